@@ -1,0 +1,1 @@
+//! Counters to rates, rates to symptoms, symptoms to incidents.

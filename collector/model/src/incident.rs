@@ -1,0 +1,142 @@
+//! One fault, with the port to fix. The JSON form of these types is published.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, PortRef, Signal, Time};
+
+crate::words! {
+    /// What went wrong.
+    pub enum Kind as "incident kind" {
+        PauseStorm = "pause_storm", "A port sends pause with no congestion behind it.";
+        PfcDeadlock = "pfc_deadlock", "Switches pause each other in a cycle and nothing moves.";
+        Congestion = "congestion", "An egress port is oversubscribed for long.";
+        LinkFlap = "link_flap", "A link goes down and up.";
+        LinkDown = "link_down", "A link that should be up stays down.";
+        Miscabled = "miscabled", "A port's neighbour is not the one in the cabling plan.";
+        LinkErrors = "link_errors", "A link corrupts frames.";
+        OpticDegraded = "optic_degraded", "A module's readings are out of bounds or falling.";
+        LinkDegraded = "link_degraded", "A link runs below its due speed.";
+        PcieDegraded = "pcie_degraded", "A NIC's PCIe link is too slow for its port.";
+        LosslessDrops = "lossless_drops", "A port drops packets on a lossless priority.";
+        UnexplainedLoss = "unexplained_loss", "NICs retransmit and no port admits to the loss.";
+        EcnNotMarking = "ecn_not_marking", "A congested switch marks no packets.";
+        CnpNotWorking = "cnp_not_working", "A NIC does not send, or ignores, congestion notifications.";
+        ConfigMismatch = "config_mismatch", "A port's settings differ from its peer's or its siblings'.";
+        EcmpImbalance = "ecmp_imbalance", "One uplink is congested while its siblings have room.";
+        CreditStall = "credit_stall", "An InfiniBand port withholds credits.";
+        DeviceDown = "device_down", "A device is silent and its neighbours have lost their links to it.";
+        TelemetryLost = "telemetry_lost", "A device cannot be observed.";
+    }
+}
+
+crate::words! {
+    /// How urgent an incident is, in rising order.
+    pub enum Severity as "severity" {
+        Info = "info", "Kept for replay.";
+        Warning = "warning", "Worth a ticket.";
+        Critical = "critical", "Wake someone.";
+    }
+}
+
+crate::words! {
+    /// Whether the fault lasts.
+    pub enum State as "state" {
+        Open = "open", "The fault lasts, or may soon return.";
+        Resolved = "resolved", "The fault has ended, or was another's symptom.";
+    }
+}
+
+/// The place to fix. It is named even when only its neighbour is monitored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Root {
+    /// The device.
+    pub device: Name,
+    /// `None` for a whole device.
+    pub port: Option<Name>,
+    /// The PFC priority, where one is involved and known.
+    pub priority: Option<u8>,
+    /// The other end of the link.
+    pub peer: Option<PortRef>,
+}
+
+/// A port that suffers from the fault.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Affected {
+    /// The device.
+    pub device: Name,
+    /// The port.
+    pub port: Name,
+    /// Links between it and the root.
+    pub hops: u32,
+    /// The port that pauses it: the next step on the way to the root.
+    pub paused_by: Option<PortRef>,
+    /// Whether the device is a host.
+    pub host: bool,
+}
+
+/// A measurement behind the verdict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The device.
+    pub device: Name,
+    /// `None` for a whole device.
+    pub port: Option<Name>,
+    /// What was measured, such as `paused_ratio`.
+    pub measure: String,
+    /// The number; always finite.
+    pub value: f64,
+    /// The same in plain words.
+    pub text: String,
+}
+
+/// Something that would have helped and could not be seen.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unobserved {
+    /// The device.
+    pub device: Name,
+    /// `None` for a whole device.
+    pub port: Option<Name>,
+    /// `None` for every signal.
+    pub signal: Option<Signal>,
+    /// What is missing, in plain words.
+    pub text: String,
+}
+
+/// One cause and all its symptoms.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// Derived from the input alone, so that a replay gives the same id.
+    pub id: String,
+    /// The fabric.
+    pub fabric: Name,
+    /// What went wrong. Fixed once the incident has notified anyone.
+    pub kind: Kind,
+    /// Why, as one of the documented words; `unknown` among them.
+    pub cause: String,
+    /// The highest severity reached.
+    pub severity: Severity,
+    /// Open or resolved.
+    pub state: State,
+    /// One line that names the root and the harm.
+    pub title: String,
+    /// The place to fix. Fixed once the incident has notified anyone.
+    pub root: Root,
+    /// The first sign of the fault.
+    pub started_at: Time,
+    /// When the incident was opened.
+    pub detected_at: Time,
+    /// The last sign of the fault, once it is resolved.
+    pub ended_at: Option<Time>,
+    /// The victims, nearest first.
+    pub affected: Vec<Affected>,
+    /// The numbers behind the verdict.
+    pub evidence: Vec<Evidence>,
+    /// What could not be seen.
+    pub unobserved: Vec<Unobserved>,
+    /// What to do next, in plain words.
+    pub action: String,
+    /// The id of the incident that this one turned out to be a symptom of.
+    pub merged_into: Option<String>,
+    /// The id of the maintenance window that covers the root. Such an incident is recorded but pages nobody.
+    pub silenced_by: Option<String>,
+}

@@ -1,0 +1,38 @@
+//! The vocabulary that every other crate shares. No I/O and no clock.
+//!
+//! A source fills a [`BatchWriter`] and hands each [`Batch`] to a [`Sink`]. The pipeline stamps it into a
+//! [`Record`]; the ordered records of one fabric are everything that the engine ever learns.
+
+mod batch;
+mod fact;
+mod incident;
+mod layout;
+mod record;
+mod signal;
+mod silence;
+mod target;
+mod time;
+mod topology;
+mod value;
+mod word;
+mod writer;
+
+pub use batch::{Batch, Protocol, Quality, Sample};
+pub use fact::{Fact, FactKey};
+pub use incident::{Affected, Evidence, Incident, Kind, Root, Severity, State, Unobserved};
+pub use layout::{Layout, LayoutMap, Series, SeriesId};
+pub use record::{Input, Origin, Reach, Record};
+pub use signal::{Dimension, Signal, SignalKind};
+pub use silence::Silence;
+pub use target::{Sink, TargetCounts, TargetStatus};
+pub use time::{Time, parse_duration};
+pub use topology::{Cable, PortRef, Role, short_host_name};
+pub use value::Value;
+pub use word::UnknownWord;
+pub use writer::BatchWriter;
+
+/// A device, port or fabric name. Cloning one copies a pointer.
+pub type Name = std::sync::Arc<str>;
+
+/// A target's labels from the inventory, such as `rack` or `rail`.
+pub type Labels = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,246 @@
+//! Builds one device's batches: names its series, and sends a fact only when it changes.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use crate::layout::Entry;
+use crate::{Batch, Fact, FactKey, Layout, Name, Protocol, Quality, Sample, SeriesId, Signal, Time, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    Absent,
+    /// Written before the last [`BatchWriter::retire_unseen`], but not since.
+    Unseen,
+    Seen,
+}
+
+type FactSlot = (Option<u32>, FactKey, Option<u8>);
+
+/// Collects samples and facts of one device. Keep one for as long as the device is read: its ids are stable.
+#[derive(Debug)]
+pub struct BatchWriter {
+    device: Name,
+    protocol: Protocol,
+    layout: Arc<Layout>,
+    ports: HashMap<Name, u32>,
+    ids: HashMap<Entry, SeriesId>,
+    presence: Vec<Presence>,
+    known_facts: HashMap<FactSlot, (Name, Presence)>,
+    samples: Vec<Sample>,
+    facts: Vec<Fact>,
+}
+
+impl BatchWriter {
+    /// A writer with no series yet.
+    pub fn new(device: impl Into<Name>, protocol: Protocol) -> Self {
+        Self {
+            device: device.into(),
+            protocol,
+            layout: Arc::new(Layout::new()),
+            ports: HashMap::new(),
+            ids: HashMap::new(),
+            presence: Vec::new(),
+            known_facts: HashMap::new(),
+            samples: Vec::new(),
+            facts: Vec::new(),
+        }
+    }
+
+    /// The device's name.
+    pub fn device(&self) -> &Name {
+        &self.device
+    }
+
+    /// The series named so far.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The id of a series. This hashes the port's name, so a hot path keeps the id.
+    pub fn series(&mut self, port: &str, signal: Signal, index: Option<u8>) -> SeriesId {
+        let entry = Entry { port: self.port(port), signal, index };
+        *self.ids.entry(entry).or_insert_with(|| {
+            let entries = &mut Arc::make_mut(&mut self.layout).entries;
+            entries.push(entry);
+            self.presence.push(Presence::Absent);
+            SeriesId(entries.len() as u32 - 1)
+        })
+    }
+
+    fn port(&mut self, name: &str) -> u32 {
+        if let Some(&port) = self.ports.get(name) {
+            return port;
+        }
+        let (name, port) = (Name::from(name), self.ports.len() as u32);
+        Arc::make_mut(&mut self.layout).ports.push(name.clone());
+        self.ports.insert(name, port);
+        port
+    }
+
+    /// Adds an ordinary reading.
+    pub fn push(&mut self, series: SeriesId, value: Value) {
+        self.push_with(series, value, Quality::Good);
+    }
+
+    /// Adds a reading of any quality.
+    pub fn push_with(&mut self, series: SeriesId, value: Value, quality: Quality) {
+        self.presence[series.position()] =
+            if quality == Quality::Gone { Presence::Absent } else { Presence::Seen };
+        self.samples.push(Sample { series, quality, value });
+    }
+
+    /// Names a series and adds an ordinary reading of it.
+    pub fn sample(&mut self, port: &str, signal: Signal, index: Option<u8>, value: Value) {
+        let series = self.series(port, signal, index);
+        self.push(series, value);
+    }
+
+    /// Says that a series no longer exists, unless that is known already.
+    pub fn retire(&mut self, series: SeriesId) {
+        if self.presence[series.position()] != Presence::Absent {
+            self.push_with(series, Value::default(), Quality::Gone);
+        }
+    }
+
+    /// States a fact; an empty value withdraws it. Repeating a fact adds nothing to the batch.
+    pub fn fact(&mut self, port: Option<&str>, key: FactKey, index: Option<u8>, value: &str) {
+        let slot = (port.map(|port| self.port(port)), key, index);
+        let value = value.trim_matches(|c: char| c.is_whitespace() || c == '\0');
+        match self.known_facts.get_mut(&slot) {
+            Some((known, presence)) if **known == *value => *presence = Presence::Seen,
+            None if value.is_empty() => {}
+            _ => self.change_fact(slot, value.into()),
+        }
+    }
+
+    fn change_fact(&mut self, slot: FactSlot, value: Name) {
+        if value.is_empty() {
+            self.known_facts.remove(&slot);
+        } else {
+            self.known_facts.insert(slot, (value.clone(), Presence::Seen));
+        }
+        self.facts.push(fact_at(&self.layout, slot, value));
+    }
+
+    /// Adds a fact as it stands, changed or not: for readers of a stream that a writer has already thinned.
+    pub fn relay_fact(&mut self, fact: Fact) {
+        self.facts.push(fact);
+    }
+
+    /// Adds every standing fact again, for consumers that joined late or lost a batch.
+    pub fn repeat_facts(&mut self) {
+        let start = self.facts.len();
+        let standing =
+            self.known_facts.iter().map(|(&slot, (value, _))| fact_at(&self.layout, slot, value.clone()));
+        self.facts.extend(standing);
+        self.facts[start..].sort_unstable();
+    }
+
+    /// Retires every series and withdraws every fact that was not written since the last call.
+    /// A poller calls it after it has read everything once.
+    pub fn retire_unseen(&mut self) {
+        for series in self.layout.ids() {
+            match self.presence[series.position()] {
+                Presence::Unseen => self.retire(series),
+                Presence::Seen => self.presence[series.position()] = Presence::Unseen,
+                Presence::Absent => {}
+            }
+        }
+        let mut unseen = Vec::new();
+        for (&slot, (_, presence)) in &mut self.known_facts {
+            if std::mem::replace(presence, Presence::Unseen) == Presence::Unseen {
+                unseen.push(slot);
+            }
+        }
+        unseen.sort_unstable();
+        for slot in unseen {
+            self.change_fact(slot, "".into());
+        }
+    }
+
+    /// How many samples and facts wait for [`BatchWriter::take`].
+    pub fn pending(&self) -> usize {
+        self.samples.len() + self.facts.len()
+    }
+
+    /// Everything added since the last call.
+    pub fn take(&mut self, device_time: Option<Time>) -> Batch {
+        Batch {
+            device: self.device.clone(),
+            protocol: self.protocol,
+            device_time,
+            layout: self.layout.clone(),
+            samples: std::mem::take(&mut self.samples),
+            facts: std::mem::take(&mut self.facts),
+        }
+    }
+}
+
+fn fact_at(layout: &Layout, (port, key, index): FactSlot, value: Name) -> Fact {
+    Fact { port: port.map(|port| layout.ports[port as usize].clone()), key, index, value }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::LayoutMap;
+
+    fn leaf() -> BatchWriter {
+        BatchWriter::new("leaf01", Protocol::Gnmi)
+    }
+
+    #[test]
+    fn a_batch_keeps_its_names_when_an_earlier_one_is_lost() {
+        let mut writer = leaf();
+        let first = writer.series("Ethernet1", Signal::RxBytes, None);
+        writer.push(first, Value::counter(1));
+        drop(writer.take(None));
+        writer.push(first, Value::counter(2));
+        writer.sample("Ethernet2", Signal::PfcRxFrames, Some(3), Value::counter(7));
+
+        let batch = writer.take(None);
+        let names: Vec<_> =
+            batch.named().map(|(series, _)| (&**series.port, series.signal, series.index)).collect();
+        assert_eq!(
+            names,
+            [("Ethernet1", Signal::RxBytes, None), ("Ethernet2", Signal::PfcRxFrames, Some(3))]
+        );
+    }
+
+    #[test]
+    fn a_consumer_resolves_each_series_once() {
+        let (mut writer, mut map, mut calls) = (leaf(), LayoutMap::default(), 0);
+        for port in ["Ethernet1", "Ethernet1", "Ethernet2", "Ethernet1"] {
+            writer.sample(port, Signal::RxBytes, None, Value::counter(0));
+            map.resolve(&writer.take(None).layout, |_| calls += 1);
+        }
+        assert_eq!(calls, 2);
+    }
+
+    #[test]
+    fn a_fact_travels_when_it_changes_or_is_asked_for() {
+        let mut writer = leaf();
+        for serial in ["A1", "A1  ", "B2"] {
+            writer.fact(Some("Ethernet1"), FactKey::ModuleSerial, None, serial);
+        }
+        writer.repeat_facts();
+        let values: Vec<_> = writer.take(None).facts.iter().map(|fact| fact.value.to_string()).collect();
+        assert_eq!(values, ["A1", "B2", "B2"]);
+    }
+
+    #[test]
+    fn what_a_whole_round_missed_is_retired_once() {
+        let mut writer = leaf();
+        writer.sample("Ethernet1", Signal::RxBytes, None, Value::counter(1));
+        writer.fact(Some("Ethernet1"), FactKey::NeighborName, None, "gpu001");
+        writer.retire_unseen();
+        writer.take(None);
+
+        writer.retire_unseen();
+        let batch = writer.take(None);
+        assert_eq!((batch.samples[0].quality, &*batch.facts[0].value), (Quality::Gone, ""));
+        writer.retire_unseen();
+        assert!(writer.take(None).is_empty());
+    }
+}

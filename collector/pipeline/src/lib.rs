@@ -1,0 +1,1 @@
+//! The series table and the clock; drives the engine from live or replayed input.

@@ -1,0 +1,1 @@
+//! Files: recordings, counter files, cabling files and exports.

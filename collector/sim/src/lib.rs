@@ -1,0 +1,1 @@
+//! A fabric that misbehaves on request, served over the real protocols.

@@ -1,0 +1,63 @@
+//! Why a target could not be read, in terms that tell the operator where to look.
+
+use std::error::Error;
+use std::io;
+
+fabricscope_model::words! {
+    /// The stage at which a session failed.
+    pub enum FailureKind as "failure" {
+        Dns = "DNS failure", "The name does not resolve.";
+        Refused = "connection refused", "Nothing listens on that port.";
+        Unreachable = "unreachable", "There is no route, or the connection broke.";
+        Tls = "TLS failure", "The handshake or the certificate is wrong.";
+        Credentials = "credentials refused", "The device rejected the credentials, or none were given.";
+        Timeout = "timeout", "The device did not answer in time.";
+        Protocol = "bad reply", "The device answered something unusable.";
+        Limit = "limit exceeded", "The device sent more than a stated limit allows.";
+        Setup = "cannot start", "Something is missing on this machine or in the target's settings.";
+    }
+}
+
+/// The end of a session.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{kind}: {detail}")]
+pub struct Failure {
+    /// The stage.
+    pub kind: FailureKind,
+    /// What happened and what to do about it. Never holds a secret.
+    pub detail: String,
+}
+
+impl Failure {
+    /// A failure at stage `kind`.
+    pub fn new(kind: FailureKind, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into() }
+    }
+
+    /// Explains a transport error by the TLS or socket error among its causes.
+    pub fn from_transport(error: &(dyn Error + 'static)) -> Self {
+        let (mut kind, mut cause) = (FailureKind::Unreachable, error);
+        loop {
+            if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
+                return Self::new(FailureKind::Tls, crate::tls::explain(tls));
+            }
+            let socket = cause.downcast_ref::<io::Error>();
+            match socket.map(io::Error::kind) {
+                Some(io::ErrorKind::ConnectionRefused) => {
+                    return Self::new(
+                        FailureKind::Refused,
+                        "check the port, and that the service is enabled",
+                    );
+                }
+                Some(io::ErrorKind::TimedOut) => kind = FailureKind::Timeout,
+                _ => {}
+            }
+            // `io::Error::source` skips the error that it wraps.
+            let wrapped = socket.and_then(io::Error::get_ref).map(|inner| inner as &(dyn Error + 'static));
+            match wrapped.or_else(|| cause.source()) {
+                Some(next) => cause = next,
+                None => return Self::new(kind, cause.to_string()),
+            }
+        }
+    }
+}

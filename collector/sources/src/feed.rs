@@ -1,0 +1,252 @@
+//! A session's line to the pipeline. It gives every protocol the same status, counts and log lines.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricscope_model::{BatchWriter, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use crate::{Failure, FailureKind, Target};
+
+/// The most series that one device may have. A 512-port chassis has about 50,000.
+pub(crate) const MAX_SERIES: usize = 500_000;
+/// Facts are repeated this often, so that a Kafka consumer can start at any offset.
+const FACT_REPEAT: Duration = Duration::from_secs(300);
+/// Counts alone are reported no more often than this.
+const REPORT_EVERY: Duration = Duration::from_secs(1);
+const MAX_NOTES: usize = 64;
+
+struct Progress {
+    status: TargetStatus,
+    reported_at: Time,
+    facts_due: HashMap<Name, Time>,
+}
+
+/// One target's settings and output. Clones share them, so a session may use several tasks or threads.
+#[derive(Clone)]
+pub struct Feed {
+    target: Arc<Target>,
+    sink: Arc<dyn Sink>,
+    progress: Arc<Mutex<Progress>>,
+    once: bool,
+}
+
+impl Feed {
+    /// A feed from `target` to `sink`. With `once`, a session ends when it has read everything one time.
+    pub fn new(target: Arc<Target>, sink: Arc<dyn Sink>, once: bool) -> Self {
+        let status = TargetStatus {
+            target: target.address.to_string().into(),
+            device: target.name.clone().unwrap_or_else(|| target.address.device_name().into()),
+            protocol: target.address.protocol(),
+            platform: None,
+            up: false,
+            error: None,
+            notes: Vec::new(),
+            last_sample_at: None,
+            interval: target.interval,
+            labels: target.labels.clone(),
+            counts: TargetCounts::default(),
+        };
+        sink.report(&status);
+        let progress = Progress { status, reported_at: sink.now(), facts_due: HashMap::new() };
+        Self { target, sink, progress: Arc::new(Mutex::new(progress)), once }
+    }
+
+    /// The target's settings.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Whether to return after one full reading, slow tables included.
+    pub fn once(&self) -> bool {
+        self.once
+    }
+
+    /// The collector's clock. Stamp a reading when it is read, not when it is delivered.
+    pub fn now(&self) -> Time {
+        self.sink.now()
+    }
+
+    /// The status as it stands.
+    pub fn status(&self) -> TargetStatus {
+        self.progress.lock().status.clone()
+    }
+
+    /// Settles the device's name: the inventory's, else the reported one without its domain, else the address.
+    pub fn name_device(&self, reported: Option<&str>) -> Name {
+        let reported = reported.map(short_host_name).filter(|name| !name.is_empty());
+        let mut progress = self.progress.lock();
+        if let (None, Some(name)) = (&self.target.name, reported) {
+            progress.status.device = name.into();
+        }
+        progress.status.device.clone()
+    }
+
+    /// Says which profile reads the target.
+    pub fn set_platform(&self, profile: &str) {
+        self.progress.lock().status.platform = Some(profile.to_owned());
+    }
+
+    /// Says, once, what cannot be read although the target answers, and what to do about it.
+    pub fn note(&self, text: impl Into<String>) {
+        let (text, status) = (text.into(), &mut self.progress.lock().status);
+        if status.notes.len() < MAX_NOTES && !status.notes.contains(&text) {
+            if !self.once {
+                tracing::warn!("{}: {text}", status.device);
+            }
+            status.notes.push(text);
+        }
+    }
+
+    /// Counts values or replies that could not be read.
+    pub fn count_bad(&self, values: u64) {
+        self.progress.lock().status.counts.bad_values += values;
+    }
+
+    /// Counts values that map to no signal or to no port.
+    pub fn count_unmapped(&self, values: u64) {
+        self.progress.lock().status.counts.unmapped += values;
+    }
+
+    /// Sends what `writer` holds, as read at time `at`, and marks the target as up.
+    ///
+    /// An empty batch is a sign of life: the series of a writer that is silent for several intervals go stale.
+    pub fn deliver(
+        &self,
+        writer: &mut BatchWriter,
+        at: Time,
+        device_time: Option<Time>,
+    ) -> Result<(), Failure> {
+        let device = writer.device().clone();
+        if writer.layout().ids().len() > MAX_SERIES {
+            return Err(Failure::new(
+                FailureKind::Limit,
+                format!("{device} has more than {MAX_SERIES} series"),
+            ));
+        }
+        let Progress { status, reported_at, facts_due } = &mut *self.progress.lock();
+        let due = facts_due.entry(device).or_insert(at + FACT_REPEAT);
+        if *due <= at {
+            writer.repeat_facts();
+            *due = at + FACT_REPEAT;
+        }
+        let batch = writer.take(device_time);
+        if !batch.samples.is_empty() {
+            status.counts.samples += batch.samples.len() as u64;
+            status.last_sample_at = Some(at);
+        }
+        let came_up = !std::mem::replace(&mut status.up, true);
+        if status.error.take().is_some() {
+            tracing::info!("{} ({}) answers again", status.device, status.target);
+        }
+        if came_up || at.since(*reported_at) >= REPORT_EVERY {
+            self.sink.report(status);
+            *reported_at = at;
+        }
+        if !self.sink.deliver(at, batch) {
+            *due = at;
+        }
+        Ok(())
+    }
+
+    /// Marks the target as down. The reason is logged when it changes, not at every redial.
+    pub(crate) fn fail(&self, failure: &Failure) {
+        let status = &mut self.progress.lock().status;
+        let reason = failure.to_string();
+        if status.error.as_ref() != Some(&reason) && !self.once {
+            tracing::warn!("{} ({}): {reason}", status.device, status.target);
+        }
+        (status.up, status.error) = (false, Some(reason));
+        status.counts.failures += 1;
+        self.sink.report(status);
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod testing {
+    use std::time::SystemTime;
+
+    use fabricscope_model::{Batch, FactKey, Quality, Signal};
+
+    use super::*;
+
+    /// A sink that keeps what it is given.
+    #[derive(Default)]
+    pub(crate) struct Capture(pub(crate) Mutex<Vec<Batch>>);
+
+    impl Capture {
+        pub(crate) fn feed(target: Target, once: bool) -> (Feed, Arc<Self>) {
+            let capture = Arc::new(Self::default());
+            (Feed::new(Arc::new(target), capture.clone(), once), capture)
+        }
+
+        /// The latest value of a series in its published unit, unless it is gone or saturated.
+        pub(crate) fn value(&self, port: &str, signal: Signal, index: Option<u8>) -> Option<f64> {
+            let batches = self.0.lock();
+            let all = batches.iter().flat_map(Batch::named);
+            let (_, last) =
+                all.filter(|(s, _)| (&**s.port, s.signal, s.index) == (port, signal, index)).last()?;
+            matches!(last.quality, Quality::Good | Quality::Restarted)
+                .then(|| last.value.to_f64(signal.kind()))
+        }
+
+        /// The latest value of a fact, unless it was withdrawn.
+        pub(crate) fn fact(&self, port: Option<&str>, key: FactKey) -> Option<String> {
+            let batches = self.0.lock();
+            let mut all = batches.iter().flat_map(|batch| &batch.facts);
+            let last = all.rfind(|fact| (fact.port.as_deref(), fact.key) == (port, key))?;
+            (!last.value.is_empty()).then(|| last.value.to_string())
+        }
+    }
+
+    impl Sink for Capture {
+        fn now(&self) -> Time {
+            Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap()
+        }
+
+        fn deliver(&self, _: Time, batch: Batch) -> bool {
+            self.0.lock().push(batch);
+            true
+        }
+
+        fn report(&self, _: &TargetStatus) {}
+
+        fn forget(&self, _: &str) {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricscope_model::{FactKey, Protocol, Signal, Value};
+
+    use super::testing::Capture;
+    use super::*;
+
+    fn leaf() -> Target {
+        Target::new("snmp://127.0.0.1:1161".parse().unwrap())
+    }
+
+    #[test]
+    fn the_inventory_name_wins_then_the_reported_one_then_the_address() {
+        let (feed, _) = Capture::feed(leaf(), true);
+        assert_eq!(&*feed.name_device(None), "127.0.0.1:1161");
+        assert_eq!(&*feed.name_device(Some("leaf3.dc1.example")), "leaf3");
+        let (named, _) = Capture::feed(Target { name: Some("leaf03".into()), ..leaf() }, true);
+        assert_eq!(&*named.name_device(Some("leaf3")), "leaf03");
+    }
+
+    #[test]
+    fn facts_are_repeated_for_late_consumers() {
+        let (feed, capture) = Capture::feed(leaf(), false);
+        let mut writer = BatchWriter::new("leaf03", Protocol::Snmp);
+        writer.fact(None, FactKey::Role, None, "switch");
+        writer.sample("Ethernet1", Signal::RxBytes, None, Value::counter(5));
+        for seconds in [0, 1, 301] {
+            feed.deliver(&mut writer, Time::from_secs(seconds), None).unwrap();
+        }
+        assert_eq!(capture.0.lock().iter().map(|batch| batch.facts.len()).collect::<Vec<_>>(), [1, 0, 1]);
+        assert_eq!(capture.fact(None, FactKey::Role).as_deref(), Some("switch"));
+        assert_eq!(capture.value("Ethernet1", Signal::RxBytes, None), Some(5.0));
+    }
+}

@@ -1,0 +1,24 @@
+//! Readers for gNMI, SNMP, this host, other agents and InfiniBand. Vendors end here.
+//!
+//! Each protocol is one folder with one entry point, `read`, which runs one session against a [`Feed`].
+//! [`Sources`] redials failed sessions without end, and keeps one target's trouble from the others.
+
+mod failure;
+mod feed;
+pub mod gnmi;
+pub mod host;
+pub mod infiniband;
+pub mod profile;
+pub mod scrape;
+mod secret;
+pub mod snmp;
+mod supervisor;
+mod target;
+mod tls;
+
+pub use failure::{Failure, FailureKind};
+pub use feed::Feed;
+pub use secret::Secret;
+pub use supervisor::{Shared, Sources};
+pub use target::{Address, Credentials, Endpoint, Target};
+pub use tls::TlsOptions;

@@ -1,0 +1,222 @@
+//! Reads profile files and applies `extends`.
+//!
+//! A child's tables merge into its parent's key by key; any other value, and any mapping (a table with `to`),
+//! replaces the parent's, and `"remove"` deletes it. `[about]` and `[detect]` describe one platform, so they are
+//! inherited only by a user's file that extends the built-in profile of its own name.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use include_dir::{Dir, include_dir};
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+use super::{Dialect, Profile, Shelf};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/profiles");
+
+/// A profile that cannot be used, with its file, line and key.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ProfileError(String);
+
+struct File {
+    path: String,
+    text: String,
+}
+
+type Files = BTreeMap<String, File>;
+
+impl File {
+    fn error(&self, keys: &[String], message: &str) -> ProfileError {
+        let place = self.offset_of(keys).map_or(self.path.clone(), |offset| self.place(offset));
+        let keys = if keys.is_empty() { String::new() } else { format!(" {}:", keys.join(".")) };
+        ProfileError(format!("{place}:{keys} {}", message.trim()))
+    }
+
+    fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.path, self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
+    }
+
+    /// Where the deepest of `keys` that this file has stands.
+    fn offset_of(&self, keys: &[String]) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let (mut value, mut offset) = (&root, None);
+        for key in keys {
+            let child = value.get(key.as_str()).or_else(|| value.get(key.parse::<usize>().ok()?));
+            let Some(child) = child else { break };
+            (value, offset) = (child.get_ref(), Some(child.span().start));
+        }
+        offset
+    }
+
+    fn table(&self) -> Result<Table, ProfileError> {
+        self.text.parse().map_err(|error: toml::de::Error| {
+            ProfileError(format!(
+                "{}: {}",
+                self.place(error.span().map_or(0, |span| span.start)),
+                error.message()
+            ))
+        })
+    }
+
+    fn decode<T: DeserializeOwned>(&self, under: &[&str], value: Value) -> Result<T, ProfileError> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let inner = error.path().iter().map(|segment| match segment {
+                serde_path_to_error::Segment::Seq { index } => index.to_string(),
+                other => other.to_string(),
+            });
+            let keys: Vec<_> = under.iter().map(ToString::to_string).chain(inner).collect();
+            self.error(&keys, error.inner().message())
+        })
+    }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> ProfileError {
+    ProfileError(format!("{}: {error}", path.display()))
+}
+
+fn toml_files(folder: &Path) -> Result<Files, ProfileError> {
+    let mut files = Files::new();
+    for entry in std::fs::read_dir(folder).map_err(|error| unreadable(folder, &error))? {
+        let path = entry.map_err(|error| unreadable(folder, &error))?.path();
+        if let Some(name) = profile_name(&path) {
+            let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, &error))?;
+            files.insert(name, File { path: path.display().to_string(), text });
+        }
+    }
+    Ok(files)
+}
+
+fn profile_name(path: &Path) -> Option<String> {
+    path.file_name()?.to_str()?.strip_suffix(".toml").map(str::to_owned)
+}
+
+/// Refuses a user's folder that is missing, or has a profile where it would be ignored.
+pub(super) fn check_folder(custom: &Path) -> Result<(), ProfileError> {
+    match toml_files(custom)?.values().next() {
+        Some(stray) => Err(stray.error(&[], "a profile belongs in the gnmi, snmp or nic folder beside it")),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn shelf<D: Dialect>(custom: Option<&Path>) -> Result<Shelf<D>, ProfileError> {
+    let embedded = BUILT_IN.get_dir(D::FOLDER).into_iter().flat_map(Dir::files).filter_map(|file| {
+        let (path, text) = (format!("built-in {}", file.path().display()), file.contents_utf8()?.to_owned());
+        Some((profile_name(file.path())?, File { path, text }))
+    });
+    let folder = custom.map(|custom| custom.join(D::FOLDER)).filter(|folder| folder.exists());
+    let library = Library {
+        built_in: embedded.collect(),
+        custom: folder.as_deref().map(toml_files).transpose()?.unwrap_or_default(),
+    };
+    let mut profiles = BTreeMap::new();
+    // The user's files come first, so that a mistake is blamed on its own file and not on a built-in child.
+    for (name, file) in library.custom.iter().chain(&library.built_in) {
+        if profiles.contains_key(name) {
+            continue;
+        }
+        let mut table = library.merged(name, file, 0)?;
+        let about = table.remove("about").map(|about| file.decode(&["about"], about)).transpose()?;
+        let profile = Profile {
+            name: name.clone(),
+            custom: library.custom.contains_key(name),
+            about: about.unwrap_or_default(),
+            dialect: file.decode(&[], Value::Table(table))?,
+        };
+        profiles.insert(name.clone(), Arc::new(profile));
+    }
+    Ok(Shelf(profiles))
+}
+
+struct Library {
+    built_in: Files,
+    custom: Files,
+}
+
+impl Library {
+    fn merged(&self, name: &str, file: &File, depth: usize) -> Result<Table, ProfileError> {
+        let mut table = file.table()?;
+        let Some(extends) = table.remove("extends") else { return Ok(table) };
+        let parent: String = file.decode(&["extends"], extends)?;
+        let refuse = |message: &str| file.error(&["extends".into()], message);
+        if depth > self.built_in.len() + self.custom.len() {
+            return Err(refuse("profiles extend each other in a circle"));
+        }
+        let parent_file = self.custom.get(&parent).filter(|_| parent != name).or(self.built_in.get(&parent));
+        let parent_file =
+            parent_file.ok_or_else(|| refuse(&format!("there is no profile called {parent:?}")))?;
+        let mut base = self.merged(&parent, parent_file, depth + 1)?;
+        if parent != name {
+            base.retain(|key, _| key != "about" && key != "detect");
+        }
+        merge(&mut base, table);
+        Ok(base)
+    }
+}
+
+fn merge(base: &mut Table, child: Table) {
+    for (key, value) in child {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(old)), Value::Table(new)) if !new.contains_key("to") => merge(old, new),
+            (Some(_), Value::String(word)) if word == "remove" => drop(base.remove(&key)),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::super::{Mapping, Output};
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Toy {
+        names: BTreeMap<String, Mapping>,
+    }
+
+    impl Dialect for Toy {
+        const FOLDER: &'static str = "toy";
+
+        fn outputs(&self) -> Vec<Output> {
+            self.names.values().map(|mapping| mapping.to).collect()
+        }
+    }
+
+    fn load(files: &[(&str, &str)]) -> Result<Shelf<Toy>, ProfileError> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("toy")).unwrap();
+        for (name, text) in files {
+            std::fs::write(folder.path().join("toy").join(name), text).unwrap();
+        }
+        shelf(Some(folder.path()))
+    }
+
+    #[test]
+    fn a_child_adds_replaces_and_removes() {
+        let base = "[names]\na = 'rx_bytes'\nb = { to = 'tx_bytes', scale = 4 }\nc = 'crc_errors'";
+        let child = "extends = 'base'\n[names]\nb = { to = 'tx_packets' }\nc = 'remove'\nd = 'mtu'";
+        let shelf = load(&[("base.toml", base), ("child.toml", child)]).unwrap();
+        let child = &shelf.get("child").unwrap().dialect;
+        let outputs: Vec<_> = child.outputs().iter().map(ToString::to_string).collect();
+        assert_eq!(outputs, ["rx_bytes", "tx_packets", "mtu"]);
+        assert_eq!(child.names["b"].scale, 1.0);
+    }
+
+    #[test]
+    fn a_mistake_names_file_line_and_key() {
+        let error = load(&[("mine.toml", "[names]\na = 'rx_bytes'\nb = 'rx_byte'")]).unwrap_err().to_string();
+        assert!(error.contains(r#"mine.toml:3: names.b: unknown signal or fact "rx_byte""#), "{error}");
+    }
+
+    #[test]
+    fn a_circle_is_refused() {
+        let error = load(&[("a.toml", "extends = 'b'"), ("b.toml", "extends = 'a'")]).unwrap_err();
+        assert!(error.to_string().contains("circle"), "{error}");
+    }
+}

@@ -1,0 +1,112 @@
+//! One task a target: runs its sessions, redials without end, and follows changes to the list of targets.
+
+use std::hash::BuildHasher;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricscope_model::{Sink, TargetStatus};
+use futures_util::FutureExt;
+use hashbrown::HashMap;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::profile::Profiles;
+use crate::{Address, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
+
+const FIRST_REDIAL: Duration = Duration::from_millis(500);
+/// Also how long a session must last for its failure to count as a first one.
+const SLOWEST_REDIAL: Duration = Duration::from_secs(30);
+
+/// What all targets have in common.
+pub struct Shared {
+    /// The built-in and the user's profiles.
+    pub profiles: Profiles,
+    /// The SNMP socket and the trap receiver.
+    pub snmp: snmp::Shared,
+}
+
+impl Shared {
+    /// Opens nothing until a target needs it.
+    pub fn new(profiles: Profiles) -> Self {
+        Self { profiles, snmp: snmp::Shared::default() }
+    }
+
+    /// Reads `target` once into `sink`.
+    pub async fn probe(&self, target: Target, sink: Arc<dyn Sink>) -> Result<TargetStatus, Failure> {
+        let feed = Feed::new(Arc::new(target), sink, true);
+        self.session(&feed).await.map(|()| feed.status())
+    }
+
+    async fn session(&self, feed: &Feed) -> Result<(), Failure> {
+        match &feed.target().address {
+            Address::Gnmi { endpoint, tls } => gnmi::read(endpoint, *tls, feed, self).boxed().await,
+            Address::Snmp(endpoint) => snmp::read(endpoint, feed, self).boxed().await,
+            Address::Host => host::read(feed, self).boxed().await,
+            Address::Scrape(url) => scrape::read(url, feed, self).boxed().await,
+            Address::Infiniband => infiniband::read(feed).boxed().await,
+        }
+    }
+}
+
+/// The running targets. Dropping it stops them.
+pub struct Sources {
+    shared: Arc<Shared>,
+    sink: Arc<dyn Sink>,
+    running: HashMap<String, (Arc<Target>, JoinHandle<()>)>,
+}
+
+impl Sources {
+    /// No targets yet.
+    pub fn new(shared: Arc<Shared>, sink: Arc<dyn Sink>) -> Self {
+        Self { shared, sink, running: HashMap::new() }
+    }
+
+    /// Makes `targets` the running set. Unchanged ones are not disturbed.
+    pub async fn set_targets(&mut self, targets: Vec<Target>) {
+        let wanted: HashMap<_, _> =
+            targets.into_iter().map(|target| (target.address.to_string(), target)).collect();
+        let stale = self.running.extract_if(|address, (target, _)| wanted.get(address) != Some(&**target));
+        for (address, (_, task)) in stale.collect::<Vec<_>>() {
+            task.abort();
+            // Its last report must come before the pipeline forgets it.
+            let _cancelled = task.await;
+            self.sink.forget(&address);
+        }
+        for (address, target) in wanted {
+            self.running.entry(address).or_insert_with(|| {
+                let target = Arc::new(target);
+                let feed = Feed::new(target.clone(), self.sink.clone(), false);
+                (target, tokio::spawn(redial(feed, self.shared.clone())))
+            });
+        }
+    }
+}
+
+impl Drop for Sources {
+    fn drop(&mut self) {
+        self.running.values().for_each(|(_, task)| task.abort());
+    }
+}
+
+async fn redial(feed: Feed, shared: Arc<Shared>) {
+    let mut wait = FIRST_REDIAL;
+    loop {
+        let started = Instant::now();
+        let failure = match AssertUnwindSafe(shared.session(&feed)).catch_unwind().await {
+            Ok(Err(failure)) => failure,
+            Ok(Ok(())) => Failure::new(FailureKind::Protocol, "the device ended the session"),
+            Err(_) => {
+                Failure::new(FailureKind::Protocol, "its reader panicked; this is a bug in fabricscope")
+            }
+        };
+        feed.fail(&failure);
+        if started.elapsed() > SLOWEST_REDIAL {
+            wait = FIRST_REDIAL;
+        }
+        // The jitter keeps a thousand switches that failed together from being dialled together.
+        let jitter = std::hash::RandomState::new().hash_one(()) % 500;
+        tokio::time::sleep(wait.mul_f64(0.5 + jitter as f64 / 1000.0)).await;
+        wait = (wait * 2).min(SLOWEST_REDIAL);
+    }
+}

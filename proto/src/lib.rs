@@ -1,0 +1,1 @@
+//! Wire formats: a subset of gNMI, and the published sample schema.
