@@ -1,0 +1,1 @@
+//! Serves a simulated fabric over the real protocols.
