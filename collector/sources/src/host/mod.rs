@@ -3,7 +3,12 @@
 /// The `host` table of a target.
 #[derive(Debug, Clone, Default, PartialEq, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {}
+pub struct Options {
+    /// A folder to read in place of `/sys`. The running kernel is then not asked at all.
+    pub sysfs: Option<std::path::PathBuf>,
+    /// The ports to watch, as names or globs. With none: the physical NICs, or the virtual ones if there are none.
+    pub ports: Vec<String>,
+}
 
 /// This protocol's part of a profile.
 #[derive(Debug, serde::Deserialize)]
