@@ -26,7 +26,7 @@ pub use signal::{Dimension, Signal, SignalKind};
 pub use silence::Silence;
 pub use target::{Sink, TargetCounts, TargetStatus};
 pub use time::{Time, parse_duration};
-pub use topology::{Cable, PortRef, Role, short_host_name};
+pub use topology::{Cable, PortRef, Role, port_key, short_host_name};
 pub use value::Value;
 pub use word::UnknownWord;
 pub use writer::BatchWriter;

@@ -57,3 +57,50 @@ pub fn short_host_name(name: &str) -> &str {
     }
     name.split_once('.').map_or(name, |(host, _)| host)
 }
+
+/// The short forms that command lines and LLDP use for a port's type, each with its long form.
+const PORT_TYPES: [(&str, &str); 14] = [
+    ("e", "ethernet"),
+    ("et", "ethernet"),
+    ("eth", "ethernet"),
+    ("gi", "gigabitethernet"),
+    ("te", "tengigabitethernet"),
+    ("tengige", "tengigabitethernet"),
+    ("twe", "twentyfivegige"),
+    ("fo", "fortygigabitethernet"),
+    ("fortygige", "fortygigabitethernet"),
+    ("hu", "hundredgigabitethernet"),
+    ("hundredgige", "hundredgigabitethernet"),
+    ("fh", "fourhundredgige"),
+    ("ma", "management"),
+    ("mgmt", "management"),
+];
+
+/// One spelling for all the ways to write a port's name, such as `eth1/34`, `Et1/34` and `Ethernet 1/34`.
+/// It is for comparing the names of one device, and is never shown.
+pub fn port_key(name: &str) -> String {
+    let name: String = name.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect();
+    let (kind, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+    let kind = kind.strip_suffix('-').unwrap_or(kind);
+    let long = PORT_TYPES.iter().find(|(short, _)| *short == kind).map_or(kind, |(_, long)| long);
+    format!("{long}{number}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_port_share_a_key() {
+        for name in ["eth1/34", "Et1/34", "Eth 1/34", "Ethernet1/34", "ethernet-1/34"] {
+            assert_eq!(port_key(name), "ethernet1/34", "{name}");
+        }
+    }
+
+    #[test]
+    fn different_ports_keep_different_keys() {
+        let keys = ["Ethernet1/3", "Ethernet13", "swp1s3", "swp13", "et-0/0/1", "xe-0/0/1", "mlx5_0/1", "13"];
+        let distinct: std::collections::BTreeSet<_> = keys.iter().map(|name| port_key(name)).collect();
+        assert_eq!(distinct.len(), keys.len());
+    }
+}
