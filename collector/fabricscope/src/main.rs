@@ -1,2 +1,45 @@
-//! The command line.
-fn main() {}
+//! The command line. Results go to standard output and logs to standard error.
+
+mod commands;
+mod outcome;
+mod render;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+/// Finds the port to fix in a RoCE or InfiniBand fabric.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 110)]
+enum Command {
+    /// Run the engine over past counters.
+    Replay(commands::replay::Args),
+    /// Write past counters as CSV, Parquet or OpenMetrics.
+    Export(commands::export::Args),
+    /// Set two windows or recordings side by side.
+    Compare(commands::compare::Args),
+    /// Serve a simulated fabric, or write one out.
+    Sim(commands::sim::Args),
+}
+
+/// The SNMP library logs each lost datagram; the source reports the outcome once.
+const DEFAULT_LOG: &str = "info,async_snmp=off";
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_env("FABRICSCOPE_LOG").unwrap_or_else(|_| DEFAULT_LOG.into()))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    fabricscope_sources::crypto();
+    outcome::exit_code(match command {
+        Command::Replay(args) => commands::replay::run(args),
+        Command::Export(args) => commands::export::run(args),
+        Command::Compare(args) => commands::compare::run(args),
+        Command::Sim(args) => commands::sim::run(args),
+    })
+}

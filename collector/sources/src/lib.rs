@@ -21,4 +21,4 @@ pub use feed::Feed;
 pub use secret::Secret;
 pub use supervisor::{Shared, Sources};
 pub use target::{Address, Credentials, Endpoint, Target};
-pub use tls::TlsOptions;
+pub use tls::{TlsOptions, crypto};

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{
@@ -33,7 +35,7 @@ pub struct TlsOptions {
 impl TlsOptions {
     /// Reads the files and builds a client configuration. Call it for each dial, so renewed files take effect.
     pub fn client_config(&self) -> Result<ClientConfig, Failure> {
-        let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        let builder = ClientConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()
             .map_err(setup)?
             .dangerous()
@@ -65,9 +67,18 @@ impl TlsOptions {
             roots,
             pinned: pinned.unwrap_or_default(),
             name: name.map_err(|error| setup(format!("tls.server_name: {error}")))?,
-            algorithms: ring::default_provider().signature_verification_algorithms,
+            algorithms: crypto().signature_verification_algorithms,
         })
     }
+}
+
+/// The process's cryptography, installed on first use so that HTTP clients find it too.
+pub fn crypto() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with nothing but cc")]
+    let provider =
+        CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(ring::default_provider()));
+    let _already_installed = CryptoProvider::install_default((*provider).clone());
+    provider
 }
 
 fn setup(detail: impl ToString) -> Failure {

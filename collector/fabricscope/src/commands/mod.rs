@@ -1,0 +1,6 @@
+//! One module a subcommand.
+
+pub mod compare;
+pub mod export;
+pub mod replay;
+pub mod sim;

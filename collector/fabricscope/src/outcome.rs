@@ -1,0 +1,62 @@
+//! How a command ends, and the exit status of each ending.
+
+use std::process::ExitCode;
+
+/// The end of a command that did its work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// Exit status 0.
+    Done,
+    /// Exit status 3, from commands that give a verdict.
+    FaultFound,
+    /// Exit status 4, from commands that give a verdict.
+    CannotTell,
+}
+
+/// The end of a command that did not. `?` gives [`Error::Failed`]; [`BadInput::bad_input`] gives the other.
+#[derive(Debug)]
+pub enum Error {
+    /// Exit status 1.
+    Failed(anyhow::Error),
+    /// Exit status 2: bad usage, configuration or input.
+    BadInput(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// Blames an error on what the user gave.
+pub trait BadInput<T> {
+    /// The same result, with exit status 2 for its error.
+    fn bad_input(self) -> Result<T, Error>;
+}
+
+impl<T, E: Into<anyhow::Error>> BadInput<T> for Result<T, E> {
+    fn bad_input(self) -> Result<T, Error> {
+        self.map_err(|error| Error::BadInput(error.into()))
+    }
+}
+
+/// What every command returns.
+pub type Outcome = Result<Verdict, Error>;
+
+/// Prints the error, if any, and gives the exit status.
+pub fn exit_code(outcome: Outcome) -> ExitCode {
+    let (error, status) = match outcome {
+        Ok(Verdict::Done) => return ExitCode::SUCCESS,
+        Ok(Verdict::FaultFound) => return ExitCode::from(3),
+        Ok(Verdict::CannotTell) => return ExitCode::from(4),
+        Err(Error::Failed(error)) => (error, 1),
+        Err(Error::BadInput(error)) => (error, 2),
+    };
+    // A reader such as `head` has seen all that it wants.
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    if io_errors.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::from(status)
+}

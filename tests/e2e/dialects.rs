@@ -1,0 +1,1 @@
+//! The simulator's storm, collected in each dialect.

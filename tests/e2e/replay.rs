@@ -1,0 +1,1 @@
+//! `replay`, `export` and `compare`.
