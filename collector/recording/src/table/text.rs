@@ -1,0 +1,100 @@
+//! Bytes as they were saved, to lines that each end in one `\n`: gzip, UTF-16 and line ends stop here.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+const CHUNK_BYTES: u64 = 64 * 1024;
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    /// UTF-8 or a one-byte code page. Each cell is tried as UTF-8 first.
+    Bytes,
+    Utf16(fn([u8; 2]) -> u16),
+}
+
+pub(super) struct Text<'a> {
+    source: Box<dyn Read + 'a>,
+    encoding: Encoding,
+    /// The first half of a surrogate pair that the last chunk cut.
+    held_unit: Option<u16>,
+    last_byte: u8,
+    chunk: Cursor<Vec<u8>>,
+}
+
+/// The first bytes of `source`, and a reader that still starts with them.
+fn peek<'a>(mut source: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
+    let mut start = Vec::new();
+    source.by_ref().take(4).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(source))))
+}
+
+impl<'a> Text<'a> {
+    pub(super) fn new(source: impl Read + 'a) -> io::Result<Self> {
+        let (mut start, mut source) = peek(Box::new(source))?;
+        if start.starts_with(&[0x1f, 0x8b]) {
+            (start, source) = peek(Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(source))))?;
+        }
+        let encoding = match start[..] {
+            [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
+                return Err(io::Error::other("this is a workbook or a zip archive; save the sheet as CSV"));
+            }
+            [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0] => Encoding::Utf16(u16::from_le_bytes),
+            [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255] => Encoding::Utf16(u16::from_be_bytes),
+            _ => Encoding::Bytes,
+        };
+        Ok(Self { source, encoding, held_unit: None, last_byte: b'\n', chunk: Cursor::default() })
+    }
+
+    /// The next chunk as UTF-8 or code-page bytes; `None` at the end.
+    fn decode_chunk(&mut self) -> io::Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize);
+        if self.source.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)? == 0 {
+            return Ok(None);
+        }
+        let Encoding::Utf16(unit) = self.encoding else { return Ok(Some(bytes)) };
+        let fresh = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
+        let mut units: Vec<u16> = self.held_unit.take().into_iter().chain(fresh).collect();
+        self.held_unit = units.pop_if(|last| (0xd800..0xdc00).contains(last));
+        Ok(Some(String::from_utf16_lossy(&units).into_bytes()))
+    }
+
+    fn unify_line_ends(&mut self, bytes: &mut Vec<u8>) {
+        if self.last_byte != b'\r' && !bytes.contains(&b'\r') {
+            self.last_byte = bytes.last().copied().unwrap_or(self.last_byte);
+            return;
+        }
+        bytes.retain_mut(|byte| {
+            let before = std::mem::replace(&mut self.last_byte, *byte);
+            let second_half = before == b'\r' && *byte == b'\n';
+            if *byte == b'\r' {
+                *byte = b'\n';
+            }
+            !second_half
+        });
+    }
+}
+
+impl BufRead for Text<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.chunk.fill_buf()?.is_empty() {
+            let mut bytes = match self.decode_chunk()? {
+                Some(bytes) => bytes,
+                None if matches!(self.last_byte, b'\n' | b'\r') => break,
+                None => vec![b'\n'],
+            };
+            self.unify_line_ends(&mut bytes);
+            self.chunk = Cursor::new(bytes);
+        }
+        self.chunk.fill_buf()
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.chunk.consume(amount);
+    }
+}
+
+impl Read for Text<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.chunk.read(into)
+    }
+}
