@@ -1,0 +1,242 @@
+//! Another fabricscope's page: its samples, facts and saturation, for one device or for several.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use fabricscope_model::{BatchWriter, FactKey, Protocol, Quality, Signal, Time, Value};
+use hashbrown::{HashMap, HashSet};
+
+use super::exposition::{Line, lines};
+use crate::{Failure, FailureKind, Feed};
+
+const READ_AT: &str = "fabricscope_device_read_timestamp_seconds";
+/// After this many scrapes of one reading, the agent's interval is taken to be longer than ours.
+const SLOW_AGENT_REPEATS: u32 = 3;
+
+type SeriesName<'a> = (Cow<'a, str>, Signal, Option<u8>);
+
+/// What one page shows of one device.
+#[derive(Default)]
+struct Shown<'a> {
+    read_at: Option<Time>,
+    samples: Vec<(SeriesName<'a>, Value)>,
+    saturated: HashSet<SeriesName<'a>>,
+    facts: Vec<ShownFact<'a>>,
+}
+
+struct ShownFact<'a> {
+    port: Option<Cow<'a, str>>,
+    key: FactKey,
+    index: Option<u8>,
+    value: Cow<'a, str>,
+}
+
+enum Skipped {
+    Bad,
+    /// A signal or fact that only a newer agent knows.
+    Unmapped,
+}
+
+impl<'a> Shown<'a> {
+    fn add(&mut self, line: &Line<'a>) -> Result<(), Skipped> {
+        let label = |name| line.label(name).ok_or(Skipped::Bad);
+        let index = |name| line.label(name).map(|text| text.parse().or(Err(Skipped::Bad))).transpose();
+        match line.name {
+            READ_AT => self.read_at = Some(instant(line.value).ok_or(Skipped::Bad)?),
+            "fabric_fact_info" => self.facts.push(ShownFact {
+                port: line.label("port"),
+                key: label("fact")?.parse().or(Err(Skipped::Unmapped))?,
+                index: index("index")?,
+                value: label("value")?,
+            }),
+            "fabric_saturated_info" => {
+                let signal = label("signal")?.parse().or(Err(Skipped::Unmapped))?;
+                self.saturated.insert((label("port")?, signal, index("index")?));
+            }
+            name => {
+                let name = name.trim_start_matches("fabric_").trim_end_matches("_total");
+                let signal: Signal = name.parse().or(Err(Skipped::Unmapped))?;
+                let index = signal.dimension().map_or(Ok(None), |dimension| index(dimension.name()))?;
+                let value = Value::parse(signal.kind(), line.value).ok_or(Skipped::Bad)?;
+                self.samples.push(((label("port")?, signal, index), value));
+            }
+        }
+        Ok(())
+    }
+
+    /// `called` is the agent's own name for the device, which the inventory may have replaced.
+    fn write(&self, called: &str, writer: &mut BatchWriter) {
+        for (name @ (port, signal, index), value) in &self.samples {
+            let series = writer.series(port, *signal, *index);
+            let quality = if self.saturated.contains(name) { Quality::Saturated } else { Quality::Good };
+            writer.push_with(series, *value, quality);
+        }
+        let device = writer.device().clone();
+        for ShownFact { port, key, index, value } in &self.facts {
+            let looped = *key == FactKey::NeighborName && value == called;
+            writer.fact(port.as_deref(), *key, *index, if looped { &device } else { value });
+        }
+        writer.retire_unseen();
+    }
+}
+
+fn instant(seconds: &str) -> Option<Time> {
+    let through_float = || Duration::try_from_secs_f64(seconds.parse().ok()?).ok();
+    seconds.parse().ok().or_else(|| Some(Time::default() + through_float()?))
+}
+
+struct Device {
+    writer: BatchWriter,
+    read_at: Option<Time>,
+    repeats: u32,
+}
+
+/// The devices that an agent shows, by its names for them.
+#[derive(Default)]
+pub(super) struct Agent(HashMap<String, Device>);
+
+impl Agent {
+    /// Whether `page` comes from a fabricscope.
+    pub(super) fn wrote(page: &str) -> bool {
+        lines(page, &["fabric_", "fabricscope_"]).next().is_some()
+    }
+
+    /// Delivers each device whose reading is new, and says whether there was one.
+    ///
+    /// A repeated reading is not even a sign of life: an agent that has stopped reading must go stale.
+    pub(super) fn deliver(&mut self, page: &str, feed: &Feed, at: Time) -> Result<bool, Failure> {
+        let shown = parse(page, feed);
+        if shown.is_empty() {
+            let detail = "the agent shows no device; see fabricscope_target_up on its page, and its log";
+            return Err(Failure::new(FailureKind::Protocol, detail));
+        }
+        self.0.retain(|called, _| shown.contains_key(called.as_str()));
+        let mut fresh = false;
+        for (called, reading) in &shown {
+            // The inventory's name is for a host agent's one device, not for all that a collector shows.
+            let name = match &feed.target().name {
+                _ if shown.len() > 1 => called.as_ref().into(),
+                Some(name) => name.clone(),
+                None => {
+                    feed.name_device(Some(called));
+                    called.as_ref().into()
+                }
+            };
+            let new = || Device {
+                writer: BatchWriter::new(name.clone(), Protocol::Scrape),
+                read_at: None,
+                repeats: 0,
+            };
+            let device = self.0.entry_ref(called.as_ref()).or_insert_with(new);
+            if *device.writer.device() != name {
+                *device = new();
+            }
+            if reading.read_at.is_some() && reading.read_at == device.read_at {
+                device.repeats += 1;
+                continue;
+            }
+            if std::mem::take(&mut device.repeats) >= SLOW_AGENT_REPEATS {
+                feed.note(
+                    "the agent reads less often than it is scraped; give this target the agent's interval",
+                );
+            }
+            (device.read_at, fresh) = (reading.read_at, true);
+            reading.write(called, &mut device.writer);
+            feed.deliver(&mut device.writer, at, reading.read_at)?;
+        }
+        Ok(fresh)
+    }
+}
+
+fn parse<'a>(page: &'a str, feed: &Feed) -> HashMap<Cow<'a, str>, Shown<'a>> {
+    let (mut shown, mut bad, mut unmapped) = (HashMap::<_, Shown<'_>>::new(), 0, 0);
+    for line in lines(page, &["fabric_", READ_AT]) {
+        let added = line.ok_or(Skipped::Bad).and_then(|line| {
+            shown.entry(line.label("device").ok_or(Skipped::Unmapped)?).or_default().add(&line)
+        });
+        match added {
+            Ok(()) => {}
+            Err(Skipped::Bad) => bad += 1,
+            Err(Skipped::Unmapped) => unmapped += 1,
+        }
+    }
+    feed.count_bad(bad);
+    feed.count_unmapped(unmapped);
+    shown.retain(|_, device| !(device.samples.is_empty() && device.facts.is_empty()));
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Target;
+    use crate::feed::testing::Capture;
+
+    const GPU001: &str = r#"# TYPE fabric_rx_bytes_total counter
+fabric_rx_bytes_total{device="gpu001",port="eth2",rack="a7"} 18446744073709551615
+fabric_pfc_tx_pause_seconds_total{device="gpu001",port="eth2",priority="3"} 12.000001
+fabric_pfc_watchdog_trips_total{device="gpu001",port="eth2"} 2
+fabric_link_downs_total{device="gpu001",port="mlx5_1/1"} 255
+fabric_saturated_info{device="gpu001",port="mlx5_1/1",signal="link_downs"} 1
+fabric_fact_info{device="gpu001",fact="role",value="host"} 1
+fabric_fact_info{device="gpu001",port="eth2",fact="neighbor_name",value="gpu001"} 1
+fabricscope_device_read_timestamp_seconds{device="gpu001"} 1790000000.25
+"#;
+
+    fn scrape(name: Option<&str>, pages: &[&str]) -> (Feed, std::sync::Arc<Capture>) {
+        let target = Target::new("http://127.0.0.1:9780".parse().unwrap());
+        let (feed, capture) = Capture::feed(Target { name: name.map(Into::into), ..target }, true);
+        let mut agent = Agent::default();
+        for page in pages {
+            agent.deliver(page, &feed, feed.now()).unwrap();
+        }
+        (feed, capture)
+    }
+
+    #[test]
+    fn samples_facts_and_saturation_arrive_with_the_agents_time() {
+        let (feed, capture) = scrape(None, &[GPU001]);
+        assert_eq!(&*feed.status().device, "gpu001");
+        assert_eq!(capture.value("eth2", Signal::PfcTxPauseSeconds, Some(3)), Some(12.000001));
+        assert_eq!(capture.value("eth2", Signal::PfcWatchdogTrips, None), Some(2.0));
+        assert_eq!(capture.fact(None, FactKey::Role).as_deref(), Some("host"));
+        let batch = &capture.0.lock()[0];
+        assert_eq!(batch.device_time, Some(Time::from_nanos(1_790_000_000_250_000_000)));
+        assert_eq!(batch.samples[0].value, Value::counter(u64::MAX));
+        assert_eq!(batch.samples[3].quality, Quality::Saturated);
+    }
+
+    #[test]
+    fn a_reading_is_delivered_once_and_what_left_the_page_is_gone() {
+        let later = GPU001.replace("0.25", "1.25").replace("port=\"eth2\"", "port=\"eth3\"");
+        let (_, capture) = scrape(None, &[GPU001, GPU001, &later]);
+        assert_eq!(capture.0.lock().len(), 2);
+        assert_eq!(capture.value("eth2", Signal::PfcWatchdogTrips, None), None);
+        assert_eq!(capture.fact(Some("eth2"), FactKey::NeighborName), None);
+    }
+
+    #[test]
+    fn the_inventory_renames_an_agent_but_not_the_devices_of_a_collector() {
+        let (_, capture) = scrape(Some("node7"), &[GPU001]);
+        assert_eq!(&*capture.0.lock()[0].device, "node7");
+        assert_eq!(capture.fact(Some("eth2"), FactKey::NeighborName).as_deref(), Some("node7"));
+
+        let (_, capture) =
+            scrape(Some("pod1"), &[&(GPU001.to_owned() + &GPU001.replace("gpu001", "leaf.1"))]);
+        let mut devices: Vec<_> = capture.0.lock().iter().map(|batch| batch.device.to_string()).collect();
+        devices.sort();
+        assert_eq!(devices, ["gpu001", "leaf.1"]);
+    }
+
+    #[test]
+    fn a_bad_line_or_a_newer_signal_loses_only_itself() {
+        let odd = r#"fabric_tx_bytes_total{device="gpu001",port="eth2"} NaN
+fabric_tx_packets_total{device="gpu001",port="eth2 7
+fabric_pfc_rx_frames_total{device="gpu001",port="eth2",priority="high"} 7
+fabric_warp_factor{device="gpu001",port="eth2"} 9
+"#;
+        let (feed, _) = scrape(None, &[&(odd.to_owned() + GPU001)]);
+        let counts = feed.status().counts;
+        assert_eq!((counts.samples, counts.bad_values, counts.unmapped), (4, 3, 1));
+    }
+}

@@ -1,0 +1,94 @@
+//! The lines of a Prometheus text page, read in place.
+
+use std::borrow::Cow;
+
+/// One sample line: `name{label="text",…} value [timestamp]`.
+#[derive(Debug, PartialEq)]
+pub(super) struct Line<'a> {
+    pub(super) name: &'a str,
+    /// The value as written, so that a 64-bit count stays exact.
+    pub(super) value: &'a str,
+    /// Label values still hold their escapes.
+    labels: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Line<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let (name, rest) = text.split_at(text.find(['{', ' ', '\t'])?);
+        let (mut rest, mut labels) = (rest.trim_ascii_start(), Vec::new());
+        if let Some(mut inside) = rest.strip_prefix('{') {
+            rest = loop {
+                inside = inside.trim_start_matches([',', ' ', '\t']);
+                if let Some(after) = inside.strip_prefix('}') {
+                    break after;
+                }
+                let (label, quoted) = inside.split_once('=')?;
+                let (value, after) = until_quote(quoted.trim_ascii_start().strip_prefix('"')?)?;
+                labels.push((label.trim_ascii_end(), value));
+                inside = after;
+            };
+        }
+        Some(Self { name, value: rest.split_ascii_whitespace().next()?, labels })
+    }
+
+    /// A label's text. As in Prometheus, an empty label is an absent one.
+    pub(super) fn label(&self, name: &str) -> Option<Cow<'a, str>> {
+        let (_, text) = self.labels.iter().find(|(label, text)| *label == name && !text.is_empty())?;
+        Some(if text.contains('\\') { unescape(text).into() } else { (*text).into() })
+    }
+}
+
+fn until_quote(text: &str) -> Option<(&str, &str)> {
+    let mut escaped = false;
+    let end = text.bytes().position(|byte| {
+        let closes = byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        closes
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+fn unescape(text: &str) -> String {
+    let mut chars = text.chars();
+    let next = || match chars.next()? {
+        '\\' => chars.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped }),
+        plain => Some(plain),
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The lines of `page` whose name starts with one of `prefixes`; `None` stands for one that cannot be read.
+pub(super) fn lines<'a>(page: &'a str, prefixes: &[&str]) -> impl Iterator<Item = Option<Line<'a>>> {
+    let wanted = move |line: &&str| prefixes.iter().any(|prefix| line.starts_with(prefix));
+    // A last line with no end may have lost digits.
+    page.split_inclusive('\n').filter(wanted).map(|line| Line::parse(line.strip_suffix('\n')?))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn labels_may_hold_quotes_braces_and_commas() {
+        let line = Line::parse(r#"m{a="say \"hi\", {x}\\", b = "1\n2",c="",} 17 1790000000000"#).unwrap();
+        assert_eq!(line.label("a").unwrap(), r#"say "hi", {x}\"#);
+        assert_eq!(line.label("b").unwrap(), "1\n2");
+        assert_eq!((line.name, line.label("c"), line.value), ("m", None, "17"));
+    }
+
+    #[test]
+    fn a_broken_or_cut_line_is_one_bad_value() {
+        let page = "# HELP m x\nm 1\r\nm{a=\"open} 2\nother 3\nm{a=\"b\"}\nm 4\nm 56";
+        let values: Vec<_> = lines(page, &["m"]).map(|line| line.map(|line| line.value)).collect();
+        assert_eq!(values, [Some("1"), None, None, Some("4"), None]);
+    }
+
+    proptest! {
+        #[test]
+        fn no_text_gives_an_empty_value(text in r#"m[{}=",\\ aé1]{0,24}"#) {
+            prop_assert!(Line::parse(&text).is_none_or(|line| !line.value.is_empty() && line.label("a") != Some("".into())));
+        }
+    }
+}
