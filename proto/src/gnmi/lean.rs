@@ -77,6 +77,12 @@ impl<'a> Notification<'a> {
     }
 }
 
+/// The encoded `PathElem`s of an encoded path.
+#[inline]
+pub fn elements(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    Fields(path).repeated(3)
+}
+
 /// One value.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Update<'a> {
