@@ -52,8 +52,8 @@ pub trait Sink: Send + Sync {
     /// The collector's clock.
     fn now(&self) -> Time;
 
-    /// Takes a batch that was read at time `at`. Returns false if the queue was full and the batch is lost.
-    fn deliver(&self, at: Time, batch: Batch) -> bool;
+    /// Takes a batch read from `target` at time `at`. Returns false if the queue was full and it is lost.
+    fn deliver(&self, target: &Name, at: Time, batch: Batch) -> bool;
 
     /// Takes a target's latest status.
     fn report(&self, status: &TargetStatus);

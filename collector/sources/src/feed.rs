@@ -144,7 +144,7 @@ impl Feed {
             self.sink.report(status);
             *reported_at = at;
         }
-        if !self.sink.deliver(at, batch) {
+        if !self.sink.deliver(&status.target, at, batch) {
             *due = at;
         }
         Ok(())
@@ -205,7 +205,7 @@ pub(crate) mod testing {
             Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap()
         }
 
-        fn deliver(&self, _: Time, batch: Batch) -> bool {
+        fn deliver(&self, _: &Name, _: Time, batch: Batch) -> bool {
             self.0.lock().push(batch);
             true
         }

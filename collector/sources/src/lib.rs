@@ -15,6 +15,7 @@ pub mod snmp;
 mod supervisor;
 mod target;
 mod tls;
+mod toml_file;
 
 pub use failure::{Failure, FailureKind};
 pub use feed::Feed;
@@ -22,3 +23,4 @@ pub use secret::Secret;
 pub use supervisor::{Shared, Sources};
 pub use target::{Address, Credentials, Endpoint, Target};
 pub use tls::{TlsOptions, crypto};
+pub use toml_file::{FileError, TomlFile, merge_tables};

@@ -1,90 +1,28 @@
 //! Reads profile files and applies `extends`.
 //!
-//! A child's tables merge into its parent's key by key; any other value, and any mapping (a table with `to`),
-//! replaces the parent's, and `"remove"` deletes it. `[about]` and `[detect]` describe one platform, so they are
-//! inherited only by a user's file that extends the built-in profile of its own name.
+//! `[about]` and `[detect]` describe one platform, so they are inherited only by a user's file that extends the
+//! built-in profile of its own name.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
-use serde::de::DeserializeOwned;
-use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use super::{Dialect, Profile, Shelf};
+use crate::{FileError, TomlFile, merge_tables};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
-/// A profile that cannot be used, with its file, line and key.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ProfileError(String);
+type Files = BTreeMap<String, TomlFile>;
 
-struct File {
-    path: String,
-    text: String,
-}
-
-type Files = BTreeMap<String, File>;
-
-impl File {
-    fn error(&self, keys: &[String], message: &str) -> ProfileError {
-        let place = self.offset_of(keys).map_or(self.path.clone(), |offset| self.place(offset));
-        let keys = if keys.is_empty() { String::new() } else { format!(" {}:", keys.join(".")) };
-        ProfileError(format!("{place}:{keys} {}", message.trim()))
-    }
-
-    fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.path, self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
-    }
-
-    /// Where the deepest of `keys` that this file has stands.
-    fn offset_of(&self, keys: &[String]) -> Option<usize> {
-        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
-        let (mut value, mut offset) = (&root, None);
-        for key in keys {
-            let child = value.get(key.as_str()).or_else(|| value.get(key.parse::<usize>().ok()?));
-            let Some(child) = child else { break };
-            (value, offset) = (child.get_ref(), Some(child.span().start));
-        }
-        offset
-    }
-
-    fn table(&self) -> Result<Table, ProfileError> {
-        self.text.parse().map_err(|error: toml::de::Error| {
-            ProfileError(format!(
-                "{}: {}",
-                self.place(error.span().map_or(0, |span| span.start)),
-                error.message()
-            ))
-        })
-    }
-
-    fn decode<T: DeserializeOwned>(&self, under: &[&str], value: Value) -> Result<T, ProfileError> {
-        serde_path_to_error::deserialize(value).map_err(|error| {
-            let inner = error.path().iter().map(|segment| match segment {
-                serde_path_to_error::Segment::Seq { index } => index.to_string(),
-                other => other.to_string(),
-            });
-            let keys: Vec<_> = under.iter().map(ToString::to_string).chain(inner).collect();
-            self.error(&keys, error.inner().message())
-        })
-    }
-}
-
-fn unreadable(path: &Path, error: &std::io::Error) -> ProfileError {
-    ProfileError(format!("{}: {error}", path.display()))
-}
-
-fn toml_files(folder: &Path) -> Result<Files, ProfileError> {
+fn toml_files(folder: &Path) -> Result<Files, FileError> {
     let mut files = Files::new();
-    for entry in std::fs::read_dir(folder).map_err(|error| unreadable(folder, &error))? {
-        let path = entry.map_err(|error| unreadable(folder, &error))?.path();
+    for entry in std::fs::read_dir(folder).map_err(|error| FileError::unreadable(folder, &error))? {
+        let path = entry.map_err(|error| FileError::unreadable(folder, &error))?.path();
         if let Some(name) = profile_name(&path) {
-            let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, &error))?;
-            files.insert(name, File { path: path.display().to_string(), text });
+            files.insert(name, TomlFile::read(&path)?);
         }
     }
     Ok(files)
@@ -95,17 +33,17 @@ fn profile_name(path: &Path) -> Option<String> {
 }
 
 /// Refuses a user's folder that is missing, or has a profile where it would be ignored.
-pub(super) fn check_folder(custom: &Path) -> Result<(), ProfileError> {
+pub(super) fn check_folder(custom: &Path) -> Result<(), FileError> {
     match toml_files(custom)?.values().next() {
         Some(stray) => Err(stray.error(&[], "a profile belongs in the gnmi, snmp or nic folder beside it")),
         None => Ok(()),
     }
 }
 
-pub(super) fn shelf<D: Dialect>(custom: Option<&Path>) -> Result<Shelf<D>, ProfileError> {
+pub(super) fn shelf<D: Dialect>(custom: Option<&Path>) -> Result<Shelf<D>, FileError> {
     let embedded = BUILT_IN.get_dir(D::FOLDER).into_iter().flat_map(Dir::files).filter_map(|file| {
         let (path, text) = (format!("built-in {}", file.path().display()), file.contents_utf8()?.to_owned());
-        Some((profile_name(file.path())?, File { path, text }))
+        Some((profile_name(file.path())?, TomlFile::new(path, text)))
     });
     let folder = custom.map(|custom| custom.join(D::FOLDER)).filter(|folder| folder.exists());
     let library = Library {
@@ -137,11 +75,11 @@ struct Library {
 }
 
 impl Library {
-    fn merged(&self, name: &str, file: &File, depth: usize) -> Result<Table, ProfileError> {
+    fn merged(&self, name: &str, file: &TomlFile, depth: usize) -> Result<Table, FileError> {
         let mut table = file.table()?;
         let Some(extends) = table.remove("extends") else { return Ok(table) };
         let parent: String = file.decode(&["extends"], extends)?;
-        let refuse = |message: &str| file.error(&["extends".into()], message);
+        let refuse = |message: &str| file.error(&["extends"], message);
         if depth > self.built_in.len() + self.custom.len() {
             return Err(refuse("profiles extend each other in a circle"));
         }
@@ -152,18 +90,8 @@ impl Library {
         if parent != name {
             base.retain(|key, _| key != "about" && key != "detect");
         }
-        merge(&mut base, table);
+        merge_tables(&mut base, table);
         Ok(base)
-    }
-}
-
-fn merge(base: &mut Table, child: Table) {
-    for (key, value) in child {
-        match (base.get_mut(&key), value) {
-            (Some(Value::Table(old)), Value::Table(new)) if !new.contains_key("to") => merge(old, new),
-            (Some(_), Value::String(word)) if word == "remove" => drop(base.remove(&key)),
-            (_, value) => drop(base.insert(key, value)),
-        }
     }
 }
 
@@ -188,7 +116,7 @@ mod tests {
         }
     }
 
-    fn load(files: &[(&str, &str)]) -> Result<Shelf<Toy>, ProfileError> {
+    fn load(files: &[(&str, &str)]) -> Result<Shelf<Toy>, FileError> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join("toy")).unwrap();
         for (name, text) in files {

@@ -14,11 +14,10 @@ use fabricscope_model::{Protocol, UnknownWord};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use load::ProfileError;
 pub use mapping::{Converted, DARK_DBM, Mapping, NoExtras, Output, Raw, watts_to_dbm};
 pub use widen::Widener;
 
-use crate::{Failure, FailureKind, gnmi, host, snmp};
+use crate::{Failure, FailureKind, FileError, gnmi, host, snmp};
 
 fabricscope_model::words! {
     /// The best evidence that a profile was tested against.
@@ -116,7 +115,7 @@ pub struct Profiles {
 
 impl Profiles {
     /// The built-in profiles, and over them those in the `gnmi`, `snmp` and `nic` folders of `custom`.
-    pub fn load(custom: Option<&Path>) -> Result<Self, ProfileError> {
+    pub fn load(custom: Option<&Path>) -> Result<Self, FileError> {
         custom.map(load::check_folder).transpose()?;
         Ok(Self { gnmi: load::shelf(custom)?, snmp: load::shelf(custom)?, nic: load::shelf(custom)? })
     }
