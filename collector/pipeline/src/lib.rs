@@ -1,1 +1,20 @@
-//! The series table and the clock; drives the engine from live or replayed input.
+//! The series table and the clock; drives the engine and feeds the outlets.
+//!
+//! Sources deliver into an [`Inlet`]. One thread stamps what arrives into records, in the order in which the
+//! engine, the recorder and Kafka all see them. Readers such as `/metrics` look at the [`Fabric`].
+
+mod clock;
+mod device;
+mod fabric;
+mod inlet;
+mod live;
+mod outlet;
+mod table;
+
+pub use clock::Clock;
+pub use device::{DeviceSnapshot, Reading};
+pub use fabric::{Fabric, PipelineCounts};
+pub use inlet::Inlet;
+pub use live::Pipeline;
+pub use outlet::{Outlet, OutletHealth, OutletStatus};
+pub use table::SeriesTable;

@@ -1,0 +1,250 @@
+//! One device's latest values, and the choice between sources that offer the same one.
+//!
+//! Each port's signal has one owner: the first writer, in [`Protocol`] order, that has a value for it under any
+//! index. So a port total from SNMP never stands beside gNMI's priorities, and nothing is counted twice.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricscope_model::{
+    Batch, Fact, FactKey, Layout, Name, Protocol, Quality, Series, SeriesId, Time, Value,
+};
+use hashbrown::HashSet;
+
+/// A silent writer's values are kept this long, in case it is only slow.
+const FORGET_AFTER: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Owner,
+    /// Another writer owns the series.
+    Shadowed,
+    /// It has just become the owner. Its counter has another base, so its next sample starts a new baseline.
+    Heir,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Cell {
+    value: Value,
+    quality: Quality,
+    standing: Standing,
+}
+
+type FactSlot = (Option<Name>, FactKey, Option<u8>);
+
+/// What one writer has said. It is copied on write, so a reader holds it as long as it likes without a lock.
+#[derive(Debug, Clone)]
+struct Writer {
+    target: Name,
+    protocol: Protocol,
+    layout: Arc<Layout>,
+    cells: Vec<Cell>,
+    facts: Arc<BTreeMap<FactSlot, Name>>,
+    heard_at: Time,
+    read_at: Option<Time>,
+    stale: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Device {
+    /// The preferred writer first.
+    writers: Vec<Arc<Writer>>,
+}
+
+impl Device {
+    /// Stores a batch, and takes out of it what another writer owns.
+    pub(crate) fn admit(&mut self, target: &Name, at: Time, batch: &mut Batch) {
+        let position = self.position_of(target, at, batch);
+        let contested = self.writers.iter().any(|other| other.target != *target && !other.stale);
+        let writer = Arc::make_mut(&mut self.writers[position]);
+        let mut changed = std::mem::take(&mut writer.stale);
+        if changed && contested {
+            writer.cells.iter_mut().for_each(|cell| cell.standing = Standing::Shadowed);
+        }
+        writer.store(at, batch, if contested { Standing::Shadowed } else { Standing::Owner }, &mut changed);
+        if changed {
+            self.settle();
+        }
+
+        let (preferred, rest) = self.writers.split_at_mut(position);
+        let cells = &mut Arc::make_mut(&mut rest[0]).cells;
+        batch.samples.retain_mut(|sample| {
+            let standing = &mut cells[sample.series.position()].standing;
+            if *standing == Standing::Heir && sample.quality == Quality::Good {
+                (*standing, sample.quality) = (Standing::Owner, Quality::Restarted);
+            }
+            *standing != Standing::Shadowed
+        });
+        batch.facts.retain(|fact| {
+            let slot = (fact.port.clone(), fact.key, fact.index);
+            !preferred.iter().any(|other| !other.stale && other.facts.contains_key(&slot))
+        });
+    }
+
+    fn position_of(&mut self, target: &Name, at: Time, batch: &Batch) -> usize {
+        let known = self.writers.iter().position(|writer| writer.layout.lineage() == batch.layout.lineage());
+        known.unwrap_or_else(|| {
+            // Within one target, a new writer takes over from an old one at once.
+            let before = |other: &Arc<Writer>| (other.protocol, &other.target) < (batch.protocol, target);
+            let position = self.writers.partition_point(before);
+            let writer = Writer {
+                target: target.clone(),
+                protocol: batch.protocol,
+                layout: batch.layout.clone(),
+                cells: Vec::new(),
+                facts: Arc::default(),
+                heard_at: at,
+                read_at: None,
+                stale: false,
+            };
+            self.writers.insert(position, Arc::new(writer));
+            position
+        })
+    }
+
+    /// Gives each port's signal to the first live writer that has it.
+    fn settle(&mut self) {
+        let mut owned = HashSet::new();
+        let mut live = self.writers.iter_mut().filter(|writer| !writer.stale).peekable();
+        while let Some(writer) = live.next() {
+            let Writer { layout, cells, .. } = Arc::make_mut(writer);
+            let mut claims = Vec::new();
+            for (id, cell) in layout.ids().zip(cells).filter(|(_, cell)| cell.quality != Quality::Gone) {
+                let Series { port, signal, .. } = layout.series(id);
+                if !owned.is_empty() && owned.contains(&(port.clone(), signal)) {
+                    cell.standing = Standing::Shadowed;
+                } else if cell.standing == Standing::Shadowed {
+                    cell.standing = Standing::Heir;
+                }
+                claims.extend(live.peek().map(|_| (port.clone(), signal)));
+            }
+            owned.extend(claims);
+        }
+    }
+
+    /// Hides writers that have been silent for longer than `patience` gives their target, and drops those for
+    /// which it gives `None`. Returns whether any writer is left.
+    pub(crate) fn expire(&mut self, now: Time, patience: &impl Fn(&str) -> Option<Duration>) -> bool {
+        let mut changed = false;
+        self.writers.retain_mut(|writer| {
+            let silence = now.since(writer.heard_at);
+            let Some(patience) =
+                patience(&writer.target).filter(|patience| silence < FORGET_AFTER + *patience)
+            else {
+                changed = true;
+                return false;
+            };
+            if silence > patience && !writer.stale {
+                Arc::make_mut(writer).stale = true;
+                changed = true;
+            }
+            true
+        });
+        if changed {
+            self.settle();
+        }
+        !self.writers.is_empty()
+    }
+
+    pub(crate) fn snapshot(&self, name: &Name) -> Option<DeviceSnapshot> {
+        let writers: Vec<_> = self.writers.iter().filter(|writer| !writer.stale).cloned().collect();
+        (!writers.is_empty()).then(|| DeviceSnapshot { name: name.clone(), writers })
+    }
+}
+
+impl Writer {
+    /// Sets `changed` if a series appeared or went. A new series starts with the standing `fresh`.
+    fn store(&mut self, at: Time, batch: &Batch, fresh: Standing, changed: &mut bool) {
+        self.heard_at = at;
+        let count = batch.layout.ids().len();
+        if count > self.cells.len() {
+            self.layout = batch.layout.clone();
+            self.cells.reserve_exact(count - self.cells.len());
+            self.cells
+                .resize(count, Cell { value: Value::default(), quality: Quality::Gone, standing: fresh });
+        }
+        for sample in &batch.samples {
+            let cell = &mut self.cells[sample.series.position()];
+            if cell.quality == Quality::Gone {
+                cell.standing = fresh;
+            }
+            *changed |= (cell.quality == Quality::Gone) != (sample.quality == Quality::Gone);
+            (cell.value, cell.quality) = (sample.value, sample.quality);
+        }
+        if !batch.samples.is_empty() {
+            self.read_at = Some(at);
+        }
+        for Fact { port, key, index, value } in batch.facts.iter().cloned() {
+            let facts = Arc::make_mut(&mut self.facts);
+            if value.is_empty() {
+                facts.remove(&(port, key, index));
+            } else {
+                facts.insert((port, key, index), value);
+            }
+        }
+    }
+}
+
+/// A series with its latest value.
+#[derive(Debug, Clone, Copy)]
+pub struct Reading<'a> {
+    layout: &'a Layout,
+    id: SeriesId,
+    /// The value.
+    pub value: Value,
+    /// The counter is stuck at its maximum.
+    pub saturated: bool,
+}
+
+impl<'a> Reading<'a> {
+    /// The series' names.
+    pub fn series(&self) -> Series<'a> {
+        self.layout.series(self.id)
+    }
+}
+
+/// One device at one instant.
+#[derive(Debug, Clone)]
+pub struct DeviceSnapshot {
+    /// The device's name.
+    pub name: Name,
+    writers: Vec<Arc<Writer>>,
+}
+
+impl DeviceSnapshot {
+    /// When its newest values were read.
+    pub fn read_at(&self) -> Option<Time> {
+        self.writers.iter().filter_map(|writer| writer.read_at).max()
+    }
+
+    /// Each series that has a value, once.
+    pub fn readings(&self) -> impl Iterator<Item = Reading<'_>> {
+        self.writers.iter().flat_map(|writer| {
+            let cells = writer.layout.ids().zip(&writer.cells);
+            cells
+                .filter(|(_, cell)| cell.quality != Quality::Gone && cell.standing != Standing::Shadowed)
+                .map(|(id, cell)| Reading {
+                    layout: &writer.layout,
+                    id,
+                    value: cell.value,
+                    saturated: cell.quality == Quality::Saturated,
+                })
+        })
+    }
+
+    /// Each standing fact, once.
+    pub fn facts(&self) -> impl Iterator<Item = Fact> {
+        self.writers.iter().enumerate().flat_map(|(position, writer)| {
+            let preferred = &self.writers[..position];
+            let own =
+                writer.facts.iter().filter(|(slot, _)| !preferred.iter().any(|w| w.facts.contains_key(slot)));
+            own.map(|((port, key, index), value)| Fact {
+                port: port.clone(),
+                key: *key,
+                index: *index,
+                value: value.clone(),
+            })
+        })
+    }
+}

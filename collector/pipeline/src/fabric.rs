@@ -1,0 +1,99 @@
+//! What readers see of one fabric while the pipeline runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fabricscope_model::{Incident, Name, State, TargetStatus, Time};
+use parking_lot::Mutex;
+
+use crate::{Clock, Outlet, OutletStatus, SeriesTable};
+
+/// The most resolved incidents kept in memory. The recording has them all.
+const MAX_RESOLVED: usize = 5_000;
+
+/// The pipeline's own running totals.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PipelineCounts {
+    /// Samples that reached the engine.
+    pub samples: u64,
+    /// Samples lost because the engine's queue was full.
+    pub dropped_samples: u64,
+    /// The engine's latest tick. It falls behind the clock if the engine cannot keep up.
+    pub ticked_at: Option<Time>,
+}
+
+/// One fabric's present state. Every lock in it is held only to copy.
+pub struct Fabric {
+    /// The fabric's name.
+    pub name: Name,
+    /// The collector's clock.
+    pub clock: Clock,
+    /// The latest values and facts.
+    pub table: SeriesTable,
+    pub(crate) outlets: Vec<Arc<dyn Outlet>>,
+    pub(crate) targets: Mutex<BTreeMap<Name, TargetStatus>>,
+    pub(crate) counts: Mutex<PipelineCounts>,
+    incidents: Mutex<BTreeMap<String, Arc<Incident>>>,
+}
+
+impl Fabric {
+    /// A fabric of which nothing is known yet.
+    pub fn new(name: Name, outlets: Vec<Arc<dyn Outlet>>) -> Self {
+        Self {
+            name,
+            clock: Clock::start(),
+            table: SeriesTable::default(),
+            outlets,
+            targets: Mutex::default(),
+            counts: Mutex::default(),
+            incidents: Mutex::default(),
+        }
+    }
+
+    /// Every target, in order of address.
+    pub fn targets(&self) -> Vec<TargetStatus> {
+        self.targets.lock().values().cloned().collect()
+    }
+
+    /// Every destination of every outlet.
+    pub fn outlets(&self) -> Vec<OutletStatus> {
+        self.outlets.iter().flat_map(|outlet| outlet.status()).collect()
+    }
+
+    /// The pipeline's running totals.
+    pub fn counts(&self) -> PipelineCounts {
+        *self.counts.lock()
+    }
+
+    /// Every incident, resolved ones included, in order of detection.
+    pub fn incidents(&self) -> Vec<Arc<Incident>> {
+        let mut incidents: Vec<_> = self.incidents.lock().values().cloned().collect();
+        incidents.sort_by_key(|incident| incident.detected_at);
+        incidents
+    }
+
+    /// The incident with this id.
+    pub fn incident(&self, id: &str) -> Option<Arc<Incident>> {
+        self.incidents.lock().get(id).cloned()
+    }
+
+    /// Shows readers an incident's latest state.
+    pub fn publish(&self, incident: Incident) {
+        let incidents = &mut *self.incidents.lock();
+        incidents.insert(incident.id.clone(), Arc::new(incident));
+        if incidents.len() > MAX_RESOLVED {
+            let resolved = || incidents.values().filter(|incident| incident.state == State::Resolved);
+            if resolved().count() > MAX_RESOLVED
+                && let Some(oldest) = resolved().min_by_key(|incident| incident.ended_at).cloned()
+            {
+                incidents.remove(&oldest.id);
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Fabric {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Fabric").field("name", &self.name).finish_non_exhaustive()
+    }
+}

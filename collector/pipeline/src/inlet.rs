@@ -1,0 +1,112 @@
+//! The bounded queue between the sources and the pipeline's thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use fabricscope_model::{Batch, Input, Name, Reach, Sink, TargetStatus, Time};
+
+use crate::Fabric;
+
+/// The most samples that may wait: 64 MB, and one sweep of the largest fabric that one collector is sized for.
+const MAX_QUEUED: usize = 4_000_000;
+
+/// A batch's share of [`MAX_QUEUED`], so that empty batches and facts are bounded too.
+fn weight(batch: &Batch) -> usize {
+    8 + batch.samples.len() + 4 * batch.facts.len()
+}
+
+pub(crate) enum Message {
+    Batch { target: Name, at: Time, batch: Batch },
+    Input(Time, Input),
+    Stop,
+}
+
+/// The way into the pipeline. It never blocks. Only batches can be dropped; the other inputs are few and vital.
+pub struct Inlet {
+    fabric: Arc<Fabric>,
+    queue: Sender<Message>,
+    queued: AtomicUsize,
+}
+
+impl Inlet {
+    pub(crate) fn new(fabric: Arc<Fabric>) -> (Self, Receiver<Message>) {
+        let (queue, receiver) = channel();
+        (Self { fabric, queue, queued: AtomicUsize::new(0) }, receiver)
+    }
+
+    /// Puts in new cabling, rules or silences.
+    pub fn input(&self, input: Input) {
+        self.send(Message::Input(self.now(), input));
+    }
+
+    pub(crate) fn send(&self, message: Message) {
+        let _pipeline_has_stopped = self.queue.send(message);
+    }
+
+    /// Frees the room that a batch took in the queue.
+    pub(crate) fn release(&self, batch: &Batch) {
+        self.queued.fetch_sub(weight(batch), Ordering::Relaxed);
+    }
+}
+
+fn reach(status: &TargetStatus, removed: bool) -> Input {
+    let TargetStatus { target, device, error, interval, labels, .. } = status.clone();
+    Input::Reach(Reach { target, device, error, removed, interval, labels })
+}
+
+impl Sink for Inlet {
+    fn now(&self) -> Time {
+        self.fabric.clock.now()
+    }
+
+    fn deliver(&self, target: &Name, at: Time, batch: Batch) -> bool {
+        if self.queued.fetch_add(weight(&batch), Ordering::Relaxed) > MAX_QUEUED {
+            self.release(&batch);
+            self.fabric.counts.lock().dropped_samples += batch.samples.len() as u64;
+            return false;
+        }
+        self.send(Message::Batch { target: target.clone(), at, batch });
+        true
+    }
+
+    fn report(&self, status: &TargetStatus) {
+        let before = self.fabric.targets.lock().insert(status.target.clone(), status.clone());
+        let same = before.is_some_and(|old| {
+            (old.up, &old.error, &old.device) == (status.up, &status.error, &status.device)
+        });
+        // Until the first attempt ends, nothing is known either way.
+        if !same && (status.up || status.error.is_some()) {
+            self.input(reach(status, false));
+        }
+    }
+
+    fn forget(&self, target: &str) {
+        let removed = self.fabric.targets.lock().remove(target);
+        removed.iter().for_each(|status| self.input(reach(status, true)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricscope_model::{BatchWriter, Protocol, Signal, Value};
+
+    use super::*;
+
+    #[test]
+    fn a_full_queue_drops_and_counts_and_then_recovers() {
+        let fabric = Arc::new(Fabric::new("default".into(), Vec::new()));
+        let (inlet, _receiver) = Inlet::new(fabric.clone());
+        let mut writer = BatchWriter::new("leaf01", Protocol::Gnmi);
+        writer.sample("Ethernet1", Signal::RxBytes, None, Value::counter(1));
+        let small = writer.take(None);
+        let large = Batch { samples: small.samples.repeat(MAX_QUEUED), ..small.clone() };
+        let deliver = |batch: &Batch| inlet.deliver(&"leaf01".into(), Time::default(), batch.clone());
+
+        assert!(deliver(&large));
+        assert!(!deliver(&small));
+        assert_eq!(fabric.counts().dropped_samples, 1);
+        inlet.release(&large);
+        assert!(deliver(&small));
+    }
+}

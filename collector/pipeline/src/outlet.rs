@@ -1,0 +1,90 @@
+//! Where records and incident changes go.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use fabricscope_model::{Incident, Record};
+use parking_lot::Mutex;
+use serde::Serialize;
+
+/// A destination. The pipeline's one thread calls it, so `record` and `incident` must queue and return:
+/// an outlet that is slow or dead drops and counts, and never holds up detection.
+pub trait Outlet: Send + Sync {
+    /// Takes each record, before the incident changes that it causes.
+    fn record(&self, _record: &Record) {}
+
+    /// Takes each change of an incident.
+    fn incident(&self, _incident: &Incident) {}
+
+    /// How each of its destinations is doing.
+    fn status(&self) -> Vec<OutletStatus>;
+
+    /// Delivers what is queued, giving up at `deadline`.
+    fn close(&self, _deadline: Instant) {}
+}
+
+/// What every destination reports.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct OutletStatus {
+    /// Names the destination in metrics and logs.
+    pub name: String,
+    /// Messages that it has accepted.
+    pub sent: u64,
+    /// Messages lost for good.
+    pub dropped: u64,
+    /// Why it is failing; `None` while it works.
+    pub error: Option<String>,
+}
+
+/// Keeps an [`OutletStatus`] from any thread, and logs the start and the end of each outage once.
+#[derive(Debug)]
+pub struct OutletHealth {
+    name: String,
+    sent: AtomicU64,
+    dropped: AtomicU64,
+    error: Mutex<Option<String>>,
+}
+
+impl OutletHealth {
+    /// A destination that has not failed yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            sent: AtomicU64::new(0),
+            dropped: AtomicU64::new(0),
+            error: Mutex::new(None),
+        }
+    }
+
+    /// Counts a delivered message, which also ends an outage.
+    pub fn sent(&self) {
+        self.sent.fetch_add(1, Ordering::Relaxed);
+        if self.error.lock().take().is_some() {
+            tracing::info!("{} works again", self.name);
+        }
+    }
+
+    /// Counts a message that is lost for good.
+    pub fn dropped(&self, reason: &str) {
+        self.dropped.fetch_add(1, Ordering::Relaxed);
+        self.failing(reason);
+    }
+
+    /// Starts an outage. Its first reason is kept, since later ones are usually its consequences.
+    pub fn failing(&self, reason: &str) {
+        self.error.lock().get_or_insert_with(|| {
+            tracing::warn!("{}: {reason}", self.name);
+            reason.to_owned()
+        });
+    }
+
+    /// The status as it stands.
+    pub fn status(&self) -> OutletStatus {
+        OutletStatus {
+            name: self.name.clone(),
+            sent: self.sent.load(Ordering::Relaxed),
+            dropped: self.dropped.load(Ordering::Relaxed),
+            error: self.error.lock().clone(),
+        }
+    }
+}
