@@ -1,1 +1,5 @@
 //! Prometheus, Kafka and notifications.
+
+#[cfg(feature = "kafka")]
+pub mod kafka;
+pub mod prometheus;

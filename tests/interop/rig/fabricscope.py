@@ -38,7 +38,9 @@ def fabricscope(
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end and checks its exit status."""
     command = [str(word) for word in (binary(), *args)]
-    done = subprocess.run(command, env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(
+        command, env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=600
+    )
     assert done.returncode == status, f"{command} exited {done.returncode}:\n{done.stderr}"
     return done
 
@@ -71,7 +73,9 @@ def probe(*args: object, env: Mapping[str, str] | None = None) -> Probe:
 class Collector(Process):
     """`run` or `demo`, on a port that the system chose. It records into its scratch folder by default."""
 
-    def __init__(self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()) -> None:
+    def __init__(
+        self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()
+    ) -> None:
         data = [] if "--data-dir" in args else ["--data-dir", "data"]
         listen = [] if "--listen" in args else ["--listen", "127.0.0.1:0"]
         super().__init__([*prefix, binary(), *args, *listen, *data], env)

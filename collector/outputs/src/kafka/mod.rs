@@ -1,0 +1,28 @@
+//! Samples and incidents to Kafka, and samples back from it.
+
+mod consumer;
+mod json;
+mod options;
+mod producer;
+mod wire;
+
+pub use consumer::read_topic;
+pub use options::{Format, Options};
+pub use producer::KafkaOutlet;
+
+/// Kafka cannot be used as configured.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct KafkaError(String);
+
+impl From<rdkafka::error::KafkaError> for KafkaError {
+    fn from(error: rdkafka::error::KafkaError) -> Self {
+        Self(match error {
+            // The library's own text would repeat the value, which may be a password.
+            rdkafka::error::KafkaError::ClientConfig(_, why, key, _) => {
+                format!("kafka.properties.{key}: {why}")
+            }
+            other => format!("Kafka: {other}"),
+        })
+    }
+}
