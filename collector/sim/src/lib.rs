@@ -1,6 +1,24 @@
 //! A fabric that misbehaves on request, served over the real protocols.
+//!
+//! A [`Scenario`] is a fabric, its traffic and a script that changes physical parameters. A [`Simulation`] runs
+//! it. Its [`Snapshot`]s feed the servers, and a [`Sampler`] turns it straight into the engine's inputs.
 
+mod facts;
+mod hardware;
+mod meters;
+mod physics;
+mod random;
+mod sampler;
+mod scenario;
 pub mod serve;
+mod simulation;
 mod snapshot;
+mod truth;
+mod wiring;
 
+pub use sampler::Sampler;
+pub use scenario::{Scenario, ScenarioError, Settings};
+pub use simulation::Simulation;
 pub use snapshot::{DeviceSnapshot, PortSnapshot, Position, Reading, Snapshot, Statement};
+pub use truth::{Place, Truth};
+pub use wiring::{Topology, Transport};
