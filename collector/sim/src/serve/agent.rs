@@ -1,0 +1,114 @@
+//! A device as a fabricscope agent shows it on `/metrics`.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use fabricscope_model::{FactKey, Signal};
+use tokio::net::TcpListener;
+
+use super::device::{At, Device};
+
+pub(super) async fn serve(listener: TcpListener, device: Arc<Device>) {
+    let routes = Router::new().route("/metrics", get(metrics)).with_state(device);
+    if let Err(error) = axum::serve(listener, routes).await {
+        tracing::warn!("a simulated agent stopped: {error}");
+    }
+}
+
+async fn metrics(State(device): State<Arc<Device>>) -> Response {
+    let mut page = String::new();
+    if !device.reached().await || device.read(0, |at| write_page(&mut page, at)).is_err() {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page).into_response()
+}
+
+fn write_page(page: &mut String, at: At<'_>) -> fmt::Result {
+    let device = format!("device=\"{}\"", escaped(&at.state.name));
+    let ports: Vec<String> =
+        at.state.ports.iter().map(|port| format!("{device},port=\"{}\"", escaped(&port.name))).collect();
+
+    // The format wants the series of one metric together.
+    let mut families = vec![String::new(); Signal::ALL.len()];
+    for (port, labels) in at.state.ports.iter().zip(&ports) {
+        for &(signal, index, value) in &port.readings {
+            let family = &mut families[signal as usize];
+            let (suffix, kind) = if signal.is_cumulative() { ("_total", "counter") } else { ("", "gauge") };
+            if family.is_empty() {
+                write_header(family, &format!("fabric_{signal}{suffix}"), kind, signal.help())?;
+            }
+            write!(family, "fabric_{signal}{suffix}{{{labels}")?;
+            if let Some((dimension, index)) = signal.dimension().zip(index) {
+                write!(family, ",{dimension}=\"{index}\"")?;
+            }
+            writeln!(family, "}} {}", value.display(signal.kind()))?;
+        }
+    }
+    page.extend(families);
+
+    write_header(page, "fabric_fact_info", "gauge", "A slow fact about a device or a port.")?;
+    write_fact(page, &device, FactKey::Role, None, at.state.role.name())?;
+    for (key, index, value) in at.state.facts.iter().filter(|fact| fact.0 != FactKey::Role) {
+        write_fact(page, &device, *key, *index, value)?;
+    }
+    for (position, labels) in ports.iter().enumerate() {
+        let at = at.row((position, None));
+        for (key, index, value) in at.port().facts.iter() {
+            let respelled = match key {
+                FactKey::NeighborName => at.neighbor_name(),
+                FactKey::NeighborPort => at.neighbor_port_id().map(|(_, id)| id),
+                _ => None,
+            };
+            write_fact(page, labels, *key, *index, respelled.as_deref().unwrap_or(value))?;
+        }
+    }
+
+    let read_at = "fabricscope_device_read_timestamp_seconds";
+    write_header(page, read_at, "gauge", "When the values shown were read.")?;
+    writeln!(page, "{read_at}{{{device}}} {}", at.now.time.unix())
+}
+
+fn write_header(page: &mut String, name: &str, kind: &str, help: &str) -> fmt::Result {
+    writeln!(page, "# HELP {name} {help}\n# TYPE {name} {kind}")
+}
+
+fn write_fact(page: &mut String, labels: &str, key: FactKey, index: Option<u8>, value: &str) -> fmt::Result {
+    write!(page, "fabric_fact_info{{{labels},fact=\"{key}\"")?;
+    if let Some(index) = index {
+        write!(page, ",index=\"{index}\"")?;
+    }
+    writeln!(page, ",value=\"{}\"}} 1", escaped(value))
+}
+
+fn escaped(label: &str) -> String {
+    label.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use crate::serve::fixture::Lab;
+
+    #[tokio::test]
+    async fn a_host_shows_its_counters_and_its_neighbour_as_the_switch_spells_it() {
+        let lab = Lab::start("cisco-nxos").await;
+        let mut stream = tokio::net::TcpStream::connect(lab.socket("http")).await.unwrap();
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
+        let mut page = String::new();
+        stream.read_to_string(&mut page).await.unwrap();
+        for line in [
+            r#"fabric_pfc_rx_pause_seconds_total{device="gpu1",port="eth0",priority="3"} 2.5"#,
+            r#"fabric_fact_info{device="gpu1",fact="role",value="host"} 1"#,
+            r#"fabric_fact_info{device="gpu1",port="eth0",fact="neighbor_name",value="leaf1.example.net"} 1"#,
+            r#"fabric_fact_info{device="gpu1",port="eth0",fact="neighbor_port",value="Ethernet1/1"} 1"#,
+        ] {
+            assert!(page.lines().any(|found| found == line), "no {line} in\n{page}");
+        }
+    }
+}
