@@ -1,8 +1,12 @@
 //! The command line. Results go to standard output and logs to standard error.
 
+mod collector;
 mod commands;
+mod config;
 mod outcome;
 mod render;
+mod roster;
+mod witness;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -14,6 +18,12 @@ use tracing_subscriber::EnvFilter;
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = 110)]
 enum Command {
+    /// Collect, diagnose and export. With no targets, watch this host.
+    Run(commands::run::Args),
+    /// Read one target once, and show what it gives and which faults that reveals.
+    Probe(commands::probe::Args),
+    /// Validate the configuration, inventories, cabling, rules and profiles.
+    Check(commands::check::Args),
     /// Run the engine over past counters.
     Replay(commands::replay::Args),
     /// Write past counters as CSV, Parquet or OpenMetrics.
@@ -37,6 +47,9 @@ fn main() -> ExitCode {
         .init();
     fabricscope_sources::crypto();
     outcome::exit_code(match command {
+        Command::Run(args) => commands::run::run(args),
+        Command::Probe(args) => commands::probe::run(args),
+        Command::Check(args) => commands::check::run(args),
         Command::Replay(args) => commands::replay::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Compare(args) => commands::compare::run(args),

@@ -1,4 +1,4 @@
-//! Incidents as text for a terminal.
+//! Incidents and tables as text for a terminal.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -68,4 +68,35 @@ pub fn explanation(incident: &Incident) -> String {
     }
     row("id", id);
     text
+}
+
+/// Rows in aligned columns, each line after `indent`.
+pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
+    let width = |column| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", plain(cell)));
+        format!("{indent}{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Items with commas between them, in lines of about 100 characters after `indent`.
+pub fn wrapped(indent: &str, items: impl Iterator<Item = String>) -> String {
+    let mut lines = Vec::<String>::new();
+    for item in items.map(|item| plain(&item)) {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < 100 => line.extend([", ", &item]),
+            _ => lines.push(format!("{indent}{item}")),
+        }
+    }
+    lines.join(",\n")
+}
+
+/// A sort key that puts `Ethernet2` before `Ethernet10`.
+pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }

@@ -20,6 +20,8 @@ pub struct PipelineCounts {
     pub dropped_samples: u64,
     /// The engine's latest tick. It falls behind the clock if the engine cannot keep up.
     pub ticked_at: Option<Time>,
+    /// The last reload, or the last reading of an inventory, failed, so older settings are in force.
+    pub config_stale: bool,
 }
 
 /// One fabric's present state. Every lock in it is held only to copy.
@@ -63,6 +65,11 @@ impl Fabric {
     /// The pipeline's running totals.
     pub fn counts(&self) -> PipelineCounts {
         *self.counts.lock()
+    }
+
+    /// Says whether the settings in force are the ones on disk and in the inventories.
+    pub fn set_config_current(&self, current: bool) {
+        self.counts.lock().config_stale = !current;
     }
 
     /// Every incident, resolved ones included, in order of detection.

@@ -21,15 +21,15 @@ const SLOWEST_REDIAL: Duration = Duration::from_secs(30);
 /// What all targets have in common.
 pub struct Shared {
     /// The built-in and the user's profiles.
-    pub profiles: Profiles,
+    pub profiles: Arc<Profiles>,
     /// The SNMP socket and the trap receiver.
     pub snmp: snmp::Shared,
 }
 
 impl Shared {
     /// Opens nothing until a target needs it.
-    pub fn new(profiles: Profiles) -> Self {
-        Self { profiles, snmp: snmp::Shared::default() }
+    pub fn new(profiles: impl Into<Arc<Profiles>>) -> Self {
+        Self { profiles: profiles.into(), snmp: snmp::Shared::default() }
     }
 
     /// Reads `target` once into `sink`.

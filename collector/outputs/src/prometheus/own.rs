@@ -61,6 +61,9 @@ impl OwnMetrics {
             "Samples lost because the engine fell behind.",
         )?
         .row(&[], counts.dropped_samples)?;
+        let help = "0 while a reload or an inventory is failing and older settings are in force, else 1.";
+        Family::start(encoder, Gauge, "fabricscope_config_current", help)?
+            .row(&[], u64::from(!counts.config_stale))?;
         let lag = fabric.clock.now().since(counts.ticked_at.unwrap_or(fabric.clock.started_at()));
         Family::start(
             encoder,

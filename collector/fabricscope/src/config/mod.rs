@@ -1,0 +1,234 @@
+//! The configuration: a TOML file, with the flags laid over it.
+
+mod flags;
+mod inventory;
+mod service_discovery;
+mod target;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use fabricscope_engine::Rules;
+use fabricscope_model::{Cable, Name};
+use fabricscope_sources::profile::Profiles;
+use fabricscope_sources::{Address, Secret, Target, TomlFile};
+pub use flags::{RunFlags, TargetFlags};
+pub use inventory::Inventory;
+use serde::{Deserialize, Deserializer};
+use target::{Settings, Template};
+use toml::{Table, Value};
+
+const DEFAULT_LISTEN: ([u8; 4], u16) = ([127, 0, 0, 1], 9780);
+
+/// The file's top level.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keys {
+    fabric: Option<String>,
+    collector: Option<String>,
+    #[serde(deserialize_with = "listen_address")]
+    listen: Option<SocketAddr>,
+    token_file: Option<PathBuf>,
+    data_dir: Option<PathBuf>,
+    interval: Option<Period>,
+    links: Option<PathBuf>,
+    rules: Option<PathBuf>,
+    profiles: Option<PathBuf>,
+    defaults: Settings,
+    target: Vec<Settings>,
+    inventory: Vec<inventory::Keys>,
+    #[cfg(feature = "kafka")]
+    kafka: fabricscope_outputs::kafka::Options,
+}
+
+/// A duration from 100 ms to a day.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Period(Duration);
+
+impl std::str::FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let duration = fabricscope_model::parse_duration(text)?;
+        let sensible = (Duration::from_millis(100)..=Duration::from_secs(86_400)).contains(&duration);
+        sensible.then_some(Self(duration)).ok_or_else(|| format!("{text} is not between 100ms and 24h"))
+    }
+}
+
+impl TryFrom<Value> for Period {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        value.as_str().ok_or("write a duration in quotes and with a unit, such as \"10s\"")?.parse()
+    }
+}
+
+fn listen_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
+    flags::parse_listen(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
+}
+
+/// Everything that a collector needs, read and checked.
+pub struct Config {
+    /// The fabric's name.
+    pub fabric: Name,
+    /// The id in this collector's records.
+    pub collector: Name,
+    /// Where HTTP is served.
+    pub listen: SocketAddr,
+    /// The token that HTTP requires.
+    pub token: Option<Secret>,
+    /// The recording's folder, if the user chose one.
+    pub data_dir: Option<PathBuf>,
+    /// The cabling plan.
+    pub cabling: Arc<[Cable]>,
+    /// The text of the rules file.
+    pub rules: Arc<str>,
+    /// The built-in and the user's profiles.
+    pub profiles: Arc<Profiles>,
+    /// The targets from the command line and the file.
+    pub targets: Vec<Target>,
+    /// Lists of further targets.
+    pub inventories: Vec<Inventory>,
+    /// The Kafka output, if brokers are set.
+    #[cfg(feature = "kafka")]
+    pub kafka: Option<fabricscope_outputs::kafka::Options>,
+    template: Template,
+}
+
+impl Config {
+    /// Reads the file that `flags` name, if any, and every file that it names.
+    pub fn load(flags: &RunFlags, addresses: &[Address]) -> Result<Self> {
+        let (file, keys) = read(flags.target.config.as_deref())?;
+        let under = |key: &'static str, flag: bool| {
+            let file = &file;
+            move |error: anyhow::Error| {
+                if flag { error } else { file.error(&[key], &format!("{error:#}")).into() }
+            }
+        };
+        let profiles = flags.target.profiles.as_ref().or(keys.profiles.as_ref());
+        let profiles = Arc::new(Profiles::load(profiles.map(PathBuf::as_path))?);
+        let template = Template::new(&file, keys.interval, keys.defaults, flags, profiles.clone())?;
+
+        let mut targets = Vec::<Target>::new();
+        for (position, settings) in keys.target.into_iter().enumerate() {
+            let position = position.to_string();
+            let refuse = |key, why: &str| file.error(&["target", &position, key], why);
+            let target = template.target(settings).map_err(|(key, why)| refuse(key, &why))?;
+            if targets.iter().any(|other| other.address == target.address) {
+                return Err(refuse("address", &format!("{} is listed twice", target.address)).into());
+            }
+            targets.push(target);
+        }
+        let from_flags = flags.inventory.iter().map(|place| Inventory::from_flag(place, &template));
+        let from_file = keys.inventory.into_iter().enumerate().map(|(position, keys)| {
+            let refuse =
+                |(key, why): target::Refusal| file.error(&["inventory", &position.to_string(), key], &why);
+            Ok(Inventory::new(keys, &template).map_err(refuse)?)
+        });
+
+        let links = flags.links.as_ref().or(keys.links.as_ref());
+        let cabling = links.map(|path| Ok(fabricscope_recording::cabling::read(path)?)).transpose();
+        let rules = flags.rules.as_ref().or(keys.rules.as_ref()).map(|path| read_rules(path)).transpose();
+        let token = secret(keys.token_file.as_deref(), "FABRICSCOPE_TOKEN");
+        let fabric = flags.fabric.clone().or(keys.fabric).unwrap_or_else(|| "default".into());
+        if fabric.trim().is_empty() {
+            return Err(under("fabric", flags.fabric.is_some())(anyhow!(
+                "the fabric's name cannot be empty"
+            )));
+        }
+        let mut config = Self {
+            fabric: fabric.into(),
+            collector: keys.collector.unwrap_or_else(host_name).into(),
+            listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
+            token: token.map_err(|why| file.error(&["token_file"], &why))?,
+            data_dir: flags.data_dir.clone().or(keys.data_dir),
+            cabling: cabling.map_err(under("links", flags.links.is_some()))?.unwrap_or_default().into(),
+            rules: rules.map_err(under("rules", flags.rules.is_some()))?.unwrap_or_default(),
+            profiles,
+            targets,
+            inventories: from_flags.chain(from_file).collect::<Result<_>>()?,
+            #[cfg(feature = "kafka")]
+            kafka: kafka(keys.kafka, flags).map_err(under("kafka", false))?,
+            template,
+        };
+        for address in addresses {
+            if config.targets.iter().all(|target| target.address != *address) {
+                config.targets.push(config.target_at(address)?);
+            }
+        }
+        Ok(config)
+    }
+
+    /// A target that has only an address, with the defaults and the flags applied.
+    pub fn target_at(&self, address: &Address) -> Result<Target> {
+        self.template
+            .target(Settings::at(address.clone()))
+            .map_err(|(key, why)| anyhow!("{address}: {key}: {why}"))
+    }
+}
+
+fn read(path: Option<&Path>) -> Result<(TomlFile, Keys)> {
+    let Some(path) = path else { return Ok(Default::default()) };
+    let file = TomlFile::read(path)?;
+    let mut table = file.table()?;
+    anchor_paths(&mut table, path.parent().unwrap_or(Path::new("")));
+    let keys = file.decode(&[], Value::Table(table))?;
+    Ok((file, keys))
+}
+
+/// Makes relative paths relative to the configuration file, wherever the process was started.
+fn anchor_paths(table: &mut Table, folder: &Path) {
+    const PATHS: [&str; 7] = ["data_dir", "file", "links", "node_name_map", "profiles", "rules", "sysfs"];
+    for (key, value) in table.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "labels" | "properties")) {
+        match value {
+            Value::String(path) if key.ends_with("_file") || PATHS.contains(&key.as_str()) => {
+                *path = folder.join(&*path).to_string_lossy().into_owned();
+            }
+            Value::Table(inner) => anchor_paths(inner, folder),
+            Value::Array(items) => {
+                items
+                    .iter_mut()
+                    .filter_map(Value::as_table_mut)
+                    .for_each(|inner| anchor_paths(inner, folder));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The text of a rules file that the engine accepts.
+pub fn read_rules(path: &Path) -> Result<Arc<str>> {
+    let file = TomlFile::read(path)?;
+    Rules::parse(file.text()).with_context(|| path.display().to_string())?;
+    Ok(file.text().into())
+}
+
+/// A secret from its file if one is named, else from the environment.
+fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, String> {
+    let Some(file) = file else {
+        return Ok(std::env::var(variable).ok().filter(|text| !text.is_empty()).map(Secret::new));
+    };
+    let text = std::fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+        "" => Err(format!("{} is empty", file.display())),
+        text => Ok(Some(Secret::new(text))),
+    }
+}
+
+fn host_name() -> String {
+    fabricscope_model::short_host_name(&rustix::system::uname().nodename().to_string_lossy()).to_owned()
+}
+
+#[cfg(feature = "kafka")]
+fn kafka(
+    mut options: fabricscope_outputs::kafka::Options,
+    flags: &RunFlags,
+) -> Result<Option<fabricscope_outputs::kafka::Options>> {
+    options.brokers = flags.kafka.clone().unwrap_or(options.brokers);
+    options.check()?;
+    Ok((!options.brokers.is_empty()).then_some(options))
+}

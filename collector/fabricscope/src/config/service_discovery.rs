@@ -1,0 +1,109 @@
+//! Prometheus's service discovery format, from a file or over HTTP.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use fabricscope_sources::{Address, Failure, Secret, TlsOptions};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::target::{Refusal, Settings};
+
+const MAX_BYTES: u64 = 64 << 20;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Targets that share their labels.
+#[derive(Deserialize)]
+pub(super) struct Group {
+    pub(super) targets: Vec<String>,
+    #[serde(default)]
+    labels: Option<BTreeMap<String, Value>>,
+}
+
+impl Group {
+    pub(super) fn scheme(&self) -> Option<&str> {
+        self.labels.as_ref()?.get("__scheme__")?.as_str()
+    }
+
+    /// Prometheus drops `__meta_` labels unless they are relabelled. There is no relabelling here, so they are
+    /// kept under their short names, and a plain label of the same name wins.
+    pub(super) fn settings(&self, address: Address) -> Settings {
+        let mut settings = Settings::at(address);
+        let labels = self.labels.iter().flatten().filter(|(_, value)| !value.is_null());
+        for (name, value) in labels {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            match name.strip_prefix("__meta_netbox_").or_else(|| name.strip_prefix("__meta_")) {
+                Some(short) => drop(settings.labels.entry(short.into()).or_insert(value)),
+                None if name.starts_with("__") => {}
+                None => drop(settings.labels.insert(name.clone(), value)),
+            }
+        }
+        settings.profile = settings.labels.remove("profile");
+        // One name on several targets would fold them into one device.
+        if self.targets.len() == 1 {
+            settings.name = settings.labels.remove("device").or_else(|| settings.labels.remove("name"));
+        }
+        settings
+    }
+}
+
+/// The groups in a JSON or YAML file; `None` if the file's name says that it is neither.
+pub(super) fn read_file(path: &Path) -> Option<Result<Vec<Group>>> {
+    let parse: fn(&str) -> Result<Vec<Group>> = match path.extension()?.to_ascii_lowercase().to_str()? {
+        "json" => |text| Ok(serde_json::from_str(text)?),
+        "yaml" | "yml" => |text| Ok(serde_saphyr::from_str(text)?),
+        _ => return None,
+    };
+    Some(std::fs::File::open(path).map_err(Into::into).and_then(text).and_then(|text| parse(&text)))
+}
+
+fn text(source: impl Read) -> Result<String> {
+    let text = std::io::read_to_string(source.take(MAX_BYTES + 1))?;
+    ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than {} MB", MAX_BYTES >> 20);
+    // A file that is being rewritten is empty for a moment, which must not remove every target.
+    ensure!(!text.trim().is_empty(), "it is empty; write [] for no targets");
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A server that lists targets.
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    /// Printed without its query.
+    pub(super) address: Address,
+    url: reqwest::Url,
+    authorization: Option<Secret>,
+    tls: TlsOptions,
+}
+
+impl Endpoint {
+    pub(super) fn new(
+        url: &str,
+        token_type: &str,
+        token: Option<Secret>,
+        tls: TlsOptions,
+    ) -> Result<Self, Refusal> {
+        let refusal = || ("url", "write an http:// or https:// address with no credentials in it".to_owned());
+        let url = reqwest::Url::parse(url).map_err(|_| refusal())?;
+        if !matches!(url.scheme(), "http" | "https") || url.authority().contains('@') {
+            return Err(refusal());
+        }
+        let authorization = token.map(|token| Secret::new(format!("{token_type} {}", token.expose())));
+        Ok(Self { address: Address::Scrape(url.clone()), url, authorization, tls })
+    }
+
+    pub(super) fn fetch(&self) -> Result<Vec<Group>> {
+        let client =
+            reqwest::blocking::Client::builder().tls_backend_preconfigured(self.tls.client_config()?);
+        let mut request =
+            client.timeout(TIMEOUT).build()?.get(self.url.clone()).header("accept", "application/json");
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization.expose());
+        }
+        let reply = request.send().map_err(|error| Failure::from_transport(&error.without_url()))?;
+        ensure!(reply.status().is_success(), "the server answered {}", reply.status());
+        Ok(serde_json::from_str(&text(reply)?)?)
+    }
+}

@@ -1,0 +1,88 @@
+//! Keeps the running targets in step with the configuration and its inventories.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use fabricscope_sources::Target;
+use tokio::sync::mpsc;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use crate::config::{Config, Inventory};
+
+/// The configured targets, and each inventory's last good list.
+pub struct Roster {
+    fixed: Vec<Target>,
+    lists: Vec<List>,
+    readings: mpsc::Receiver<(usize, Result<Vec<Target>>)>,
+    _readers: JoinSet<()>,
+}
+
+struct List {
+    place: String,
+    targets: Vec<Target>,
+    error: Option<String>,
+}
+
+async fn read(inventory: Inventory) -> Result<Vec<Target>> {
+    spawn_blocking(move || inventory.read()).await?
+}
+
+impl Roster {
+    /// Reads each inventory file, which must be good. Servers are asked in the background; until one answers,
+    /// the list that `previous` had from it stands.
+    pub async fn start(config: &Config, previous: Option<&Self>) -> Result<Self> {
+        let (sender, readings) = mpsc::channel(1);
+        let (mut lists, mut readers) = (Vec::new(), JoinSet::new());
+        for (position, inventory) in config.inventories.iter().cloned().enumerate() {
+            let place = inventory.to_string();
+            let targets = if inventory.is_remote() {
+                let known =
+                    previous.and_then(|roster| roster.lists.get(position)).filter(|list| list.place == place);
+                known.map(|list| list.targets.clone()).unwrap_or_default()
+            } else {
+                read(inventory.clone()).await?
+            };
+            lists.push(List { place, targets, error: None });
+            let sender = sender.clone();
+            readers.spawn(async move {
+                while sender.send((position, read(inventory.clone()).await)).await.is_ok() {
+                    tokio::time::sleep(inventory.refresh).await;
+                }
+            });
+        }
+        Ok(Self { fixed: config.targets.clone(), lists, readings, _readers: readers })
+    }
+
+    /// Every target. Of two with one address, the first stands.
+    pub fn targets(&self) -> Vec<Target> {
+        let mut seen = HashSet::new();
+        let all = self.fixed.iter().chain(self.lists.iter().flat_map(|list| &list.targets));
+        all.filter(|target| seen.insert(target.address.to_string())).cloned().collect()
+    }
+
+    /// Whether every inventory's last reading was good.
+    pub fn is_current(&self) -> bool {
+        self.lists.iter().all(|list| list.error.is_none())
+    }
+
+    /// Waits until an inventory's targets change, or it starts or stops failing.
+    pub async fn changed(&mut self) {
+        while let Some((position, reading)) = self.readings.recv().await {
+            let list = &mut self.lists[position];
+            match reading.map_err(|error| format!("{error:#}")) {
+                Ok(targets) if targets != list.targets || list.error.is_some() => {
+                    tracing::info!("{} lists {} targets", list.place, targets.len());
+                    (list.targets, list.error) = (targets, None);
+                    return;
+                }
+                Err(error) if list.error.as_ref() != Some(&error) => {
+                    tracing::warn!("{error}; keeping its last {} targets", list.targets.len());
+                    list.error = Some(error);
+                    return;
+                }
+                _ => {}
+            }
+        }
+        std::future::pending().await
+    }
+}
