@@ -20,7 +20,7 @@ pub(crate) fn routes() -> Router<Arc<Fabric>> {
 }
 
 /// A refused request, answered as `{"error": "…"}`.
-struct Refusal(StatusCode, String);
+pub(crate) struct Refusal(pub(crate) StatusCode, pub(crate) String);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {

@@ -3,6 +3,7 @@
 mod api;
 mod auth;
 mod metrics;
+mod silences;
 
 use std::sync::Arc;
 
@@ -10,14 +11,29 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
-use fabricscope_pipeline::Fabric;
+use fabricscope_pipeline::{Fabric, Silences};
 pub use metrics::WriteMetrics;
 
-/// All routes. With a token, every one but the two health checks requires it.
-pub fn router(fabric: Arc<Fabric>, metrics: Arc<WriteMetrics>, token: Option<&str>) -> Router {
-    let mut guarded = Router::new().nest("/api/v1", api::routes()).merge(metrics::route(metrics));
-    if let Some(token) = token {
-        guarded = guarded.layer(axum::middleware::from_fn_with_state(Arc::from(token), auth::require_token));
+/// Who may ask. It has no `Debug`, since it holds the token.
+#[derive(Clone)]
+pub struct Access {
+    /// Required by every route but the two health checks.
+    pub token: Option<Arc<str>>,
+    /// Whether the server listens on loopback only. If it does not and there is no token, nothing can be changed.
+    pub loopback: bool,
+}
+
+/// All routes.
+pub fn router(
+    fabric: Arc<Fabric>,
+    silences: Arc<Silences>,
+    metrics: Arc<WriteMetrics>,
+    access: Access,
+) -> Router {
+    let api = api::routes().merge(silences::routes(silences, fabric.clock, &access));
+    let mut guarded = Router::new().nest("/api/v1", api).merge(metrics::route(metrics));
+    if let Some(token) = access.token {
+        guarded = guarded.layer(axum::middleware::from_fn_with_state(token, auth::require_token));
     }
     guarded.route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(fabric)
 }

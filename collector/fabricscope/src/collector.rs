@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use fabricscope_model::Input;
-use fabricscope_outputs::prometheus::Exporter;
-use fabricscope_pipeline::{Fabric, Outlet, Pipeline};
-use fabricscope_sources::{Secret, Shared, Sources};
+use fabricscope_pipeline::{Fabric, Outlet, Pipeline, Silences};
+use fabricscope_sources::{Shared, Sources};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -44,10 +43,19 @@ pub async fn run(
 
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets(&config, witness)?));
     let pipeline = Pipeline::start(fabric.clone(), config.collector.clone())?;
+    let data_dir = config.data_dir.clone();
+    let silences =
+        Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
     let sources = Sources::new(Arc::new(Shared::new(config.profiles.clone())), pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, roster, reload_failed: false };
     collector.apply(&config).await;
-    collector.serve(listener, config.token.as_ref());
+    crate::server::serve(
+        listener,
+        &config,
+        collector.fabric.clone(),
+        Arc::new(silences),
+        data_dir.as_deref(),
+    )?;
     tracing::info!("listening on {url}");
     listening(&url);
     drop(config);
@@ -87,14 +95,6 @@ struct Collector {
 }
 
 impl Collector {
-    fn serve(&self, listener: TcpListener, token: Option<&Secret>) {
-        let exporter = Exporter::new(self.fabric.clone());
-        let metrics =
-            Arc::new(move |openmetrics, out: &mut dyn std::fmt::Write| exporter.write(openmetrics, out));
-        let router = fabricscope_console::router(self.fabric.clone(), metrics, token.map(Secret::expose));
-        tokio::spawn(axum::serve(listener, router).into_future());
-    }
-
     /// Puts into effect what can change while the collector runs.
     async fn apply(&mut self, config: &Config) {
         let inlet = self.pipeline.inlet();

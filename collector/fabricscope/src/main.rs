@@ -1,11 +1,13 @@
 //! The command line. Results go to standard output and logs to standard error.
 
+mod client;
 mod collector;
 mod commands;
 mod config;
 mod outcome;
 mod render;
 mod roster;
+mod server;
 mod witness;
 
 use std::io::IsTerminal;
@@ -30,6 +32,10 @@ enum Command {
     Export(commands::export::Args),
     /// Set two windows or recordings side by side.
     Compare(commands::compare::Args),
+    /// List, set and end maintenance windows.
+    Silence(commands::silence::Args),
+    /// List and explain incidents, or ask whether the network troubles some hosts.
+    Incidents(commands::incidents::Args),
     /// Serve a simulated fabric, or write one out.
     Sim(commands::sim::Args),
 }
@@ -53,6 +59,8 @@ fn main() -> ExitCode {
         Command::Replay(args) => commands::replay::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Compare(args) => commands::compare::run(args),
+        Command::Silence(args) => commands::silence::run(args),
+        Command::Incidents(args) => commands::incidents::run(args),
         Command::Sim(args) => commands::sim::run(args),
     })
 }

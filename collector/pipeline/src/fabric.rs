@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
+use fabricscope_engine::LinkView;
 use fabricscope_model::{Incident, Name, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
@@ -35,6 +38,7 @@ pub struct Fabric {
     pub(crate) outlets: Vec<Arc<dyn Outlet>>,
     pub(crate) targets: Mutex<BTreeMap<Name, TargetStatus>>,
     pub(crate) counts: Mutex<PipelineCounts>,
+    pub(crate) link_requests: Mutex<Vec<Sender<Arc<[LinkView]>>>>,
     incidents: Mutex<BTreeMap<String, Arc<Incident>>>,
 }
 
@@ -48,6 +52,7 @@ impl Fabric {
             outlets,
             targets: Mutex::default(),
             counts: Mutex::default(),
+            link_requests: Mutex::default(),
             incidents: Mutex::default(),
         }
     }
@@ -70,6 +75,14 @@ impl Fabric {
     /// Says whether the settings in force are the ones on disk and in the inventories.
     pub fn set_config_current(&self, current: bool) {
         self.counts.lock().config_stale = !current;
+    }
+
+    /// The engine's view of every link. It is built only on request, so this blocks until the next tick;
+    /// `None` means that the engine did not answer in time.
+    pub fn links(&self) -> Option<Arc<[LinkView]>> {
+        let (reply, answer) = channel();
+        self.link_requests.lock().push(reply);
+        answer.recv_timeout(Duration::from_secs(10)).ok()
     }
 
     /// Every incident, resolved ones included, in order of detection.

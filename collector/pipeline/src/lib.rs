@@ -9,12 +9,17 @@ mod fabric;
 mod inlet;
 mod live;
 mod outlet;
+mod silences;
+mod state_file;
 mod table;
 
 pub use clock::Clock;
 pub use device::{DeviceSnapshot, Reading};
 pub use fabric::{Fabric, PipelineCounts};
+pub use fabricscope_engine::{LinkView, PortView};
 pub use inlet::Inlet;
 pub use live::Pipeline;
 pub use outlet::{Outlet, OutletHealth, OutletStatus};
+pub use silences::Silences;
+pub use state_file::StateFile;
 pub use table::SeriesTable;

@@ -106,6 +106,11 @@ impl Driver {
         self.next_tick = tick + TICK;
         self.stamp(tick, Input::Tick);
         self.fabric.counts.lock().ticked_at = Some(tick);
+        let requests = std::mem::take(&mut *self.fabric.link_requests.lock());
+        if !requests.is_empty() {
+            let links: Arc<[_]> = self.engine.links().into();
+            requests.into_iter().for_each(|reply| drop(reply.send(links.clone())));
+        }
         if now >= self.next_upkeep {
             self.next_upkeep = tick + UPKEEP;
             self.upkeep(now);

@@ -3,7 +3,9 @@
 pub mod check;
 pub mod compare;
 pub mod export;
+pub mod incidents;
 pub mod probe;
 pub mod replay;
 pub mod run;
+pub mod silence;
 pub mod sim;

@@ -208,7 +208,7 @@ pub fn read_rules(path: &Path) -> Result<Arc<str>> {
 }
 
 /// A secret from its file if one is named, else from the environment.
-fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, String> {
+pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, String> {
     let Some(file) = file else {
         return Ok(std::env::var(variable).ok().filter(|text| !text.is_empty()).map(Secret::new));
     };

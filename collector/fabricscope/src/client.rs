@@ -1,0 +1,70 @@
+//! Calls the API of a running collector.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use fabricscope_sources::{Failure, TlsOptions};
+use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::config::secret;
+use crate::outcome::{BadInput, Error};
+
+/// Which collector to ask.
+#[derive(Debug, clap::Args)]
+pub struct Client {
+    /// The collector's address.
+    #[arg(long, global = true, env = "FABRICSCOPE_URL", default_value = "http://127.0.0.1:9780")]
+    pub url: reqwest::Url,
+    /// A file with its token, in place of FABRICSCOPE_TOKEN.
+    #[arg(long, global = true, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Trust these PEM certificates for an https:// address.
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+}
+
+impl Client {
+    /// Sends a request to `path`, which follows `/api/v1/`, and reads the JSON answer.
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, Error> {
+        let base = self.url.as_str().trim_end_matches('/');
+        let tls = TlsOptions { ca_file: self.tls_ca.clone(), ..TlsOptions::default() }
+            .client_config()
+            .bad_input()?;
+        let client =
+            reqwest::blocking::Client::builder().no_proxy().tls_backend_preconfigured(tls).build()?;
+        let mut request = client.request(method, format!("{base}/api/v1/{path}"));
+        let token = secret(self.token_file.as_deref(), "FABRICSCOPE_TOKEN")
+            .map_err(anyhow::Error::msg)
+            .bad_input()?;
+        if let Some(token) = token {
+            request = request.bearer_auth(token.expose());
+        }
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let place = self.url.origin().ascii_serialization();
+        let reply = request.send().map_err(|error| {
+            anyhow!(
+                "no collector at {place} ({}); give its address with --url",
+                Failure::from_transport(&error).kind
+            )
+        })?;
+        match reply.status() {
+            status if status.is_success() => Ok(reply.json()?),
+            StatusCode::UNAUTHORIZED => Err(anyhow!("{place} wants its token; set FABRICSCOPE_TOKEN").into()),
+            status => {
+                let why =
+                    reply.json::<Value>().ok().and_then(|body| body["error"].as_str().map(str::to_owned));
+                let error = anyhow!("{place}: {}", why.unwrap_or_else(|| status.to_string()));
+                Err(if status.is_client_error() { Error::BadInput(error) } else { Error::Failed(error) })
+            }
+        }
+    }
+}
