@@ -203,14 +203,14 @@ fn shape(entry: &Entry, settings: &Settings, random: &mut Random) -> Result<Shap
         settings.topology.unwrap_or(if settings.hosts.is_some() { Topology::LeafSpine } else { any });
     let rails = if topology == Topology::Rail { random.pick(&[2, 4]) } else { 1 };
 
+    let each = settings.hosts_per_leaf.unwrap_or(4);
+    require((4..=128).contains(&each), || format!("{each} hosts a leaf: use 4 to 128"))?;
     let drawn = if rails > 1 { 64 / rails } else { random.pick(&[16, 24, 32, 48, 64]) };
-    let hosts =
-        settings.hosts.unwrap_or(settings.hosts_per_leaf.map_or(drawn, |each| each.saturating_mul(4)));
+    let hosts = settings.hosts.unwrap_or(settings.hosts_per_leaf.map_or(drawn, |each| 4 * each));
     require((8..=MOST_HOSTS).contains(&hosts), || format!("{hosts} hosts: use 8 to {MOST_HOSTS}"))?;
     let most = if hosts > 64 { 32 } else { random.pick(&[4, 8]) };
     let fitting = (4..=most).rev().find(|each| hosts.is_multiple_of(*each) && hosts / each >= 4);
     let hosts_per_leaf = settings.hosts_per_leaf.or(fitting).unwrap_or(4);
-    require((4..=128).contains(&hosts_per_leaf), || format!("{hosts_per_leaf} hosts a leaf: use 4 to 128"))?;
     require(hosts.is_multiple_of(hosts_per_leaf) && hosts > hosts_per_leaf, || {
         format!("{hosts} hosts do not fill two or more leaves of {hosts_per_leaf}; use a multiple of it")
     })?;

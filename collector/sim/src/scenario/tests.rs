@@ -1,1 +1,222 @@
+use fabricscope_model::Signal::{self, *};
+use fabricscope_model::{FactKey, Kind};
 
+use super::*;
+use crate::{PortSnapshot, Simulation, Snapshot};
+
+const FAULT_START: u64 = 2;
+/// The part of the run in which a fault must show, in seconds.
+const WINDOW: Range<u64> = 2..20;
+
+/// The two ends of a window.
+struct Window(Snapshot, Snapshot);
+
+/// One port over a window.
+#[derive(Clone, Copy)]
+struct Watched<'a> {
+    window: &'a Window,
+    device: usize,
+    port: usize,
+}
+
+impl Window {
+    fn of(simulation: &mut Simulation, seconds: Range<u64>) -> Self {
+        let mut at = |second| {
+            while simulation.elapsed().as_secs() < second {
+                simulation.step();
+            }
+            simulation.snapshot()
+        };
+        Self(at(seconds.start), at(seconds.end))
+    }
+
+    fn ports(&self) -> impl Iterator<Item = Watched<'_>> {
+        let devices = self.1.devices.iter().enumerate();
+        devices.flat_map(move |(device, state)| {
+            (0..state.ports.len()).map(move |port| Watched { window: self, device, port })
+        })
+    }
+}
+
+impl<'a> Watched<'a> {
+    fn in_(self, snapshot: &'a Snapshot) -> &'a PortSnapshot {
+        &snapshot.devices[self.device].ports[self.port]
+    }
+
+    fn values(self, snapshot: &'a Snapshot, signal: Signal) -> impl Iterator<Item = f64> {
+        let readings = self.in_(snapshot).readings.iter().filter(move |reading| reading.0 == signal);
+        readings
+            .filter(move |reading| signal != QueueDrops || reading.1 != Some(0))
+            .map(move |reading| reading.2.to_f64(signal.kind()))
+    }
+
+    fn lowest(self, signal: Signal) -> f64 {
+        self.values(&self.window.1, signal).fold(f64::INFINITY, f64::min)
+    }
+
+    /// Growth a second.
+    fn rate(self, signal: Signal) -> f64 {
+        let Window(first, last) = self.window;
+        let growth = self.values(last, signal).sum::<f64>() - self.values(first, signal).sum::<f64>();
+        growth / last.time.since(first.time).as_secs_f64()
+    }
+
+    fn utilisation(self) -> f64 {
+        self.rate(TxBytes) * 8.0 / self.lowest(SpeedBps)
+    }
+
+    fn peer(self) -> Self {
+        let peer = self.in_(&self.window.1).peer.unwrap();
+        Self { device: peer.device, port: peer.port, ..self }
+    }
+
+    fn fact(self, key: FactKey) -> Option<&'a str> {
+        self.in_(&self.window.1).fact(key, None)
+    }
+
+    /// Whether this port, as the fault's root, shows what an operator would look for.
+    fn shows(self, name: &str, kind: Kind) -> bool {
+        let (device, changed) = (
+            &self.window.1.devices[self.device],
+            self.in_(&self.window.0).facts != self.in_(&self.window.1).facts,
+        );
+        let moves = |signal| self.rate(signal) > 0.0;
+        match (name, kind) {
+            (_, Kind::DeviceDown | Kind::TelemetryLost) => !device.reachable,
+            _ if self.in_(&self.window.1).peer.is_none() => false,
+            ("nic_watchdog_storm", _) => moves(PfcWatchdogTrips) && moves(IngressDrops),
+            ("watchdog_deadlock", _) => moves(PfcWatchdogTrips),
+            ("firmware_mismatch", _) => self.fact(FactKey::Firmware) != Some("28.41.1000"),
+            ("wrong_priority", _) => moves(RdmaSequenceErrors),
+            ("pfc_mismatch", _) => self.peer().rate(IngressDrops) > 0.0 && !moves(PfcRxFrames),
+            ("link_wide_pause", _) => moves(PauseRxFrames),
+            ("cnp_not_sent", _) => moves(EcnReceivedPackets) && !moves(CnpSent),
+            ("cnp_ignored", _) => moves(CnpIgnored),
+            ("slow_link_unreported", _) => self.utilisation() < 0.2 && moves(EcnMarkedPackets),
+            (_, Kind::PauseStorm) => self.rate(PfcTxPauseSeconds) > 0.1,
+            (_, Kind::CreditStall) => self.peer().rate(IbXmitWaitTicks) * 64.0 > 0.1 * self.lowest(SpeedBps),
+            (_, Kind::PfcDeadlock) => self.rate(PfcRxPauseSeconds) > 0.6,
+            (_, Kind::Congestion | Kind::EcmpImbalance) => self.utilisation() > 0.8,
+            (_, Kind::EcnNotMarking) => self.utilisation() > 0.8 && !moves(EcnMarkedPackets),
+            (_, Kind::LinkFlap) => self.rate(LinkDowns) * (WINDOW.end - WINDOW.start) as f64 > 2.5,
+            (_, Kind::LinkDown) => self.lowest(LinkUp) == 0.0,
+            (_, Kind::LinkErrors) => {
+                moves(CrcErrors) || self.rate(FecBitCorrections) > 1e-5 * self.lowest(SpeedBps)
+            }
+            (_, Kind::OpticDegraded) => {
+                self.lowest(OpticRxPowerDbm).min(self.lowest(OpticTxPowerDbm)) < -2.5
+                    || self.lowest(OpticTemperatureCelsius) > 75.0
+            }
+            (_, Kind::LinkDegraded) => {
+                self.values(&self.window.0, SpeedBps).all(|speed| speed > self.lowest(SpeedBps))
+            }
+            (_, Kind::PcieDegraded) => self.lowest(PcieSpeedBps) < self.lowest(SpeedBps),
+            (_, Kind::LosslessDrops | Kind::CnpNotWorking) => moves(IngressDrops) || moves(QueueDrops),
+            (_, Kind::UnexplainedLoss) => self.peer().rate(RdmaRetransmits) > 0.0,
+            (_, Kind::ConfigMismatch) => changed,
+            (_, Kind::Miscabled) => {
+                self.peer().fact(FactKey::Description)
+                    != Some(&format!("to {} {}", device.name, self.in_(&self.window.1).name))
+            }
+        }
+    }
+}
+
+fn hidden_faults(seed: u64, hosts: Option<usize>) -> Vec<String> {
+    let settings =
+        Settings { seed, hosts, fault_start: Some(Duration::from_secs(FAULT_START)), ..Settings::default() };
+    let mut hidden = Vec::new();
+    for (name, _) in Scenario::list() {
+        let mut simulation = Simulation::new(Scenario::new(name, &settings).unwrap(), Simulation::EPOCH);
+        let window = Window::of(&mut simulation, WINDOW);
+        for truth in simulation.truth() {
+            let mut roots = window.ports().filter(|port| {
+                truth.accepts(
+                    truth.kind,
+                    &window.1.devices[port.device].name,
+                    Some(&port.in_(&window.1).name),
+                )
+            });
+            if !roots.any(|root| root.shows(name, truth.kind)) {
+                hidden.push(format!("{name} seed {seed}: {}", truth.kind));
+            }
+        }
+    }
+    hidden
+}
+
+#[test]
+fn every_labelled_fault_shows_at_its_root() {
+    assert_eq!(hidden_faults(0, Some(16)), [""; 0]);
+}
+
+#[test]
+#[ignore = "takes minutes in a debug build; run it with --release after a change to the physics"]
+fn every_labelled_fault_shows_at_its_root_whatever_the_seed() {
+    assert_eq!((0..100).flat_map(|seed| hidden_faults(seed, None)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_kind_of_incident_has_a_scenario() {
+    let labels = Scenario::list().flat_map(|(name, _)| Scenario::random(name, 0).unwrap().labels);
+    let kinds: std::collections::BTreeSet<Kind> = labels.map(|label| label.kind).collect();
+    assert_eq!(Vec::from_iter(kinds), Kind::ALL);
+}
+
+#[test]
+fn every_scenario_fits_the_smallest_fabric_and_the_shortest_fault() {
+    for &topology in Topology::ALL {
+        let second = Some(Duration::from_secs(1));
+        let settings = Settings {
+            topology: Some(topology),
+            hosts: Some(8),
+            duration: second,
+            fault_length: second,
+            ..Settings::default()
+        };
+        for (name, _) in Scenario::list() {
+            let mut simulation = Simulation::new(Scenario::new(name, &settings).unwrap(), Simulation::EPOCH);
+            let window = Window::of(&mut simulation, 0..1);
+            assert!(window.ports().any(|port| port.rate(TxBytes) > 0.0), "{name} {topology}");
+        }
+    }
+}
+
+#[test]
+fn the_demo_moves_every_family_of_counters_and_its_storm_returns() {
+    let mut simulation = Simulation::new(Scenario::random("demo", 0).unwrap(), Simulation::EPOCH);
+    for (seconds, storm) in [(10..30, true), (320..350, false), (490..520, true)] {
+        let window = Window::of(&mut simulation, seconds);
+        for signal in [EcnMarkedPackets, CnpSent, CnpHandled, QueueDrops, RdmaRetransmits, LinkDowns] {
+            assert!(window.ports().any(|port| port.rate(signal) > 0.0), "{signal}");
+        }
+        assert_eq!(window.ports().filter(|port| port.rate(PfcRxPauseSeconds) > 0.9).count() > 5, storm);
+    }
+}
+
+#[test]
+fn a_reboot_restarts_counters_and_changes_the_boot_id() {
+    let settings =
+        Settings { hosts: Some(8), fault_start: Some(Duration::from_secs(1)), ..Settings::default() };
+    let mut simulation = Simulation::new(Scenario::new("host_reboot", &settings).unwrap(), Simulation::EPOCH);
+    let window = Window::of(&mut simulation, 0..45);
+    let rebooted: Vec<_> = window.ports().filter(|port| port.rate(FecBitCorrections) < 0.0).collect();
+    let [before, after] = [&window.0, &window.1].map(|snapshot| &snapshot.devices[rebooted[0].device]);
+    assert_eq!(rebooted.len(), 1);
+    assert!(after.reachable && after.uptime < Duration::from_secs(45));
+    assert_ne!(before.fact(FactKey::BootId), after.fact(FactKey::BootId));
+    assert_eq!(simulation.truth(), []);
+}
+
+#[test]
+fn a_bad_setting_is_refused_with_the_way_out() {
+    let error = |name, settings| Scenario::new(name, &settings).err().unwrap().to_string();
+    let any = Settings::default;
+    assert!(error("stuck_nik", any()).ends_with(r#"did you mean "stuck_nic"?"#));
+    assert_eq!(error("healthy", Settings { hosts: Some(0), ..any() }), "0 hosts: use 8 to 32768");
+    assert!(error("healthy", Settings { hosts: Some(17), ..any() }).contains("use a multiple"));
+    assert!(error("healthy", Settings { hosts_per_leaf: Some(0), ..any() }).contains("use 4 to 128"));
+    assert!(
+        error("ecn_off", Settings { transport: Some(Transport::Infiniband), ..any() }).contains("infiniband")
+    );
+}
