@@ -5,6 +5,7 @@
 
 mod facts;
 mod hardware;
+mod live;
 mod meters;
 mod physics;
 mod random;
@@ -16,6 +17,7 @@ mod snapshot;
 mod truth;
 mod wiring;
 
+pub use live::Live;
 pub use sampler::Sampler;
 pub use scenario::{Scenario, ScenarioError, Settings};
 pub use simulation::Simulation;
