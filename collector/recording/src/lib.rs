@@ -1,8 +1,25 @@
 //! Files: recordings, counter files, cabling files and exports.
+//!
+//! A [`Recorder`] appends records to a log and seals each finished log into Parquet; a [`Recording`] reads both.
+//! Files only grow, a block with a bad checksum never existed, and old data goes by deleting a file.
 
 pub mod cabling;
 pub mod counters;
 mod error;
+mod folder;
+mod format;
+mod journal;
+mod reader;
+mod recorder;
+mod retention;
+mod standing;
 pub mod table;
+#[cfg(test)]
+mod tests;
 
 pub use error::{Error, Result};
+pub use format::ParquetWriter;
+pub use reader::{Entries, Entry, Recording};
+pub use recorder::{Past, Recorder, RecorderCounts};
+pub use retention::Retention;
+pub use standing::Standing;

@@ -1,0 +1,149 @@
+//! The files of a data folder, and their names.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fabricscope_model::Time;
+
+use crate::error::InFile;
+use crate::format::{VERSION, too_new};
+use crate::{Error, Result};
+
+const FORMAT_FILE: &str = "format";
+const FORMAT_PREFIX: &str = "fabricscope recording ";
+const SEGMENTS: &str = "segments";
+const STAMP: &str = "%Y%m%dT%H%M%SZ";
+const UNFINISHED: &str = "tmp";
+
+/// A stretch of the recording that can be replayed alone.
+#[derive(Debug, Clone)]
+pub(crate) struct Segment {
+    /// Gives the order, which a clock that steps back cannot upset.
+    pub(crate) number: u64,
+    /// The sealed file if there is one, else the log.
+    pub(crate) path: PathBuf,
+    pub(crate) sealed: bool,
+    /// No record is much earlier than this.
+    pub(crate) start: Time,
+    /// No record is this late. For a log it is the next segment's start, if there is one.
+    pub(crate) end: Option<Time>,
+    /// Every file with the segment's number, and their size.
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) bytes: u64,
+}
+
+/// The name of a segment's file: its number, one or two times, and what it holds.
+pub(crate) fn segment_path(dir: &Path, number: u64, times: &[Time], suffix: &str) -> PathBuf {
+    let stamp = |time: &Time| {
+        jiff::Timestamp::from_nanosecond(time.nanos().into()).unwrap_or_default().strftime(STAMP)
+    };
+    let stamps: String = times.iter().map(|time| format!("_{}", stamp(time))).collect();
+    dir.join(SEGMENTS).join(format!("{number:08}{stamps}.{suffix}"))
+}
+
+/// The segments, oldest first.
+pub(crate) fn segments(dir: &Path) -> Result<Vec<Segment>> {
+    let mut found = BTreeMap::<u64, Segment>::new();
+    for (path, bytes) in files(dir).in_file(&dir.join(SEGMENTS))? {
+        let Some((number, times, suffix)) = parse_name(&path) else { continue };
+        let (start, end) = (times[0], times.get(1).map(|&last| last + Duration::from_secs(1)));
+        let blank = Segment {
+            number,
+            path: PathBuf::new(),
+            sealed: false,
+            start,
+            end: None,
+            files: Vec::new(),
+            bytes: 0,
+        };
+        let segment = found.entry(number).or_insert(blank);
+        if suffix == "parquet" || suffix == "log" && !segment.sealed {
+            (segment.sealed, segment.start, segment.end) = (suffix == "parquet", start, end);
+            segment.path.clone_from(&path);
+        }
+        segment.bytes += bytes;
+        segment.files.push(path);
+    }
+    let mut segments: Vec<Segment> =
+        found.into_values().filter(|segment| segment.path.file_name().is_some()).collect();
+    for later in 1..segments.len() {
+        let next_start = segments[later].start + Duration::from_secs(1);
+        segments[later - 1].end.get_or_insert(next_start);
+    }
+    Ok(segments)
+}
+
+fn files(dir: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
+    let dir = dir.join(SEGMENTS);
+    if !dir.is_dir() {
+        return Ok(Vec::new());
+    }
+    // A file that has gone since it was listed stays in the list: whoever opens it then looks again.
+    let describe = |entry: fs::DirEntry| (entry.path(), entry.metadata().map_or(0, |file| file.len()));
+    fs::read_dir(dir)?.map(|entry| entry.map(describe)).collect()
+}
+
+fn parse_name(path: &Path) -> Option<(u64, Vec<Time>, &str)> {
+    let (stem, suffix) = path.file_name()?.to_str()?.split_once('.')?;
+    let (number, stamps) = stem.split_once('_')?;
+    let time = |stamp: &str| stamp.parse::<Time>().ok();
+    Some((number.parse().ok()?, stamps.split('_').map(time).collect::<Option<_>>()?, suffix))
+}
+
+/// Whether the folder is a recording. One of a newer format is an error.
+pub(crate) fn check_format(dir: &Path) -> Result<bool> {
+    let text = fs::read_to_string(dir.join(FORMAT_FILE)).unwrap_or_default();
+    match text.strip_prefix(FORMAT_PREFIX).and_then(|version| version.trim().parse::<u64>().ok()) {
+        Some(version) if version > VERSION.into() => Err(Error::new(dir, too_new(version))),
+        Some(_) => Ok(true),
+        // Each frame states its version too, so a lost marker loses nothing.
+        None => Ok(dir.join(SEGMENTS).is_dir()),
+    }
+}
+
+/// Makes the folder ready for a segment.
+pub(crate) fn prepare(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir.join(SEGMENTS))?;
+    let (path, marker) = (dir.join(FORMAT_FILE), format!("{FORMAT_PREFIX}{VERSION}\n"));
+    if fs::read_to_string(&path).is_ok_and(|text| text == marker) {
+        return Ok(());
+    }
+    let mut draft = Draft::create(&path)?;
+    draft.file.write_all(marker.as_bytes())?;
+    draft.publish(&path)
+}
+
+/// Removes what a crash left half written.
+pub(crate) fn remove_drafts(dir: &Path) -> io::Result<()> {
+    let mut drafts =
+        files(dir)?.into_iter().filter(|(path, _)| path.extension().is_some_and(|end| end == UNFINISHED));
+    drafts.try_for_each(|(path, _)| fs::remove_file(path))
+}
+
+/// A file that readers see whole or not at all.
+pub(crate) struct Draft {
+    pub(crate) file: File,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub(crate) fn create(beside: &Path) -> io::Result<Self> {
+        let path = PathBuf::from(format!("{}.{UNFINISHED}", beside.display()));
+        Ok(Self { file: File::create(&path)?, path })
+    }
+
+    pub(crate) fn publish(&self, path: &Path) -> io::Result<()> {
+        self.file.sync_data()?;
+        fs::rename(&self.path, path)?;
+        path.parent().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _gone_if_published = fs::remove_file(&self.path);
+    }
+}

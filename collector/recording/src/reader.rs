@@ -1,0 +1,329 @@
+//! Reads a recording: a data folder, which may be live, or one file.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use fabricscope_model::{Incident, Record, Time};
+
+use crate::error::InFile;
+use crate::folder::{self, Segment};
+use crate::format::{Block, DeviceFilter, Found, Frames, Header, Kind, Names, Position, decompress};
+use crate::{Error, Result, journal};
+
+/// What a reader meets, in order.
+#[derive(Debug)]
+pub enum Entry {
+    /// The engine's saved state. It comes only where the records before do not lead here: at the start of the
+    /// reading, after a restart and after a loss.
+    Checkpoint(Vec<u8>),
+    /// In the same places: part of what still held, for a reader that cannot use the checkpoint.
+    Standing(Record),
+    /// A record as it was stamped.
+    Record(Record),
+    /// Something is missing here. Show it to the user.
+    Loss(Error),
+}
+
+/// The segments that a recording had when it was opened.
+#[derive(Debug, Clone)]
+pub struct Recording {
+    /// `None` for a single file.
+    dir: Option<PathBuf>,
+    segments: Vec<Segment>,
+}
+
+impl Recording {
+    /// Whether `path` is a folder, a log or a Parquet file, and so is not a counter file.
+    pub fn is_at(path: &Path) -> bool {
+        path.is_dir() || path.is_file() && File::open(path).is_ok_and(|file| Frames::recognises(&file))
+    }
+
+    /// Opens a data folder, or one segment, export or bundle. It takes no lock.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            if !folder::check_format(path)? {
+                return Err(Error::new(
+                    path,
+                    "this folder holds no recording; give the --data-dir of a collector, or a file",
+                ));
+            }
+            return Self::in_folder(path);
+        }
+        let bytes = path.metadata().in_file(path)?.len();
+        let (start, files) = (Time::from_nanos(i64::MIN), Vec::new());
+        let segment =
+            Segment { number: 0, path: path.to_owned(), sealed: true, start, end: None, files, bytes };
+        let recording = Self { dir: None, segments: vec![segment] };
+        if recording.headers(&recording.segments[0], |_, _| true)? {
+            return Ok(recording);
+        }
+        Err(Error::new(
+            path,
+            "fabricscope did not write this file, or it was saved again; give its samples as a counter file",
+        ))
+    }
+
+    pub(crate) fn in_folder(dir: &Path) -> Result<Self> {
+        Ok(Self { dir: Some(dir.to_owned()), segments: folder::segments(dir)? })
+    }
+
+    /// Opens a segment, which may have been sealed since it was listed. `None` if retention has removed it.
+    fn open_segment(&self, segment: &Segment) -> Result<Option<(PathBuf, Frames)>> {
+        let (path, file) = match (File::open(&segment.path), &self.dir) {
+            (Err(error), Some(dir)) if error.kind() == io::ErrorKind::NotFound => {
+                let now = folder::segments(dir)?.into_iter().find(|now| now.number == segment.number);
+                let Some(Segment { path, .. }) = now else { return Ok(None) };
+                (path.clone(), File::open(path))
+            }
+            (file, _) => (segment.path.clone(), file),
+        };
+        let frames = file.and_then(Frames::new).in_file(&path)?;
+        Ok(Some((path, frames)))
+    }
+
+    /// Shows each sound header of a segment to `done` until that returns true, and says whether it did.
+    fn headers(&self, segment: &Segment, mut done: impl FnMut(&Frames, &Header) -> bool) -> Result<bool> {
+        let Some((path, mut frames)) = self.open_segment(segment)? else { return Ok(false) };
+        while let Some(found) = frames.next().in_file(&path)? {
+            if matches!(found, Found::Frame(header) if done(&frames, &header)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The times of the first and the last record; `None` if there is none.
+    pub fn span(&self) -> Result<Option<(Time, Time)>> {
+        let mut span: Option<(Time, Time)> = None;
+        // The newest segment may have no record yet.
+        let count = self.segments.len();
+        for (_, segment) in self.segments.iter().enumerate().filter(|&(n, _)| n == 0 || n + 2 >= count) {
+            self.headers(segment, |_, Header { kind, extent, .. }| {
+                if matches!(kind, Some(Kind::Records | Kind::Rows)) {
+                    let (first, last) = span.unwrap_or((extent.first, extent.last));
+                    span = Some((first.min(extent.first), last.max(extent.last)));
+                }
+                false
+            })?;
+        }
+        Ok(span)
+    }
+
+    /// The last recorded state of each incident, in order of detection, and any damage among them.
+    pub fn incidents(&self) -> Result<(Vec<Incident>, Vec<Error>)> {
+        if let Some(dir) = &self.dir {
+            return journal::read(dir);
+        }
+        let (mut incidents, mut damage, segment) = (Vec::new(), Vec::new(), &self.segments[0]);
+        self.headers(segment, |frames, header| {
+            if header.kind == Some(Kind::Incident) {
+                match frames.payload(header).and_then(|json| serde_json::from_slice(&json).ok()) {
+                    Some(incident) => incidents.push(incident),
+                    None => damage.push(Error::new(&segment.path, header.damaged())),
+                }
+            }
+            false
+        })?;
+        Ok((incidents, damage))
+    }
+
+    /// Reads the segments that overlap a window, and no other file. They are read whole, so that the first
+    /// entries give the state from which the window begins.
+    pub fn entries(&self, from: Option<Time>, to: Option<Time>) -> Entries {
+        let overlaps = |segment: &&Segment| {
+            from.zip(segment.end).is_none_or(|(from, end)| end > from)
+                && to.is_none_or(|to| segment.start <= to)
+        };
+        Entries::new(self, self.segments.iter().filter(overlaps))
+    }
+
+    /// Reads from the record with this epoch and sequence number, or from the oldest later one that is kept.
+    /// It gives only records and losses.
+    pub fn entries_from(&self, epoch: Time, sequence: u64) -> Result<Entries> {
+        let wanted = Position { epoch, sequence };
+        let mut first = 0;
+        for (n, segment) in self.segments.iter().enumerate().rev() {
+            let mut start = None;
+            self.headers(segment, |frames, header| {
+                start = position(frames, header);
+                true
+            })?;
+            if start.is_some_and(|start| start <= wanted) {
+                first = n;
+                break;
+            }
+        }
+        Ok(Entries { skip_to: Some(wanted), ..Entries::new(self, &self.segments[first..]) })
+    }
+
+    /// Reads from the newest sound checkpoint. An older one than the last but one would take too long.
+    pub(crate) fn latest_entries(&self) -> Result<Entries> {
+        let mut first = self.segments.len().saturating_sub(1);
+        for (n, segment) in self.segments.iter().enumerate().rev().take(2) {
+            let sound = |frames: &Frames, header: &Header| {
+                header.kind == Some(Kind::Checkpoint) && frames.payload(header).is_some()
+            };
+            if self.headers(segment, sound)? {
+                first = n;
+                break;
+            }
+        }
+        Ok(Entries::new(self, &self.segments[first..]))
+    }
+}
+
+fn position(frames: &Frames, header: &Header) -> Option<Position> {
+    serde_json::from_slice(&frames.payload(header).filter(|_| header.kind == Some(Kind::Start))?).ok()
+}
+
+/// The entries of some segments. It holds one block in memory.
+pub struct Entries {
+    /// Its `segments` are empty; it finds a segment that has moved.
+    recording: Recording,
+    waiting: VecDeque<Segment>,
+    path: PathBuf,
+    frames: Option<Frames>,
+    block: Option<(Header, Block)>,
+    names: Names,
+    devices: Option<Box<DeviceFilter>>,
+    /// The epoch of the segment being read.
+    epoch: Option<Time>,
+    /// Where the records so far lead, and the time of the last.
+    reached: Option<(Position, Time)>,
+    /// Nothing has been lost since the last checkpoint was given.
+    unbroken: bool,
+    /// The segment being read carries straight on from the last, so its head is passed over.
+    follows: bool,
+    skip_to: Option<Position>,
+    total_bytes: u64,
+}
+
+impl Entries {
+    fn new<'a>(recording: &Recording, segments: impl IntoIterator<Item = &'a Segment>) -> Self {
+        let waiting: VecDeque<Segment> = segments.into_iter().cloned().collect();
+        Self {
+            recording: Recording { dir: recording.dir.clone(), segments: Vec::new() },
+            total_bytes: waiting.iter().map(|segment| segment.bytes).sum(),
+            waiting,
+            path: PathBuf::new(),
+            frames: None,
+            block: None,
+            names: Names::default(),
+            devices: None,
+            epoch: None,
+            reached: None,
+            unbroken: false,
+            follows: false,
+            skip_to: None,
+        }
+    }
+
+    /// Leaves out, without decoding them, the batches of all other devices.
+    pub fn only_devices(self, wanted: impl Fn(&str) -> bool + Send + 'static) -> Self {
+        Self { devices: Some(Box::new(wanted)), ..self }
+    }
+
+    /// The share that has been read, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        let waiting: u64 = self.waiting.iter().map(|segment| segment.bytes).sum();
+        let unread = waiting + self.frames.as_ref().map_or(0, Frames::bytes_left);
+        1.0 - (unread as f64 / self.total_bytes.max(1) as f64).min(1.0)
+    }
+
+    fn loss(&mut self, cause: impl std::fmt::Display) -> Option<Entry> {
+        self.unbroken = false;
+        Some(Entry::Loss(Error::new(&self.path, cause)))
+    }
+
+    fn begin_segment(&mut self, start: Position, at: Time) -> Option<Entry> {
+        self.epoch = Some(start.epoch);
+        self.follows = self.unbroken && self.reached.is_some_and(|(reached, _)| reached == start);
+        let (reached, last) = self.reached.filter(|(reached, _)| reached.epoch == start.epoch).unzip();
+        let hole = reached.is_some_and(|reached| reached != start) && self.unbroken;
+        self.unbroken = true;
+        let cause = last.filter(|_| hole).map(|last| format!("nothing is kept from {last} to {at}"));
+        cause.map(|cause| Entry::Loss(Error::new(self.recording.dir.as_ref().unwrap_or(&self.path), cause)))
+    }
+
+    /// Takes in one frame, and gives its entry if it is one.
+    fn enter(&mut self, header: Header) -> Option<Entry> {
+        let kind = header.kind?;
+        let reached = self.epoch.map(|epoch| Position { epoch, sequence: header.extent.next_sequence });
+        let passed = match kind {
+            Kind::Checkpoint | Kind::Standing => self.follows || self.skip_to.is_some(),
+            Kind::Records | Kind::Rows => {
+                self.reached = reached.map(|position| (position, header.extent.last));
+                reached.zip(self.skip_to).is_some_and(|(reached, wanted)| reached <= wanted)
+            }
+            Kind::Start | Kind::Loss => false,
+            Kind::Incident | Kind::End => true,
+        };
+        let frames = self.frames.as_ref().filter(|_| !passed)?;
+        let read = frames.payload(&header).and_then(|payload| match kind {
+            Kind::Start => serde_json::from_slice(&payload)
+                .ok()
+                .map(|start| self.begin_segment(start, header.extent.first)),
+            Kind::Checkpoint => decompress(&payload).map(|state| Some(Entry::Checkpoint(state))),
+            Kind::Loss => Some(self.loss(String::from_utf8_lossy(&payload))),
+            _ => {
+                self.block =
+                    Some((header, Block::open(kind, payload, &mut self.names, self.devices.as_deref())?));
+                Some(None)
+            }
+        });
+        read.unwrap_or_else(|| self.loss(header.damaged()))
+    }
+
+    /// Does one step of reading, which may give an entry.
+    fn step(&mut self) -> Result<Option<Entry>> {
+        if let Some(word) = self.names.unknown.pop() {
+            let cause =
+                format!("a later fabricscope recorded {word:?}, which this one does not know and leaves out");
+            return Ok(Some(Entry::Loss(Error::new(&self.path, cause))));
+        }
+        if let Some((header, block)) = &mut self.block {
+            let header = *header;
+            return Ok(match block.next_record() {
+                Some(Some(record)) if header.kind == Some(Kind::Standing) => Some(Entry::Standing(record)),
+                Some(Some(record)) => {
+                    let position = Position { epoch: record.origin.epoch, sequence: record.sequence };
+                    self.skip_to.is_none_or(|wanted| position >= wanted).then_some(Entry::Record(record))
+                }
+                ended => {
+                    self.block = None;
+                    ended.map_or_else(|| self.loss(header.damaged()), |_| None)
+                }
+            });
+        }
+        if let Some(mut frames) = self.frames.take() {
+            let Some(found) = frames.next().in_file(&self.path)? else { return Ok(None) };
+            self.frames = Some(frames);
+            return Ok(match found {
+                Found::Frame(header) => self.enter(header),
+                Found::Damage(cause) => self.loss(cause),
+            });
+        }
+        if let Some(segment) = self.waiting.pop_front() {
+            (self.follows, self.epoch) = (false, None);
+            if let Some((path, frames)) = self.recording.open_segment(&segment)? {
+                (self.path, self.frames) = (path, Some(frames));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry>;
+
+    fn next(&mut self) -> Option<Result<Entry>> {
+        while self.frames.is_some() || !self.waiting.is_empty() {
+            if let Some(entry) = self.step().transpose() {
+                return Some(entry);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,220 @@
+//! The thread that appends to the log and to the journal of incidents.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use fabricscope_model::{Incident, Record, Time};
+
+use super::keeper::Chore;
+use super::{Message, Shared, samples};
+use crate::format::{Encoder, Extent, Kind, LOG_BLOCK_WEIGHT, write_frame, write_head};
+use crate::{Standing, folder, journal};
+
+/// The longest that a record waits in memory.
+const ROUND: Duration = Duration::from_millis(400);
+
+enum Log {
+    /// The next record begins a segment, with this checkpoint if there is one.
+    Due(Option<Vec<u8>>),
+    Open(Arc<File>),
+    /// A write failed. Records are dropped until the next checkpoint.
+    Failed,
+}
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    chores: Sender<Chore>,
+    log: Log,
+    /// The number of the next segment.
+    number: u64,
+    block: Encoder,
+    block_samples: u64,
+    standing: Standing,
+    now: Time,
+    /// Changes that are not yet in the journal, by id.
+    unwritten: BTreeMap<String, Incident>,
+    journal_failed: bool,
+    journal_grew: bool,
+    /// When each recorded incident started and ended.
+    marks: BTreeMap<String, (Time, Option<Time>)>,
+}
+
+impl Writer {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        number: u64,
+        incidents: &[Incident],
+        chores: Sender<Chore>,
+    ) -> Self {
+        Self {
+            shared,
+            chores,
+            log: Log::Due(None),
+            number,
+            block: Encoder::default(),
+            block_samples: 0,
+            standing: Standing::default(),
+            now: Time::default(),
+            unwritten: BTreeMap::new(),
+            journal_failed: false,
+            journal_grew: false,
+            marks: incidents.iter().map(|past| (past.id.clone(), (past.started_at, past.ended_at))).collect(),
+        }
+    }
+
+    pub(super) fn run(mut self) {
+        loop {
+            let (messages, closed) = {
+                let mut queue = self.shared.queue.lock();
+                if !queue.urgent && queue.closed.is_none() {
+                    self.shared.wake.wait_for(&mut queue, ROUND);
+                }
+                (queue.weight, queue.urgent) = (0, false);
+                (std::mem::take(&mut queue.messages), queue.closed.is_some())
+            };
+            messages.into_iter().for_each(|message| self.take(message));
+            self.write_all();
+            if closed {
+                return;
+            }
+        }
+    }
+
+    fn take(&mut self, message: Message) {
+        match message {
+            Message::Record(record) => self.record(&record),
+            Message::Dropped(count, first, last) => {
+                let cause = format!(
+                    "{count} records from {first} to {last} were dropped, as the disk did not keep up"
+                );
+                tracing::warn!("{}: {cause}", self.shared.dir.display());
+                self.write_block();
+                self.append(Kind::Loss, Extent { first, last, next_sequence: 0 }, cause.as_bytes());
+            }
+            Message::Incident(incident) => {
+                self.marks.insert(incident.id.clone(), (incident.started_at, incident.ended_at));
+                self.unwritten.insert(incident.id.clone(), *incident);
+            }
+            Message::Checkpoint(state) => {
+                // A checkpoint knows of these incidents, so a restart from it would not raise them again.
+                self.write_all();
+                self.log = Log::Due(Some(state));
+                self.shared.log_bytes.store(0, Relaxed);
+                self.shared.queue.lock().checkpoint_waits = false;
+            }
+            Message::Flushed(done) => {
+                self.write_all();
+                let _caller_gave_up = done.send(());
+            }
+        }
+    }
+
+    fn record(&mut self, record: &Record) {
+        self.now = record.at;
+        if let Log::Due(checkpoint) = &mut self.log {
+            let checkpoint = checkpoint.take();
+            match self.begin_segment(record, checkpoint.as_deref()) {
+                Ok(file) => self.log = Log::Open(file),
+                Err(error) => self.fail(&error),
+            }
+            self.delegate();
+        }
+        self.standing.observe(record);
+        self.block_samples += samples(record);
+        if let Err(error) = self.block.add(record) {
+            self.fail(&error);
+        }
+        if self.block.weight() >= LOG_BLOCK_WEIGHT {
+            self.write_block();
+        }
+    }
+
+    fn begin_segment(&mut self, first: &Record, checkpoint: Option<&[u8]>) -> io::Result<Arc<File>> {
+        folder::prepare(&self.shared.dir)?;
+        let path = folder::segment_path(&self.shared.dir, self.number, &[first.at], "log");
+        let file = File::create_new(&path)?;
+        let mut out = BufWriter::new(&file);
+        let written = write_head(&mut out, first, checkpoint, &self.standing).and_then(|()| out.flush());
+        drop(out);
+        written.or_else(|error| fs::remove_file(&path).and(Err(error)))?;
+        self.number += 1;
+        Ok(Arc::new(file))
+    }
+
+    /// Tells the keeper that earlier logs are finished, and what retention must know.
+    fn delegate(&mut self) {
+        let cutoff = self.now - self.shared.retention.incident_max_age.max(self.shared.retention.max_age);
+        let known = self.marks.len();
+        self.marks.retain(|_, (_, end)| end.is_none_or(|end| end >= cutoff));
+        if (std::mem::take(&mut self.journal_grew) || self.marks.len() < known)
+            && let Err(error) = journal::compact(&self.shared.dir, cutoff)
+        {
+            self.shared.report("cannot shorten the list of incidents", error);
+        }
+        let marks = self.marks.values().flat_map(|&(start, end)| [Some(start), end]).flatten().collect();
+        let log = if let Log::Open(file) = &self.log { Some(file.clone()) } else { None };
+        let finished_below = self.number - u64::from(log.is_some());
+        let _keeper_has_panicked = self.chores.send(Chore { log, finished_below, now: self.now, marks });
+    }
+
+    fn fail(&mut self, error: &io::Error) {
+        self.log = Log::Failed;
+        self.shared.counts.stopped.store(true, Relaxed);
+        self.shared.log_bytes.store(0, Relaxed);
+        self.shared
+            .report("recording has stopped, and will be tried again; detection and paging go on", error);
+    }
+
+    /// Appends a frame with one write, and says whether it is in the log.
+    fn append(&mut self, kind: Kind, extent: Extent, payload: &[u8]) -> bool {
+        let Log::Open(file) = &self.log else { return false };
+        let mut frame = Vec::with_capacity(payload.len() + 64);
+        let written =
+            write_frame(&mut frame, kind, extent, payload).and_then(|()| file.as_ref().write_all(&frame));
+        if let Err(error) = &written {
+            self.fail(error);
+        } else {
+            self.shared.log_bytes.fetch_add(frame.len() as u64, Relaxed);
+        }
+        written.is_ok()
+    }
+
+    fn write_block(&mut self) {
+        let Some(extent) = self.block.extent() else { return };
+        let (block, samples) = (std::mem::take(&mut self.block), std::mem::take(&mut self.block_samples));
+        let written = self.append(Kind::Records, extent, &block.into_bytes());
+        let counts = &self.shared.counts;
+        if written { &counts.samples } else { &counts.dropped_samples }.fetch_add(samples, Relaxed);
+        if written && counts.stopped.swap(false, Relaxed) {
+            tracing::info!("{}: recording has resumed", self.shared.dir.display());
+        }
+    }
+
+    /// Writes the records, and only then the incidents that they caused.
+    fn write_all(&mut self) {
+        self.write_block();
+        if self.unwritten.is_empty() {
+            return;
+        }
+        if let Log::Open(file) = &self.log
+            && let Err(error) = file.sync_data()
+        {
+            self.fail(&error);
+        }
+        match journal::append(&self.shared.dir, self.unwritten.values()) {
+            Ok(()) => {
+                (self.unwritten, self.journal_grew, self.journal_failed) = (BTreeMap::new(), true, false)
+            }
+            Err(_) if self.journal_failed => {}
+            Err(error) => {
+                self.journal_failed = true;
+                self.shared.report("cannot record incidents; they are held in memory until it works", error);
+            }
+        }
+    }
+}

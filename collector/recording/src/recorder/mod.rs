@@ -1,0 +1,233 @@
+//! The flight recorder. Its caller only fills a queue; one thread writes the log and another seals and removes.
+
+mod keeper;
+mod log;
+mod seal;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use fabricscope_model::{Incident, Input, Record, Time};
+use parking_lot::{Condvar, Mutex};
+
+use crate::error::InFile;
+use crate::format::{LOG_BLOCK_WEIGHT, weight};
+use crate::{Entries, Error, Recording, Result, Retention, folder};
+
+/// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
+const MAX_QUEUE_WEIGHT: usize = 1 << 22;
+/// How often a recorder that cannot write tries a new segment.
+const RETRY: Duration = Duration::from_secs(30);
+
+/// The recorder's own numbers, for self-metrics.
+#[derive(Debug, Default)]
+pub struct RecorderCounts {
+    /// Samples written to the log.
+    pub samples: AtomicU64,
+    /// Samples not recorded, because the queue was full or the disk refused them.
+    pub dropped_samples: AtomicU64,
+    /// Failures to write, seal or remove a file.
+    pub errors: AtomicU64,
+    /// The size of all segments.
+    pub disk_bytes: AtomicU64,
+    /// Whether recording has stopped, as on a full disk. It starts again by itself.
+    pub stopped: AtomicBool,
+}
+
+/// What the folder held when it was opened, for resuming after a restart.
+pub struct Past {
+    /// The newest checkpoint, what was standing there, and every record since. Empty for a new folder.
+    pub entries: Entries,
+    /// The last recorded state of each incident, in order of detection.
+    pub incidents: Vec<Incident>,
+}
+
+enum Message {
+    Record(Record),
+    /// So many records found the queue full, from the first time to the second.
+    Dropped(u64, Time, Time),
+    Incident(Box<Incident>),
+    Checkpoint(Vec<u8>),
+    Flushed(SyncSender<()>),
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: Vec<Message>,
+    weight: usize,
+    /// Something waits that should not wait for the next round.
+    urgent: bool,
+    /// Set on closing: until when logs may be sealed.
+    closed: Option<Instant>,
+    now: Time,
+    /// `None` until the first checkpoint, then the time of the first record after the last one.
+    segment_start: Option<Option<Time>>,
+    checkpoint_waits: bool,
+}
+
+/// What the three threads share.
+struct Shared {
+    dir: PathBuf,
+    retention: Retention,
+    counts: Arc<RecorderCounts>,
+    queue: Mutex<Queue>,
+    wake: Condvar,
+    log_bytes: AtomicU64,
+}
+
+impl Shared {
+    fn report(&self, what: &str, error: impl std::fmt::Display) {
+        self.counts.errors.fetch_add(1, Relaxed);
+        tracing::error!("{}: {what}: {error}", self.dir.display());
+    }
+}
+
+fn samples(record: &Record) -> u64 {
+    if let Input::Batch(batch) = &record.input { batch.samples.len() as u64 } else { 0 }
+}
+
+/// Owns a data folder. Only [`Recorder::flush`] and [`Recorder::close`] ever wait for the disk.
+pub struct Recorder {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+    _lock: File,
+}
+
+impl Recorder {
+    /// Takes the folder, which is created if need be. It fails if another process has it.
+    pub fn open(dir: &Path, retention: Retention) -> Result<(Self, Past)> {
+        let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir)).in_file(dir)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::new(
+                dir,
+                "another fabricscope is using this data folder; stop it, or choose another --data-dir",
+            ),
+            TryLockError::Error(error) => Error::new(dir, error),
+        })?;
+        folder::check_format(dir)?;
+        folder::remove_drafts(dir).in_file(dir)?;
+        let recording = Recording::in_folder(dir)?;
+        let (incidents, damage) = recording.incidents()?;
+        damage.iter().for_each(|damage| tracing::warn!("{damage}"));
+        let past = Past { entries: recording.latest_entries()?, incidents };
+        let number = folder::segments(dir)?.last().map_or(0, |segment| segment.number) + 1;
+
+        let shared = Arc::new(Shared {
+            dir: dir.to_owned(),
+            retention,
+            counts: Arc::default(),
+            queue: Mutex::default(),
+            wake: Condvar::new(),
+            log_bytes: AtomicU64::new(0),
+        });
+        let (chores, inbox) = mpsc::channel();
+        let writer = log::Writer::new(shared.clone(), number, &past.incidents, chores);
+        let keeper = keeper::Keeper::new(shared.clone(), number);
+        let threads = vec![
+            thread::Builder::new().name("sealer".into()).spawn(move || keeper.run(&inbox)).in_file(dir)?,
+            thread::Builder::new().name("recorder".into()).spawn(move || writer.run()).in_file(dir)?,
+        ];
+        Ok((Self { shared, threads, _lock: lock }, past))
+    }
+
+    /// The counters, which stay readable from any thread.
+    pub fn counts(&self) -> Arc<RecorderCounts> {
+        self.shared.counts.clone()
+    }
+
+    /// Queues a record. If the queue is full it is dropped and counted, and the recording says so.
+    pub fn record(&self, record: &Record) {
+        let bound =
+            if matches!(record.input, Input::Batch(_)) { MAX_QUEUE_WEIGHT } else { 2 * MAX_QUEUE_WEIGHT };
+        let copy = record.clone();
+        let mut queue = self.shared.queue.lock();
+        queue.now = record.at;
+        queue.segment_start = queue.segment_start.map(|start| start.or(Some(record.at)));
+        if queue.weight < bound {
+            queue.weight += weight(record);
+            queue.messages.push(Message::Record(copy));
+            if queue.weight >= LOG_BLOCK_WEIGHT && !std::mem::replace(&mut queue.urgent, true) {
+                self.shared.wake.notify_one();
+            }
+            return;
+        }
+        self.shared.counts.dropped_samples.fetch_add(samples(record), Relaxed);
+        match queue.messages.last_mut() {
+            Some(Message::Dropped(count, _, last)) => (*count, *last) = (*count + 1, record.at),
+            _ => queue.messages.push(Message::Dropped(1, record.at, record.at)),
+        }
+    }
+
+    /// Queues a change of an incident. It is written at once, after the records queued before it.
+    pub fn incident(&self, incident: &Incident) {
+        let mut queue = self.shared.queue.lock();
+        if queue.weight >= 2 * MAX_QUEUE_WEIGHT {
+            queue
+                .messages
+                .retain(|message| !matches!(message, Message::Incident(older) if older.id == incident.id));
+        }
+        queue.weight += 64 + 8 * incident.affected.len();
+        self.send_now(&mut queue, Message::Incident(Box::new(incident.clone())));
+    }
+
+    fn send_now(&self, queue: &mut Queue, message: Message) {
+        queue.messages.push(message);
+        queue.urgent = true;
+        self.shared.wake.notify_one();
+    }
+
+    /// Whether a segment is due to begin. It is true after opening, so ask before the first record too.
+    pub fn wants_checkpoint(&self) -> bool {
+        let Shared { retention, counts, log_bytes, .. } = &*self.shared;
+        let queue = self.shared.queue.lock();
+        let length =
+            if counts.stopped.load(Relaxed) { RETRY.min(retention.segment) } else { retention.segment };
+        let due = |start: Time| {
+            // A clock that steps far back ends a segment too.
+            queue.now.since(start).max(start.since(queue.now)) >= length
+                || log_bytes.load(Relaxed) >= retention.max_log_bytes()
+        };
+        !queue.checkpoint_waits && queue.segment_start.is_none_or(|start| start.is_some_and(due))
+    }
+
+    /// Begins a segment with the engine's state after every record so far and before the next.
+    pub fn checkpoint(&self, engine_state: Vec<u8>) {
+        let mut queue = self.shared.queue.lock();
+        (queue.segment_start, queue.checkpoint_waits) = (Some(None), true);
+        self.send_now(&mut queue, Message::Checkpoint(engine_state));
+    }
+
+    /// Waits until what has been queued is written, or `patience` is over. Returns whether it was in time.
+    pub fn flush(&self, patience: Duration) -> bool {
+        let (done, wait) = mpsc::sync_channel(1);
+        self.send_now(&mut self.shared.queue.lock(), Message::Flushed(done));
+        wait.recv_timeout(patience).is_ok()
+    }
+
+    /// Writes what is queued and gives up the folder. A log not sealed within `patience` is left to the next start.
+    pub fn close(mut self, patience: Duration) {
+        self.stop(patience);
+    }
+
+    fn stop(&mut self, patience: Duration) {
+        self.shared.queue.lock().closed.get_or_insert_with(|| Instant::now() + patience);
+        self.shared.wake.notify_one();
+        for thread in self.threads.drain(..) {
+            if thread.join().is_err() {
+                self.shared.report("recording failed", "its thread panicked");
+            }
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.stop(Duration::ZERO);
+    }
+}
