@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use fabricscope_model::Input;
+use fabricscope_outputs::notify::Notifier;
 use fabricscope_pipeline::{Fabric, Outlet, Pipeline, Silences};
 use fabricscope_sources::{Shared, Sources};
 use tokio::net::TcpListener;
@@ -41,7 +42,8 @@ pub async fn run(
     })?;
     let url = format!("http://{}", listener.local_addr()?);
 
-    let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets(&config, witness)?));
+    let fabric =
+        Arc::new(Fabric::new(config.fabric.clone(), outlets(&config, listener.local_addr()?, witness)?));
     let pipeline = Pipeline::start(fabric.clone(), config.collector.clone())?;
     let data_dir = config.data_dir.clone();
     let silences =
@@ -77,8 +79,16 @@ pub async fn run(
     outcome
 }
 
-fn outlets(config: &Config, witness: Arc<dyn Outlet>) -> anyhow::Result<Vec<Arc<dyn Outlet>>> {
+fn outlets(
+    config: &Config,
+    listen: std::net::SocketAddr,
+    witness: Arc<dyn Outlet>,
+) -> anyhow::Result<Vec<Arc<dyn Outlet>>> {
     let mut outlets = vec![witness];
+    if !config.receivers.is_empty() {
+        let (receivers, site) = (config.receivers.clone(), config.site(listen));
+        outlets.push(Arc::new(Notifier::start(receivers, site, config.data_dir.as_deref())?));
+    }
     #[cfg(feature = "kafka")]
     if let Some(options) = &config.kafka {
         outlets.push(Arc::new(fabricscope_outputs::kafka::KafkaOutlet::start(options)?));

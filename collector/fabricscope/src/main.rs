@@ -32,6 +32,8 @@ enum Command {
     Export(commands::export::Args),
     /// Set two windows or recordings side by side.
     Compare(commands::compare::Args),
+    /// Send a test page to each receiver.
+    TestPage(commands::test_page::Args),
     /// List, set and end maintenance windows.
     Silence(commands::silence::Args),
     /// List and explain incidents, or ask whether the network troubles some hosts.
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => commands::replay::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Compare(args) => commands::compare::run(args),
+        Command::TestPage(args) => commands::test_page::run(args),
         Command::Silence(args) => commands::silence::run(args),
         Command::Incidents(args) => commands::incidents::run(args),
         Command::Sim(args) => commands::sim::run(args),

@@ -98,9 +98,10 @@ impl Fabric {
     }
 
     /// Shows readers an incident's latest state.
-    pub fn publish(&self, incident: Incident) {
+    pub fn publish(&self, incident: impl Into<Arc<Incident>>) {
+        let incident = incident.into();
         let incidents = &mut *self.incidents.lock();
-        incidents.insert(incident.id.clone(), Arc::new(incident));
+        incidents.insert(incident.id.clone(), incident);
         if incidents.len() > MAX_RESOLVED {
             let resolved = || incidents.values().filter(|incident| incident.state == State::Resolved);
             if resolved().count() > MAX_RESOLVED

@@ -14,6 +14,8 @@ use crate::{Fabric, Inlet};
 const TICK: Duration = Duration::from_millis(250);
 /// How often stale series are hidden and open incidents' evidence is refreshed.
 const UPKEEP: Duration = Duration::from_secs(1);
+/// How often outlets are reminded of the open incidents.
+const REMINDER: Duration = Duration::from_secs(5);
 /// A target's series are hidden after three silent intervals and this much more.
 const GRACE: Duration = Duration::from_secs(20);
 /// A larger batch becomes several records, each of which fits a Kafka message.
@@ -39,6 +41,7 @@ impl Pipeline {
             sequence: 0,
             next_tick: epoch,
             next_upkeep: epoch,
+            next_reminder: epoch,
             fabric: fabric.clone(),
             inlet: inlet.clone(),
         };
@@ -74,6 +77,7 @@ struct Driver {
     sequence: u64,
     next_tick: Time,
     next_upkeep: Time,
+    next_reminder: Time,
     fabric: Arc<Fabric>,
     inlet: Arc<Inlet>,
 }
@@ -121,9 +125,13 @@ impl Driver {
         let targets = self.fabric.targets.lock();
         self.fabric.table.expire(now, |target| targets.get(target).map(|status| 3 * status.interval + GRACE));
         drop(targets);
-        for incident in self.engine.incidents().filter(|incident| incident.state == State::Open) {
-            self.fabric.publish(Incident::clone(incident));
+        let open = self.engine.incidents().filter(|incident| incident.state == State::Open);
+        let open: Vec<_> = open.map(|incident| Arc::new(Incident::clone(incident))).collect();
+        if now >= self.next_reminder {
+            self.next_reminder = now + REMINDER;
+            self.fabric.outlets.iter().for_each(|outlet| outlet.standing(&open));
         }
+        open.into_iter().for_each(|incident| self.fabric.publish(incident));
     }
 
     fn input(&mut self, at: Time, input: Input) {

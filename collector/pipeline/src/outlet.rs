@@ -1,5 +1,6 @@
 //! Where records and incident changes go.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
@@ -15,6 +16,9 @@ pub trait Outlet: Send + Sync {
 
     /// Takes each change of an incident.
     fn incident(&self, _incident: &Incident) {}
+
+    /// Takes every open incident, every few seconds for as long as the engine runs.
+    fn standing(&self, _open: &[Arc<Incident>]) {}
 
     /// How each of its destinations is doing.
     fn status(&self) -> Vec<OutletStatus>;

@@ -9,3 +9,4 @@ pub mod replay;
 pub mod run;
 pub mod silence;
 pub mod sim;
+pub mod test_page;

@@ -62,6 +62,9 @@ pub struct RunFlags {
     #[cfg(feature = "kafka")]
     #[arg(long, value_name = "BROKERS")]
     pub kafka: Option<String>,
+    /// Page through these Alertmanager cluster members, with commas between them.
+    #[arg(long, value_name = "URL", value_delimiter = ',')]
+    pub alertmanager: Vec<String>,
     #[command(flatten)]
     pub target: TargetFlags,
 }

@@ -2,6 +2,7 @@
 
 mod flags;
 mod inventory;
+mod notify;
 mod service_discovery;
 mod target;
 
@@ -13,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use fabricscope_engine::Rules;
 use fabricscope_model::{Cable, Name};
+use fabricscope_outputs::notify::{Receiver, Site};
 use fabricscope_sources::profile::Profiles;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
 pub use flags::{RunFlags, TargetFlags};
@@ -40,6 +42,8 @@ struct Keys {
     defaults: Settings,
     target: Vec<Settings>,
     inventory: Vec<inventory::Keys>,
+    console_url: Option<String>,
+    notify: Vec<notify::Keys>,
     #[cfg(feature = "kafka")]
     kafka: fabricscope_outputs::kafka::Options,
 }
@@ -96,6 +100,9 @@ pub struct Config {
     /// The Kafka output, if brokers are set.
     #[cfg(feature = "kafka")]
     pub kafka: Option<fabricscope_outputs::kafka::Options>,
+    /// Who is paged.
+    pub receivers: Vec<Receiver>,
+    console_url: Option<String>,
     template: Template,
 }
 
@@ -153,6 +160,8 @@ impl Config {
             inventories: from_flags.chain(from_file).collect::<Result<_>>()?,
             #[cfg(feature = "kafka")]
             kafka: kafka(keys.kafka, flags).map_err(under("kafka", false))?,
+            receivers: receivers(&file, keys.notify, flags)?,
+            console_url: keys.console_url,
             template,
         };
         for address in addresses {
@@ -161,6 +170,18 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    /// The collector as pages name it, given the address that it listens on.
+    pub fn site(&self, listen: SocketAddr) -> Site {
+        let own = match listen.ip().is_unspecified() {
+            true => {
+                format!("http://{}:{}", rustix::system::uname().nodename().to_string_lossy(), listen.port())
+            }
+            false => format!("http://{listen}"),
+        };
+        let console_url = self.console_url.as_ref().unwrap_or(&own).trim_end_matches('/').to_owned();
+        Site { fabric: self.fabric.clone(), collector: self.collector.clone(), console_url }
     }
 
     /// A target that has only an address, with the defaults and the flags applied.
@@ -209,14 +230,37 @@ pub fn read_rules(path: &Path) -> Result<Arc<str>> {
 
 /// A secret from its file if one is named, else from the environment.
 pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, String> {
-    let Some(file) = file else {
-        return Ok(std::env::var(variable).ok().filter(|text| !text.is_empty()).map(Secret::new));
-    };
+    let from_environment = || std::env::var(variable).ok().filter(|text| !text.is_empty());
+    Ok(file.map(read_secret).transpose()?.or_else(from_environment).map(Secret::new))
+}
+
+fn read_secret(file: &Path) -> Result<String, String> {
     let text = std::fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
     match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
         "" => Err(format!("{} is empty", file.display())),
-        text => Ok(Some(Secret::new(text))),
+        text => Ok(text.to_owned()),
     }
+}
+
+fn receivers(file: &TomlFile, mut all: Vec<notify::Keys>, flags: &RunFlags) -> Result<Vec<Receiver>> {
+    let in_file = all.len();
+    notify::Keys::apply_flag(&mut all, &flags.alertmanager);
+    let mut receivers = Vec::<Receiver>::new();
+    for (position, keys) in all.into_iter().enumerate() {
+        let refuse = |(key, why): target::Refusal| match position < in_file {
+            true => file.error(&["notify", &position.to_string(), key], &why).into(),
+            false => anyhow!("--alertmanager: {why}"),
+        };
+        let receiver = keys.receiver().map_err(refuse)?;
+        if receivers.iter().any(|other| other.name == receiver.name) {
+            return Err(refuse((
+                "name",
+                format!("two receivers are called {}; give each a name", receiver.name),
+            )));
+        }
+        receivers.push(receiver);
+    }
+    Ok(receivers)
 }
 
 fn host_name() -> String {
