@@ -1,0 +1,272 @@
+//! The gNMI part of a profile. `docs/gnmi.md` describes the format.
+
+mod template;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use fabricscope_model::FactKey;
+use fabricscope_proto::gnmi::{self, Path};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use self::template::Templates;
+pub(super) use self::template::{Captures, Hole, unqualified};
+pub(super) use self::tree::{NodeId, ROOT, Rule, Tree};
+use crate::profile::{Mapping, Output};
+
+/// In a subscribed path, this stands for every id that an `object` join has brought.
+pub(super) const OBJECT: &str = "{object}";
+
+fabricscope_model::words! {
+    /// How values are asked to be written. What arrives is read by its own type.
+    pub enum Encoding as "encoding" {
+        Proto = "proto", "Typed values, one a leaf.";
+        JsonIetf = "json_ietf", "JSON as in RFC 7951.";
+        Json = "json", "Plain JSON.";
+    }
+}
+
+impl Encoding {
+    pub(super) fn number(self) -> i32 {
+        match self {
+            Self::Proto => gnmi::Encoding::Proto,
+            Self::JsonIetf => gnmi::Encoding::JsonIetf,
+            Self::Json => gnmi::Encoding::Json,
+        }
+        .into()
+    }
+}
+
+fabricscope_model::words! {
+    /// When a path is read. Calls are opened in this order, in case the device has room for only a few.
+    pub(super) enum Pace as "pace" {
+        Fast = "fast", "Every interval.";
+        Change = "change", "When it changes.";
+        Slow = "slow", "Every slow interval.";
+        Start = "start", "Once, before the rest, for the host name.";
+    }
+}
+
+fabricscope_model::words! {
+    /// A value that is no signal or fact, but says where others belong.
+    pub(super) enum Join as "join" {
+        Hostname = "hostname", "The device's name.";
+        Port = "port", "The port behind an `{alias}`.";
+        Lanes = "lanes", "The lanes of its module that a port uses.";
+        Present = "present", "`NOT_PRESENT` if a `{module}`'s cage is empty.";
+        QueueNumber = "queue_number", "The number of a `{queue}`.";
+        Profile = "profile", "The `{profile}` that a queue uses.";
+        Object = "object", "The `{object}` of a port, a queue or a priority.";
+    }
+}
+
+/// The keys that a gNMI mapping has beside the common ones.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Extras {
+    /// Where a device gives several paths for one series or fact, the lowest rank is used.
+    pub(super) rank: u8,
+    /// The series is the sum of all values of this rank that are so marked.
+    pub(super) add: bool,
+    /// The priority, queue or lane, for a path that does not name it.
+    pub(super) index: Option<u8>,
+    /// The value is hexadecimal, with a bit for each priority.
+    pub(super) bitmap: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    Map(Mapping<Extras>),
+    Join(Join),
+}
+
+/// One line of `[subscribe]`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Line {
+    pub(super) every: Pace,
+    #[serde(default)]
+    origin: String,
+    pub(super) target: Option<String>,
+    /// Many releases lack it, so a refusal is not worth a note.
+    #[serde(default)]
+    pub(super) optional: bool,
+    #[serde(skip)]
+    pub(super) text: String,
+    #[serde(skip)]
+    pub(super) path: Path,
+}
+
+impl Line {
+    pub(super) fn by_object(&self) -> bool {
+        self.text.contains(OBJECT)
+    }
+}
+
+/// A line, or only its pace.
+struct ShortLine(Line);
+
+impl<'de> Deserialize<'de> for ShortLine {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let table = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Table(table) => table,
+            every => toml::Table::from_iter([("every".to_owned(), every)]),
+        };
+        Line::deserialize(table).map(Self).map_err(|error| D::Error::custom(error.message()))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Detect {
+    /// Names or organisations of the models in Capabilities.
+    pub(super) models: Templates,
+    /// Subscribed paths at which only this platform has data.
+    pub(super) paths: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Ports {
+    keep: Templates,
+    skip: Templates,
+    /// The letters before a port's number, as gNMI and as the command line write them.
+    rename: BTreeMap<String, String>,
+    /// Component names that are plainly a port's, even if the device lists no such interface.
+    pub(super) optics: Templates,
+    pub(super) first_lane: Option<u8>,
+}
+
+impl Ports {
+    /// An interface's name on the command line, if it is a port of the fabric.
+    pub(super) fn name(&self, interface: &str) -> Option<String> {
+        let (kind, number) = interface.split_at(interface.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+        let name =
+            self.rename.get(kind).map_or_else(|| interface.to_owned(), |kind| format!("{kind}{number}"));
+        ((self.keep.0.is_empty() || self.keep.matches(&name)) && !self.skips(&name)).then_some(name)
+    }
+
+    pub(super) fn skips(&self, name: &str) -> bool {
+        self.skip.matches(name)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Queues {
+    /// Names that hold their number as `{index}`.
+    names: Templates,
+    pub(super) skip: Templates,
+    /// Names that do not.
+    numbers: BTreeMap<String, u8>,
+}
+
+impl Queues {
+    /// The queues that a name means: one, or a range such as `3-4`.
+    pub(super) fn numbers(&self, name: &str) -> Option<RangeInclusive<u8>> {
+        let range = || {
+            let (first, last) = name.split_once('-').unwrap_or((name, name));
+            Some(first.parse().ok()?..=last.parse().ok()?)
+        };
+        let named = || {
+            let mut captures = Vec::new();
+            self.names.0.iter().find(|template| template.capture(name, &mut captures))?;
+            captures.iter().find(|(hole, _)| *hole == Hole::Index)?.1.parse().ok()
+        };
+        let one = |number| number..=number;
+        self.numbers.get(name).copied().map(one).or_else(range).or_else(|| named().map(one))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    encodings: Vec<Encoding>,
+    omits_zeros: bool,
+    detect: Detect,
+    ports: Ports,
+    queues: Queues,
+    facts: BTreeMap<FactKey, String>,
+    subscribe: BTreeMap<String, ShortLine>,
+    join: BTreeMap<String, Join>,
+    map: BTreeMap<String, BTreeMap<String, Mapping<Extras>>>,
+}
+
+/// This protocol's part of a profile.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "File")]
+pub struct Dialect {
+    /// Best first; never empty.
+    pub(super) encodings: Vec<Encoding>,
+    /// The device leaves counters that are zero out of every round but the first.
+    pub(super) omits_zeros: bool,
+    pub(super) detect: Detect,
+    pub(super) ports: Ports,
+    pub(super) queues: Queues,
+    /// What holds for the device unless it says otherwise.
+    pub(super) facts: BTreeMap<FactKey, String>,
+    pub(super) lines: Vec<Line>,
+    pub(super) tree: Tree,
+}
+
+impl TryFrom<File> for Dialect {
+    type Error = String;
+
+    fn try_from(file: File) -> Result<Self, String> {
+        let File { encodings, omits_zeros, detect, ports, queues, facts, subscribe, join, map } = file;
+        let mut tree = Tree::new();
+        for (parent, leaves) in map {
+            for (leaf, mapping) in leaves {
+                let path = format!("{}/{leaf}", parent.trim_end_matches('/'));
+                tree.insert(&path, Action::Map(mapping)).map_err(|why| format!("[map] {path}: {why}"))?;
+            }
+        }
+        for (path, join) in join {
+            tree.insert(&path, Action::Join(join)).map_err(|why| format!("[join] {path}: {why}"))?;
+        }
+        let mut lines = Vec::new();
+        for (text, ShortLine(line)) in subscribe {
+            let path: Path = text.parse().map_err(|why| format!("[subscribe] {text}: {why}"))?;
+            if text.replace(OBJECT, "").contains('{') {
+                return Err(format!(
+                    "[subscribe] {text}: leave the key out, or write *, in place of a placeholder"
+                ));
+            }
+            lines.push(Line { path: Path { origin: line.origin.clone(), ..path }, text, ..line });
+        }
+        if lines.iter().all(|line| line.every == Pace::Start || line.by_object()) {
+            return Err("[subscribe] has no path to read; add one, or extend another profile".into());
+        }
+        if let Some(path) = detect.paths.iter().find(|&path| lines.iter().all(|line| line.text != *path)) {
+            return Err(format!("[detect] {path}: it is not in [subscribe]"));
+        }
+        let encodings = if encodings.is_empty() { Encoding::ALL.to_vec() } else { encodings };
+        Ok(Self { encodings, omits_zeros, detect, ports, queues, facts, lines, tree })
+    }
+}
+
+impl Dialect {
+    /// The lines that can share a call. Devices take one origin, one target and one pace in each.
+    pub(super) fn groups(&self) -> Vec<Vec<&Line>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for line in self.lines.iter().filter(|line| line.every != Pace::Start) {
+            groups.entry((line.every, &line.origin, &line.target, line.by_object())).or_default().push(line);
+        }
+        groups.into_values().collect()
+    }
+}
+
+impl crate::profile::Dialect for Dialect {
+    const FOLDER: &'static str = "gnmi";
+
+    fn outputs(&self) -> Vec<Output> {
+        let mapped = self.tree.rules().filter_map(|rule| match &rule.action {
+            Action::Map(mapping) => Some(mapping.to),
+            Action::Join(_) => None,
+        });
+        let stated = self.facts.keys().copied().chain([FactKey::Role, FactKey::Platform]).map(Output::Fact);
+        mapped.chain(stated).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+}
