@@ -1,0 +1,47 @@
+//! The session's one writer. A walk can take seconds, so its values are sent in slices, each with its own time.
+
+use std::time::Duration;
+
+use fabricscope_model::{BatchWriter, Name, Protocol, Time};
+use parking_lot::Mutex;
+
+use crate::{Failure, Feed};
+
+/// Values that were read within this time of each other share a batch, and so a stamp.
+const SLICE: Duration = Duration::from_millis(20);
+
+struct Pending {
+    writer: BatchWriter,
+    /// When the first and the last of the unsent values were read.
+    read: Option<(Time, Time)>,
+}
+
+pub(super) struct Outbox<'a> {
+    feed: &'a Feed,
+    pending: Mutex<Pending>,
+}
+
+impl<'a> Outbox<'a> {
+    pub(super) fn new(device: Name, feed: &'a Feed) -> Self {
+        Self {
+            feed,
+            pending: Mutex::new(Pending { writer: BatchWriter::new(device, Protocol::Snmp), read: None }),
+        }
+    }
+
+    /// Adds values that have just been read.
+    pub(super) fn write<T>(&self, add: impl FnOnce(&mut BatchWriter) -> T) -> Result<T, Failure> {
+        let (now, Pending { writer, read }) = (self.feed.now(), &mut *self.pending.lock());
+        if let Some((_, last)) = read.take_if(|(first, _)| now.since(*first) > SLICE) {
+            self.feed.deliver(writer, last, None)?;
+        }
+        *read = Some((read.map_or(now, |(first, _)| first), now));
+        Ok(add(writer))
+    }
+
+    /// Sends what waits, or else a sign of life.
+    pub(super) fn flush(&self) -> Result<(), Failure> {
+        let Pending { writer, read } = &mut *self.pending.lock();
+        self.feed.deliver(writer, read.take().map_or_else(|| self.feed.now(), |(_, last)| last), None)
+    }
+}

@@ -1,0 +1,126 @@
+//! The slow round: which ports, neighbours, modules and counter rows the device has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fabricscope_model::{BatchWriter, FactKey, Signal};
+
+use super::agent::Agent;
+use super::entity::Entities;
+use super::ports::Ports;
+use super::sensors::Sensors;
+use super::system::Identity;
+use super::table::{self, Reading};
+use super::walk::Walker;
+use super::{Dialect, lldp};
+use crate::profile::{Converted, Output, Profile};
+use crate::{Failure, Feed};
+
+/// Facts by ifIndex, which is `None` for those of the device. The first value stated for each stands.
+#[derive(Default)]
+pub(super) struct Facts(BTreeMap<(Option<u32>, FactKey, Option<u8>), String>);
+
+impl Facts {
+    pub(super) fn device(&mut self, key: FactKey, value: Option<String>) {
+        self.0.extend(value.map(|value| ((None, key, None), value)));
+    }
+
+    pub(super) fn port(&mut self, if_index: u32, key: FactKey, value: Option<String>) {
+        if let Some(value) = value {
+            self.0.entry((Some(if_index), key, None)).or_insert(value);
+        }
+    }
+
+    /// Drops each pair of limits whose low is not below its high, and all of a module's if most are like that.
+    fn drop_false_limits(&mut self, port: Option<u32>) {
+        let number = |key| self.0.get(&(port, key, None))?.parse::<f64>().ok();
+        let sane = FactKey::LIMIT_PAIRS.map(|(low, high)| Some(number(low)? < number(high)?));
+        let count = |verdict| sane.iter().filter(|&&sane| sane == Some(verdict)).count();
+        for (&(low, high), sane) in FactKey::LIMIT_PAIRS.iter().zip(sane) {
+            if sane == Some(false) || count(false) > count(true) {
+                self.0.remove(&(port, low, None));
+                self.0.remove(&(port, high, None));
+            }
+        }
+    }
+
+    pub(super) fn write(&self, ports: &Ports, writer: &mut BatchWriter) {
+        for (&(port, key, index), value) in &self.0 {
+            writer.fact(port.and_then(|port| ports.name(port)).map(|name| &**name), key, index, value);
+        }
+    }
+}
+
+pub(super) struct Survey<'p> {
+    pub(super) ports: Arc<Ports>,
+    pub(super) sensors: Arc<Sensors>,
+    pub(super) facts: Facts,
+    pub(super) tables: Vec<Reading<'p>>,
+    /// How many of its walks ended early.
+    pub(super) faults: usize,
+    /// How many values a reply can hold.
+    pub(super) bulk_size: usize,
+}
+
+impl<'p> Survey<'p> {
+    pub(super) async fn read(
+        walker: &mut Walker<'_, impl Agent>,
+        profile: &'p Profile<Dialect>,
+    ) -> Result<Self, Failure> {
+        let (dialect, mut facts, faults_before) = (&profile.dialect, Facts::default(), walker.faults);
+        let identity = Identity::new(&walker.scalars(Identity::OIDS).await?);
+        let ports = Ports::read(walker, &dialect.ports, &mut facts).await?;
+        let (mut tables, mut sensors) = (Vec::new(), Sensors::default());
+        if ports.0.is_empty() {
+            walker
+                .feed
+                .note("the agent shows no Ethernet or InfiniBand port; check that its view includes IF-MIB");
+        } else {
+            tables = table::read(walker, dialect, &ports, |output| !table::is_optical(output)).await?;
+            note_empty_tables(&tables, walker.feed);
+            lldp::read(walker, &dialect.ports, &ports, &mut facts).await?;
+            let entities = Entities::read(walker, dialect.sensors.as_ref(), &ports).await?;
+            entities.modules(&mut facts);
+            if let Some(rules) = &dialect.sensors {
+                sensors = Sensors::find(walker, rules, &entities, &mut facts).await?;
+            }
+        }
+        let mut has_pfc = false;
+        for found in tables.iter().flat_map(|table| &table.found) {
+            has_pfc |= found.key.1 == Output::Signal(Signal::PfcRxFrames);
+            if let ((port, _, index), Converted::Fact(key, value)) = (found.key, &found.converted) {
+                facts.0.insert((Some(port), *key, index), value.clone());
+            }
+        }
+        ports.0.keys().for_each(|&port| facts.drop_false_limits(Some(port)));
+
+        // A plain Linux agent that no profile claims and that counts no PFC is a server's.
+        let server = dialect.detect.is_empty() && identity.description.starts_with("Linux ") && !has_pfc;
+        facts.device(FactKey::Role, Some(if server { "host" } else { "switch" }.to_owned()));
+        facts.device(FactKey::Platform, Some(profile.name.clone()));
+        facts.device(FactKey::Software, Some(identity.description.trim_matches('"').to_owned()));
+        let (faults, bulk_size) = (walker.faults - faults_before, walker.bulk_size);
+        Ok(Self { ports: ports.into(), sensors: sensors.into(), facts, tables, faults, bulk_size })
+    }
+
+    /// The ports that have a flap counter.
+    pub(super) fn counting_flaps(&self) -> BTreeSet<u32> {
+        let keys = self.tables.iter().flat_map(|table| &table.found).map(|found| found.key);
+        keys.filter(|(_, output, _)| *output == Output::Signal(Signal::LinkDowns))
+            .map(|(port, ..)| port)
+            .collect()
+    }
+}
+
+/// Names the tables that have no rows, unless others give all that they would.
+fn note_empty_tables(tables: &[Reading<'_>], feed: &Feed) {
+    let given: BTreeSet<_> = tables.iter().flat_map(|table| &table.found).map(|found| found.key.1).collect();
+    let missed = |reading: &&Reading<'_>| {
+        let mut outputs = reading.table.columns.values().map(|mapping| mapping.to);
+        reading.rows.is_empty() && !reading.table.fallback && outputs.any(|output| !given.contains(&output))
+    };
+    let empty: Vec<_> = tables.iter().filter(missed).map(|reading| reading.name).collect();
+    if !empty.is_empty() {
+        feed.note(format!("the agent has no rows in these tables of the profile: {}", empty.join(", ")));
+    }
+}
