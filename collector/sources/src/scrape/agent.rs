@@ -10,6 +10,7 @@ use super::exposition::{Line, lines};
 use crate::{Failure, FailureKind, Feed};
 
 const READ_AT: &str = "fabricscope_device_read_timestamp_seconds";
+pub(super) const PREFIXES: [&str; 2] = ["fabric_", READ_AT];
 /// After this many scrapes of one reading, the agent's interval is taken to be longer than ours.
 const SLOW_AGENT_REPEATS: u32 = 3;
 
@@ -150,7 +151,7 @@ impl Agent {
 
 fn parse<'a>(page: &'a str, feed: &Feed) -> HashMap<Cow<'a, str>, Shown<'a>> {
     let (mut shown, mut bad, mut unmapped) = (HashMap::<_, Shown<'_>>::new(), 0, 0);
-    for line in lines(page, &["fabric_", READ_AT]) {
+    for line in lines(page, &PREFIXES) {
         let added = line.ok_or(Skipped::Bad).and_then(|line| {
             shown.entry(line.label("device").ok_or(Skipped::Unmapped)?).or_default().add(&line)
         });

@@ -1,0 +1,83 @@
+//! The RDMA ports in `class/infiniband`, and the network device of each.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::port::{Driver, Kind, Link, RdmaPort, RdmaState};
+use super::sysfs::{is_function, link_name, list, number, text};
+
+/// The first entries of a GID table belong to the port's own network device; later ones may be a VLAN's.
+const OWN_GIDS: usize = 4;
+
+pub(super) fn device_folder(sysfs: &Path, device: &str) -> PathBuf {
+    sysfs.join("class/infiniband").join(device)
+}
+
+pub(super) fn port_folder(sysfs: &Path, port: &RdmaPort) -> PathBuf {
+    device_folder(sysfs, &port.device).join("ports").join(&port.number)
+}
+
+/// Each device's name and inode. A device that is made again keeps its name and GUID, but not its inode.
+pub(super) fn devices(sysfs: &Path) -> Vec<(String, u64)> {
+    let with_inode = |name: String| Some((device_folder(sysfs, &name).metadata().ok()?.ino(), name));
+    list(&sysfs.join("class/infiniband"))
+        .into_iter()
+        .filter_map(with_inode)
+        .map(|(i, name)| (name, i))
+        .collect()
+}
+
+/// A device's ports. Only what the kernel has cached is read, so a locked-down function logs no error.
+pub(super) fn ports(sysfs: &Path, (device, instance): &(String, u64), links: &[Link]) -> Vec<RdmaPort> {
+    let folder = &device_folder(sysfs, device);
+    let numbers = list(&folder.join("ports"));
+    let attached = list(&folder.join("device/net"));
+    let (mut netdevs, representors): (Vec<_>, Vec<_>) = links
+        .iter()
+        .filter(|link| attached.contains(&link.name))
+        .partition(|link| link.ipoib || link.kind != Kind::Stacked);
+    // An IPoIB parent is older than its children.
+    netdevs.sort_by_key(|link| link.index);
+    let describe = |port: &String| {
+        let own = &folder.join("ports").join(port);
+        let layer = text(own, "link_layer");
+        let infiniband = (!layer.is_empty()).then(|| layer == "InfiniBand");
+        let serves = |link: &&&Link| {
+            let dev_port = number::<u32>(&sysfs.join("class/net").join(&link.name), "dev_port");
+            numbers.len() == 1 || (dev_port.unwrap_or(0) + 1).to_string() == *port
+        };
+        let by_gid = (0..OWN_GIDS).map(|gid| text(own, &format!("gid_attrs/ndevs/{gid}")));
+        let named = || std::iter::once(text(folder, "parent")).chain(by_gid).find(|name| !name.is_empty());
+        let kind = match (is_function(&folder.join("device")), representors.is_empty() || port == "1") {
+            (true, _) => Kind::Function,
+            (false, true) => Kind::Physical,
+            (false, false) => Kind::Stacked,
+        };
+        RdmaPort {
+            device: device.clone(),
+            number: port.clone(),
+            instance: *instance,
+            kind,
+            infiniband,
+            iwarp: text(folder, "node_type").ends_with("RNIC"),
+            netdev: netdevs.iter().find(serves).map(|link| link.name.clone()).or_else(named),
+            driver: Driver { name: link_name(folder, "device/driver"), firmware: text(folder, "fw_ver") },
+            guid: guid(&text(own, "gids/0")).filter(|_| infiniband == Some(true)).unwrap_or_default(),
+        }
+    };
+    numbers.iter().map(describe).collect()
+}
+
+/// The port GUID is the lower half of the first GID.
+fn guid(gid: &str) -> Option<String> {
+    let guid = u128::from_str_radix(&gid.replace(':', ""), 16).ok()? as u64;
+    (guid != 0).then(|| format!("{guid:#018x}"))
+}
+
+pub(super) fn state(port_folder: &Path) -> RdmaState {
+    RdmaState {
+        logical: number(port_folder, "state"),
+        physical: number(port_folder, "phys_state"),
+        rate_bps: number::<f64>(port_folder, "rate").map(|gigabits| gigabits * 1e9),
+    }
+}

@@ -1,0 +1,125 @@
+//! Files under `/sys`, and a copy of that tree standing in for the kernel.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::kernel::{Kernel, STATISTICS, is_representor};
+use super::port::{Driver, Kind, Link, LinkState};
+
+/// An attribute's text. A sysfs file gives all of it in one read; a pipe in its place must not block.
+pub(super) fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = [0; 512];
+    let length = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?.read(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes[..length]).trim().to_owned())
+}
+
+/// An attribute's text, empty if it cannot be read.
+pub(super) fn text(folder: &Path, name: &str) -> String {
+    read(&folder.join(name)).unwrap_or_default()
+}
+
+/// The number at the start of an attribute such as `4: ACTIVE` or `16.0 GT/s PCIe`.
+pub(super) fn number<T: std::str::FromStr>(folder: &Path, name: &str) -> Option<T> {
+    text(folder, name).split([':', ' ']).next()?.parse().ok()
+}
+
+/// The names in a folder, in order; none if it is missing.
+pub(super) fn list(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort_unstable();
+    names
+}
+
+/// The name that a symbolic link leads to, empty if there is no link.
+pub(super) fn link_name(folder: &Path, name: &str) -> String {
+    let target = fs::read_link(folder.join(name)).unwrap_or_default();
+    target.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Whether a device is a virtual function or a sub-function. A guest cannot tell, and need not.
+pub(super) fn is_function(device: &Path) -> bool {
+    ["physfn", "sfnum"].iter().any(|mark| device.join(mark).symlink_metadata().is_ok())
+}
+
+/// A folder that is read in place of `/sys`. It has no ethtool, DCB or module data.
+pub(super) struct Tree(PathBuf);
+
+impl Tree {
+    pub(super) fn open(root: &Path) -> Result<Self, String> {
+        let unusable = |why: &dyn std::fmt::Display| format!("sysfs {}: {why}", root.display());
+        let names = fs::read_dir(root).map_err(|error| unusable(&error))?;
+        if names.count() > 0 && !root.join("class").is_dir() {
+            return Err(unusable(&"it has no `class` folder; name the folder that stands for /sys itself"));
+        }
+        Ok(Self(root.to_owned()))
+    }
+
+    fn netdev(&self, name: &str) -> PathBuf {
+        self.0.join("class/net").join(name)
+    }
+
+    fn link(&self, name: String) -> Option<(Link, LinkState)> {
+        let folder = &self.netdev(&name);
+        let hardware = number(folder, "type").unwrap_or(libc::ARPHRD_ETHER);
+        if !folder.is_dir()
+            || name == "lo"
+            || ![libc::ARPHRD_ETHER, libc::ARPHRD_INFINIBAND].contains(&hardware)
+        {
+            return None;
+        }
+        let has = |entry: &str| folder.join(entry).symlink_metadata().is_ok();
+        let kind = if has("bonding") {
+            Kind::Bond
+        } else if is_representor(&text(folder, "phys_port_name")) || has("bridge") {
+            Kind::Stacked
+        } else if has("device") {
+            Kind::Physical
+        } else if list(folder).iter().any(|entry| entry.starts_with("lower_")) {
+            Kind::Stacked
+        } else {
+            Kind::Virtual
+        };
+        let link = Link {
+            index: number(folder, "ifindex").unwrap_or_default(),
+            name,
+            kind,
+            ipoib: hardware == libc::ARPHRD_INFINIBAND,
+            mac: text(folder, "address"),
+            mtu: number(folder, "mtu"),
+            description: text(folder, "ifalias"),
+            master: number(folder, "master/ifindex"),
+            lower: number(folder, "iflink"),
+        };
+        let flags = i32::from_str_radix(text(folder, "flags").trim_start_matches("0x"), 16).ok();
+        let operating = ["down", "up"].iter().position(|state| *state == text(folder, "operstate"));
+        let statistics = STATISTICS.iter().map(|&(name, _)| (name, number(&folder.join("statistics"), name)));
+        let downs = (LinkState::CARRIER_DOWNS, number(folder, LinkState::CARRIER_DOWNS));
+        let state = LinkState {
+            admin_up: flags.map(|flags| flags & libc::IFF_UP != 0),
+            carrier: number(folder, "carrier").or(operating).map(|carrier| carrier == 1),
+            counters: statistics.chain([downs]).filter_map(|(name, count)| Some((name, count?))).collect(),
+        };
+        Some((link, state))
+    }
+}
+
+impl Kernel for Tree {
+    fn sysfs(&self) -> &Path {
+        &self.0
+    }
+
+    fn links(&self) -> io::Result<Vec<(Link, LinkState)>> {
+        Ok(list(&self.0.join("class/net")).into_iter().filter_map(|name| self.link(name)).collect())
+    }
+
+    fn driver(&self, link: &Link) -> io::Result<Driver> {
+        Ok(Driver { name: link_name(&self.netdev(&link.name), "device/driver"), firmware: String::new() })
+    }
+
+    fn speed_mbps(&self, link: &Link) -> Option<u32> {
+        number(&self.netdev(&link.name), "speed")
+    }
+}

@@ -1,0 +1,68 @@
+//! Past scrapes, as a Prometheus server kept them, read just as live ones are.
+
+use std::sync::Arc;
+
+use fabricscope_model::{Batch, Name, Sink, TargetStatus, Time};
+use parking_lot::Mutex;
+
+use super::{Pages, agent, node_exporter};
+use crate::profile::Profiles;
+use crate::{Address, Failure, Feed, Target};
+
+#[derive(Default)]
+struct Kept(Mutex<Vec<Batch>>);
+
+impl Sink for Kept {
+    fn now(&self) -> Time {
+        Time::default()
+    }
+
+    fn deliver(&self, _: &Name, _: Time, batch: Batch) -> bool {
+        self.0.lock().push(batch);
+        true
+    }
+
+    fn report(&self, _: &TargetStatus) {}
+
+    fn forget(&self, _: &str) {}
+}
+
+/// One instance's pages, oldest first.
+pub struct StoredPages {
+    pages: Pages,
+    kept: Arc<Kept>,
+}
+
+impl StoredPages {
+    /// How the names of all the metrics that are read begin.
+    pub fn metric_prefixes() -> impl Iterator<Item = &'static str> {
+        agent::PREFIXES.into_iter().chain(node_exporter::PREFIXES)
+    }
+
+    /// `instance`, as `host:port`, names a node_exporter whose pages have no `node_uname_info`.
+    pub fn new(instance: &str, profiles: &Profiles) -> Result<Self, Failure> {
+        let kept = Arc::new(Kept::default());
+        let feed = Feed::new(Arc::new(Target::new(Address::Host)), kept.clone(), true);
+        feed.name_device(Some(instance.rsplit_once(':').map_or(instance, |(host, _)| host)));
+        Ok(Self { pages: Pages::new(&feed, profiles)?, kept })
+    }
+
+    /// One batch for each device with a new reading on `page`, which was scraped at time `at`.
+    /// A series that the last page had and this one lacks is gone.
+    pub fn read(&mut self, page: &str, at: Time) -> Result<Vec<Batch>, Failure> {
+        self.pages.deliver(page, at)?;
+        Ok(std::mem::take(&mut self.kept.0.lock()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_without_a_host_name_is_named_by_its_instance() {
+        let mut pages = StoredPages::new("gpu001.dc1.example:9100", &Profiles::load(None).unwrap()).unwrap();
+        let batches = pages.read("node_network_carrier{device=\"eth2\"} 1\n", Time::from_secs(5)).unwrap();
+        assert_eq!((batches.len(), &*batches[0].device, batches[0].samples.len()), (1, "gpu001", 1));
+    }
+}
