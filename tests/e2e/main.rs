@@ -1,5 +1,10 @@
 //! End-to-end tests of the binary. They need no other program, no corpus and no privilege.
 
+mod configuration;
+mod console;
+mod demo;
 mod dialects;
+mod http;
 mod process;
 mod replay;
+mod targets;

@@ -1,12 +1,14 @@
 //! Wires sources, pipeline, outlets and HTTP together, and runs them until a signal says to stop.
 
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use fabricscope_model::Input;
 use fabricscope_outputs::notify::Notifier;
-use fabricscope_pipeline::{Fabric, Outlet, Pipeline, Silences};
+use fabricscope_pipeline::{Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
 use fabricscope_sources::{Shared, Sources};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -27,11 +29,11 @@ pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
 }
 
 /// Collects until SIGINT or SIGTERM. `load` reads the configuration, at start and again at each SIGHUP.
-/// Incident changes also go to `witness`, and `listening` is told the HTTP address.
+/// Incident changes also go to `witness`, and `listening` is told the HTTP address and the recording's folder.
 pub async fn run(
     load: impl Fn() -> anyhow::Result<Config>,
     witness: Arc<dyn Outlet>,
-    listening: impl FnOnce(&str),
+    listening: impl FnOnce(&str, Option<&Path>),
 ) -> Outcome {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
@@ -42,13 +44,18 @@ pub async fn run(
     })?;
     let url = format!("http://{}", listener.local_addr()?);
 
-    let fabric =
-        Arc::new(Fabric::new(config.fabric.clone(), outlets(&config, listener.local_addr()?, witness)?));
-    let pipeline = Pipeline::start(fabric.clone(), config.collector.clone())?;
-    let data_dir = config.data_dir.clone();
+    let shared = Arc::new(Shared::new(config.profiles.clone()));
+    if let Some(options) = &config.traps {
+        tracing::info!("receiving SNMP traps on {}", shared.snmp.receive_traps(options).await?);
+    }
+    let (memory, recorder, data_dir) = recall(&config)?;
+    let mut outlets = vec![recorder, witness];
+    outlets.extend(outputs(&config, listener.local_addr()?, data_dir.as_deref())?);
+    let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets));
+    let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory)?;
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
-    let sources = Sources::new(Arc::new(Shared::new(config.profiles.clone())), pipeline.inlet());
+    let sources = Sources::new(shared, pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, roster, reload_failed: false };
     collector.apply(&config).await;
     crate::server::serve(
@@ -59,7 +66,7 @@ pub async fn run(
         data_dir.as_deref(),
     )?;
     tracing::info!("listening on {url}");
-    listening(&url);
+    listening(&url, data_dir.as_deref());
     drop(config);
 
     let mut watchdog = tokio::time::interval(Duration::from_secs(1));
@@ -79,15 +86,29 @@ pub async fn run(
     outcome
 }
 
-fn outlets(
+/// Opens the data folder. If the user chose none and the default cannot be used, as for an agent started in a
+/// read-only folder, the collector runs without a recording and says so.
+fn recall(config: &Config) -> anyhow::Result<(Memory, Arc<dyn Outlet>, Option<PathBuf>)> {
+    let folder = config.data_dir.as_ref().unwrap_or(&config.default_data_dir);
+    match Memory::open(folder, config.retention.clone(), &config.fabric) {
+        Ok((memory, recorder)) => Ok((memory, recorder, Some(folder.clone()))),
+        Err(error) if config.data_dir.is_some() => Err(error.into()),
+        Err(error) => {
+            let health = OutletHealth::new("recorder");
+            health.failing(&format!("nothing is recorded: {error}"));
+            Ok((Memory::blank(config.fabric.clone()), Arc::new(health), None))
+        }
+    }
+}
+
+fn outputs(
     config: &Config,
-    listen: std::net::SocketAddr,
-    witness: Arc<dyn Outlet>,
+    listen: SocketAddr,
+    data_dir: Option<&Path>,
 ) -> anyhow::Result<Vec<Arc<dyn Outlet>>> {
-    let mut outlets = vec![witness];
+    let mut outlets = Vec::<Arc<dyn Outlet>>::new();
     if !config.receivers.is_empty() {
-        let (receivers, site) = (config.receivers.clone(), config.site(listen));
-        outlets.push(Arc::new(Notifier::start(receivers, site, config.data_dir.as_deref())?));
+        outlets.push(Arc::new(Notifier::start(config.receivers.clone(), config.site(listen), data_dir)?));
     }
     #[cfg(feature = "kafka")]
     if let Some(options) = &config.kafka {
@@ -115,6 +136,9 @@ impl Collector {
 
     async fn follow_roster(&mut self) {
         self.sources.set_targets(self.roster.targets()).await;
+        if self.roster.is_complete() {
+            self.pipeline.forget_absent_targets();
+        }
         self.fabric.set_config_current(self.roster.is_current() && !self.reload_failed);
     }
 

@@ -20,6 +20,8 @@ use tracing_subscriber::EnvFilter;
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = 110)]
 enum Command {
+    /// Watch a simulated fabric in which a NIC sticks and an optic flaps.
+    Demo(commands::demo::Args),
     /// Collect, diagnose and export. With no targets, watch this host.
     Run(commands::run::Args),
     /// Read one target once, and show what it gives and which faults that reveals.
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         .init();
     fabricscope_sources::crypto();
     outcome::exit_code(match command {
+        Command::Demo(args) => commands::demo::run(args),
         Command::Run(args) => commands::run::run(args),
         Command::Probe(args) => commands::probe::run(args),
         Command::Check(args) => commands::check::run(args),

@@ -21,6 +21,8 @@ struct List {
     place: String,
     targets: Vec<Target>,
     error: Option<String>,
+    /// Whether it has been read, well or badly.
+    tried: bool,
 }
 
 async fn read(inventory: Inventory) -> Result<Vec<Target>> {
@@ -42,7 +44,7 @@ impl Roster {
             } else {
                 read(inventory.clone()).await?
             };
-            lists.push(List { place, targets, error: None });
+            lists.push(List { place, targets, error: None, tried: !inventory.is_remote() });
             let sender = sender.clone();
             readers.spawn(async move {
                 while sender.send((position, read(inventory.clone()).await)).await.is_ok() {
@@ -65,12 +67,18 @@ impl Roster {
         self.lists.iter().all(|list| list.error.is_none())
     }
 
+    /// Whether every inventory has been read, and read well.
+    pub fn is_complete(&self) -> bool {
+        self.is_current() && self.lists.iter().all(|list| list.tried)
+    }
+
     /// Waits until an inventory's targets change, or it starts or stops failing.
     pub async fn changed(&mut self) {
         while let Some((position, reading)) = self.readings.recv().await {
             let list = &mut self.lists[position];
+            let first = !std::mem::replace(&mut list.tried, true);
             match reading.map_err(|error| format!("{error:#}")) {
-                Ok(targets) if targets != list.targets || list.error.is_some() => {
+                Ok(targets) if first || targets != list.targets || list.error.is_some() => {
                     tracing::info!("{} lists {} targets", list.place, targets.len());
                     (list.targets, list.error) = (targets, None);
                     return;

@@ -1,21 +1,23 @@
 //! The pipeline's thread: stamps inputs into records, ticks, and drives the engine and the outlets.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Batch, Incident, Input, Name, Origin, Record, State, Time};
+use fabricscope_model::{Batch, Incident, Input, Name, Origin, Reach, Record, State, Time};
 
 use crate::inlet::Message;
-use crate::{Fabric, Inlet};
+use crate::{Fabric, Inlet, Memory};
 
 const TICK: Duration = Duration::from_millis(250);
 /// How often stale series are hidden and open incidents' evidence is refreshed.
 const UPKEEP: Duration = Duration::from_secs(1);
 /// How often outlets are reminded of the open incidents.
 const REMINDER: Duration = Duration::from_secs(5);
+const ORPHAN_WAIT: Duration = Duration::from_secs(300);
 /// A target's series are hidden after three silent intervals and this much more.
 const GRACE: Duration = Duration::from_secs(20);
 /// A larger batch becomes several records, each of which fits a Kafka message.
@@ -27,16 +29,18 @@ pub struct Pipeline {
     inlet: Arc<Inlet>,
     fabric: Arc<Fabric>,
     thread: JoinHandle<()>,
+    inherited: BTreeMap<Name, Reach>,
 }
 
 impl Pipeline {
     /// Starts the thread. `collector` is the id that its records carry.
-    pub fn start(fabric: Arc<Fabric>, collector: Name) -> std::io::Result<Self> {
+    pub fn start(fabric: Arc<Fabric>, collector: Name, memory: Memory) -> std::io::Result<Self> {
         let (inlet, queue) = Inlet::new(fabric.clone());
         let inlet = Arc::new(inlet);
         let epoch = fabric.clock.started_at();
-        let driver = Driver {
-            engine: Engine::new(fabric.name.clone()),
+        let mut driver = Driver {
+            engine: memory.engine,
+            orphans: Vec::new(),
             origin: Arc::new(Origin { fabric: fabric.name.clone(), collector, epoch }),
             sequence: 0,
             next_tick: epoch,
@@ -45,13 +49,24 @@ impl Pipeline {
             fabric: fabric.clone(),
             inlet: inlet.clone(),
         };
+        driver.resume(memory.incidents);
         let thread = std::thread::Builder::new().name("pipeline".into()).spawn(move || driver.run(&queue))?;
-        Ok(Self { inlet, fabric, thread })
+        Ok(Self { inlet, fabric, thread, inherited: memory.targets })
     }
 
     /// Where sources deliver.
     pub fn inlet(&self) -> Arc<Inlet> {
         self.inlet.clone()
+    }
+
+    /// Tells the engine which targets of the last run are gone, so that their silence is no fault.
+    /// Call it once all of this run's targets have been started.
+    pub fn forget_absent_targets(&mut self) {
+        for (target, reach) in std::mem::take(&mut self.inherited) {
+            if !self.fabric.targets.lock().contains_key(&target) {
+                self.inlet.input(Input::Reach(Reach { removed: true, ..reach }));
+            }
+        }
     }
 
     /// Whether the thread has died. A collector that no longer judges must not look alive.
@@ -73,6 +88,8 @@ impl Pipeline {
 
 struct Driver {
     engine: Engine,
+    /// Recorded as open, but unknown to the engine: its saved state was lost, or is of another version.
+    orphans: Vec<Incident>,
     origin: Arc<Origin>,
     sequence: u64,
     next_tick: Time,
@@ -83,6 +100,54 @@ struct Driver {
 }
 
 impl Driver {
+    /// Shows the recorded incidents, and announces the changes that the last run did not live to record.
+    fn resume(&mut self, recorded: Vec<Incident>) {
+        let mut known: BTreeMap<_, _> =
+            self.engine.incidents().map(|incident| (&incident.id, incident)).collect();
+        for old in recorded {
+            match known.remove(&old.id) {
+                Some(new) if (new.state, new.severity) != (old.state, old.severity) => {
+                    self.announce(new.clone())
+                }
+                Some(new) => self.fabric.publish(new.clone()),
+                None if old.state == State::Open => {
+                    self.orphans.push(old.clone());
+                    self.fabric.publish(old);
+                }
+                None => self.fabric.publish(old),
+            }
+        }
+        for new in known.into_values() {
+            match new.state {
+                State::Open => self.announce(new.clone()),
+                State::Resolved => self.fabric.publish(new.clone()),
+            }
+        }
+    }
+
+    /// Resolves each orphan into the incident that has taken its place, or alone when none has come in time.
+    fn settle_orphans(&mut self, now: Time, open: &[Arc<Incident>]) {
+        for orphan in std::mem::take(&mut self.orphans) {
+            let heir = open.iter().find(|new| (new.kind, &new.root) == (orphan.kind, &orphan.root));
+            if heir.is_none() && now.since(self.origin.epoch) < ORPHAN_WAIT {
+                self.orphans.push(orphan);
+            } else if heir.is_none_or(|heir| heir.id != orphan.id) {
+                let merged_into = heir.map(|heir| heir.id.clone());
+                self.announce(Incident {
+                    state: State::Resolved,
+                    ended_at: Some(now),
+                    merged_into,
+                    ..orphan
+                });
+            }
+        }
+    }
+
+    fn announce(&self, incident: Incident) {
+        self.fabric.outlets.iter().for_each(|outlet| outlet.incident(&incident));
+        self.fabric.publish(incident);
+    }
+
     fn run(mut self, queue: &Receiver<Message>) {
         loop {
             // A tick goes by the stamp of the message behind it, not by the clock. With a backlog the engine's
@@ -130,6 +195,7 @@ impl Driver {
         if now >= self.next_reminder {
             self.next_reminder = now + REMINDER;
             self.fabric.outlets.iter().for_each(|outlet| outlet.standing(&open));
+            self.settle_orphans(now, &open);
         }
         open.into_iter().for_each(|incident| self.fabric.publish(incident));
     }
@@ -162,11 +228,11 @@ impl Driver {
     fn stamp(&mut self, at: Time, input: Input) {
         let record = Record { origin: self.origin.clone(), sequence: self.sequence, at, input };
         self.sequence += 1;
-        self.fabric.outlets.iter().for_each(|outlet| outlet.record(&record));
-        for incident in self.engine.apply(&record) {
-            self.fabric.outlets.iter().for_each(|outlet| outlet.incident(&incident));
-            self.fabric.publish(incident);
+        for outlet in &self.fabric.outlets {
+            outlet.between_records(&|| self.engine.save());
+            outlet.record(&record);
         }
+        self.engine.apply(&record).into_iter().for_each(|incident| self.announce(incident));
     }
 }
 
@@ -195,7 +261,8 @@ mod tests {
     fn a_large_batch_becomes_numbered_records_and_stopping_loses_none() {
         let kept = Arc::new(Kept::default());
         let fabric = Arc::new(Fabric::new("default".into(), vec![kept.clone()]));
-        let pipeline = Pipeline::start(fabric.clone(), "c1".into()).unwrap();
+        let pipeline =
+            Pipeline::start(fabric.clone(), "c1".into(), Memory::blank(fabric.name.clone())).unwrap();
         let mut writer = BatchWriter::new("leaf01", Protocol::Gnmi);
         for port in 0..10_000 {
             writer.sample(&format!("Ethernet{port}"), Signal::RxBytes, None, Value::counter(port));

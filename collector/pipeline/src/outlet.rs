@@ -11,6 +11,9 @@ use serde::Serialize;
 /// A destination. The pipeline's one thread calls it, so `record` and `incident` must queue and return:
 /// an outlet that is slow or dead drops and counts, and never holds up detection.
 pub trait Outlet: Send + Sync {
+    /// Called before each record, with a way to get the engine's state at that point.
+    fn between_records(&self, _save_engine: &dyn Fn() -> Vec<u8>) {}
+
     /// Takes each record, before the incident changes that it causes.
     fn record(&self, _record: &Record) {}
 
@@ -90,5 +93,12 @@ impl OutletHealth {
             dropped: self.dropped.load(Ordering::Relaxed),
             error: self.error.lock().clone(),
         }
+    }
+}
+
+/// An outlet that could not be started takes nothing, and only reports why.
+impl Outlet for OutletHealth {
+    fn status(&self) -> Vec<OutletStatus> {
+        vec![self.status()]
     }
 }

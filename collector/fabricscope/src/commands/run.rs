@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Outcome {
         }
         Ok(config)
     };
-    collector::block_on(collector::run(load, Arc::new(Witness::start(log)), |_| {}))
+    collector::block_on(collector::run(load, Arc::new(Witness::start(log)), |_, _| {}))
 }
 
 fn log(incident: &Incident) {

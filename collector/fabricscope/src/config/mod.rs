@@ -15,7 +15,9 @@ use anyhow::{Context, Result, anyhow};
 use fabricscope_engine::Rules;
 use fabricscope_model::{Cable, Name};
 use fabricscope_outputs::notify::{Receiver, Site};
+use fabricscope_recording::Retention;
 use fabricscope_sources::profile::Profiles;
+use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
 pub use flags::{RunFlags, TargetFlags};
 pub use inventory::Inventory;
@@ -42,6 +44,8 @@ struct Keys {
     defaults: Settings,
     target: Vec<Settings>,
     inventory: Vec<inventory::Keys>,
+    recording: Retention,
+    traps: Option<TrapOptions>,
     console_url: Option<String>,
     notify: Vec<notify::Keys>,
     #[cfg(feature = "kafka")]
@@ -87,6 +91,12 @@ pub struct Config {
     pub token: Option<Secret>,
     /// The recording's folder, if the user chose one.
     pub data_dir: Option<PathBuf>,
+    /// Where to record otherwise.
+    pub default_data_dir: PathBuf,
+    /// How much to keep.
+    pub retention: Retention,
+    /// The SNMP trap receiver, if it is on.
+    pub traps: Option<TrapOptions>,
     /// The cabling plan.
     pub cabling: Arc<[Cable]>,
     /// The text of the rules file.
@@ -147,12 +157,19 @@ impl Config {
                 "the fabric's name cannot be empty"
             )));
         }
+        keys.traps
+            .iter()
+            .try_for_each(TrapOptions::check)
+            .map_err(|why| file.error(&["traps"], &why.detail))?;
         let mut config = Self {
             fabric: fabric.into(),
             collector: keys.collector.unwrap_or_else(host_name).into(),
             listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
             token: token.map_err(|why| file.error(&["token_file"], &why))?,
             data_dir: flags.data_dir.clone().or(keys.data_dir),
+            default_data_dir: "fabricscope-data".into(),
+            retention: keys.recording,
+            traps: keys.traps,
             cabling: cabling.map_err(under("links", flags.links.is_some()))?.unwrap_or_default().into(),
             rules: rules.map_err(under("rules", flags.rules.is_some()))?.unwrap_or_default(),
             profiles,
@@ -197,7 +214,8 @@ fn read(path: Option<&Path>) -> Result<(TomlFile, Keys)> {
     let file = TomlFile::read(path)?;
     let mut table = file.table()?;
     anchor_paths(&mut table, path.parent().unwrap_or(Path::new("")));
-    let keys = file.decode(&[], Value::Table(table))?;
+    let keys = file.decode(&[], Value::Table(table.clone()))?;
+    target::check_source_options(&file, &table)?;
     Ok((file, keys))
 }
 

@@ -7,46 +7,45 @@ use anyhow::{Result, bail};
 use fabricscope_model::{Labels, Protocol, UnknownWord};
 use fabricscope_sources::profile::Profiles;
 use fabricscope_sources::{
-    Address, Credentials, Target, TlsOptions, TomlFile, gnmi, host, infiniband, merge_tables, snmp,
+    Address, Credentials, FileError, Target, TlsOptions, TomlFile, gnmi, host, infiniband, merge_tables, snmp,
 };
-use serde::de::{DeserializeOwned, Error};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use toml::Table;
+use toml::{Table, Value};
 
 use super::{Period, RunFlags, secret};
 
 /// The key at fault, and why.
 pub(super) type Refusal = (&'static str, String);
 
-/// A table that is known to be a valid `T`. It is kept as a table so that layers merge key by key.
-#[derive(Clone)]
-struct Layer<T>(Table, std::marker::PhantomData<T>);
-
-impl<T> Default for Layer<T> {
-    fn default() -> Self {
-        Self(Table::new(), std::marker::PhantomData)
-    }
+/// The tables that belong to the sources. In [`Settings`] they stay untyped, so that layers merge key by key.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SourceOptions {
+    tls: TlsOptions,
+    gnmi: gnmi::Options,
+    snmp: snmp::Options,
+    host: host::Options,
+    infiniband: infiniband::Options,
 }
 
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Layer<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let table = Table::deserialize(deserializer)?;
-        serde_path_to_error::deserialize::<_, T>(table.clone()).map_err(|error| {
-            D::Error::custom(format_args!("{}: {}", error.path(), error.inner().message()))
-        })?;
-        Ok(Self(table, std::marker::PhantomData))
-    }
+/// Checks the sources' tables of every layer in a file, while their lines are still known.
+pub(super) fn check_source_options(file: &TomlFile, top: &Table) -> Result<(), FileError> {
+    let check = |keys: &[&str], layer: Option<&Value>| {
+        layer.map_or(Ok(()), |layer| file.decode::<SourceOptions>(keys, layer.clone()).map(drop))
+    };
+    let items = |key| top.get(key).and_then(Value::as_array).into_iter().flatten().enumerate();
+    check(&["defaults"], top.get("defaults"))?;
+    items("target")
+        .try_for_each(|(position, target)| check(&["target", &position.to_string()], Some(target)))?;
+    items("inventory").try_for_each(|(position, inventory)| {
+        check(&["inventory", &position.to_string(), "defaults"], inventory.get("defaults"))
+    })
 }
 
-impl<T: DeserializeOwned> Layer<T> {
-    fn under(mut self, over: Self) -> Self {
-        merge_tables(&mut self.0, over.0);
-        self
-    }
-
-    fn build(self, key: &'static str) -> Result<T, Refusal> {
-        T::deserialize(self.0).map_err(|error| (key, error.message().to_owned()))
-    }
+fn merged(mut base: Table, over: Table) -> Table {
+    merge_tables(&mut base, over);
+    base
 }
 
 /// What one layer says about a target.
@@ -65,11 +64,11 @@ pub(super) struct Settings {
     privacy_password_file: Option<PathBuf>,
     pub(super) community_file: Option<PathBuf>,
     pub(super) token_file: Option<PathBuf>,
-    tls: Layer<TlsOptions>,
-    gnmi: Layer<gnmi::Options>,
-    snmp: Layer<snmp::Options>,
-    host: Layer<host::Options>,
-    infiniband: Layer<infiniband::Options>,
+    tls: Table,
+    gnmi: Table,
+    snmp: Table,
+    host: Table,
+    infiniband: Table,
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Address>, D::Error> {
@@ -95,12 +94,20 @@ impl Settings {
             privacy_password_file: over.privacy_password_file.or(self.privacy_password_file),
             community_file: over.community_file.or(self.community_file),
             token_file: over.token_file.or(self.token_file),
-            tls: self.tls.under(over.tls),
-            gnmi: self.gnmi.under(over.gnmi),
-            snmp: self.snmp.under(over.snmp),
-            host: self.host.under(over.host),
-            infiniband: self.infiniband.under(over.infiniband),
+            tls: merged(self.tls, over.tls),
+            gnmi: merged(self.gnmi, over.gnmi),
+            snmp: merged(self.snmp, over.snmp),
+            host: merged(self.host, over.host),
+            infiniband: merged(self.infiniband, over.infiniband),
         }
+    }
+
+    fn source_options(&self) -> Result<SourceOptions, Refusal> {
+        let Self { tls, gnmi, snmp, host, infiniband, .. } = self.clone();
+        let tables =
+            [("tls", tls), ("gnmi", gnmi), ("snmp", snmp), ("host", host), ("infiniband", infiniband)];
+        let all = Table::from_iter(tables.map(|(key, table)| (key.to_owned(), Value::Table(table))));
+        SourceOptions::deserialize(all).map_err(|error| ("address", error.message().to_owned()))
     }
 
     fn credentials(&self) -> Result<Credentials, Refusal> {
@@ -196,6 +203,7 @@ impl Template {
         let (settings, flags) = (self.defaults.clone().under(own), &self.flags.target);
         // A shared profile applies to the targets whose protocol has one of that name.
         let suits = |name: &String| check_profile(name, &self.profiles, &protocol).is_ok();
+        let SourceOptions { tls, gnmi, snmp, host, infiniband } = settings.source_options()?;
         let base = Target::new(address);
         let mut target = Target {
             credentials: settings.credentials()?,
@@ -204,11 +212,11 @@ impl Template {
             interval: self.flags.interval.or(settings.interval).map_or(base.interval, |period| period.0),
             timeout: flags.timeout.or(settings.timeout).map_or(base.timeout, |period| period.0),
             labels: settings.labels.into_iter().map(|(name, value)| (label_name(&name), value)).collect(),
-            tls: settings.tls.build("tls")?,
-            gnmi: settings.gnmi.build("gnmi")?,
-            snmp: settings.snmp.build("snmp")?,
-            host: settings.host.build("host")?,
-            infiniband: settings.infiniband.build("infiniband")?,
+            tls,
+            gnmi,
+            snmp,
+            host,
+            infiniband,
             ..base
         };
         target.tls.ca_file = flags.tls_ca.clone().or(target.tls.ca_file);

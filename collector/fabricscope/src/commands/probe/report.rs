@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
 
 use fabricscope_engine::{Sight, visibility};
-use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal};
+use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal, natural_order};
 use fabricscope_sources::profile::{Output, Profiles, Summary};
 
 use super::reading::{Device, Reading};
-use crate::render::{columns, natural_order, plain, wrapped};
+use crate::render::{columns, plain, wrapped};
 
 pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles) -> Result<()> {
     let status = &reading.status;

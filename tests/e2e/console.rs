@@ -1,0 +1,1 @@
+//! The console, the report and `incidents`.
