@@ -182,3 +182,30 @@ fn write_truth(path: &Path, scenario: &str, incidents: &[Truth]) -> anyhow::Resu
 fn write_file(path: &Path, write: impl FnOnce(File) -> io::Result<()>) -> anyhow::Result<()> {
     File::create(path).and_then(write).with_context(|| format!("cannot write {}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_written_run_reads_back_with_its_cabling_and_its_fault() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        let settings =
+            Settings { hosts: Some(8), duration: Some(Duration::from_secs(4)), ..Settings::default() };
+        write_out(Scenario::new("stuck_nic", &settings).unwrap(), folder.path(), Duration::from_secs(2))
+            .unwrap();
+
+        let truth: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(path("truth.json")).unwrap()).unwrap();
+        let fault = &truth["incidents"][0];
+        let root = fault["root"]["device"].as_str().unwrap();
+        assert_eq!(fault["kind"], "pause_storm");
+        assert!(fault["started_at"].as_f64().unwrap() > Simulation::EPOCH.seconds());
+        assert!(cabling::read(&path("links.csv")).unwrap().iter().any(|cable| &*cable.peer.device == root));
+
+        let records = counters::read(&path("counters.csv.gz"), "default".into()).unwrap().records;
+        let from_root = |input: &Input| matches!(input, Input::Batch(batch) if &*batch.device == root);
+        assert_eq!(records.map(|record| record.unwrap().input).filter(from_root).count(), 2);
+    }
+}

@@ -84,7 +84,7 @@ pub fn slow_receiver(draft: &mut Draft) {
 
 /// DCQCN slows the few senders before the leaf's buffers fill.
 pub fn contained_slow_receiver(draft: &mut Draft) {
-    draft.jobs[0].pattern = Pattern::Ring;
+    (draft.jobs[0].pattern, draft.jobs[0].duty) = (Pattern::Ring, draft.random.within(0.65..0.85));
     let (nic, share) = (draft.nic(), draft.random.within(0.45..0.65));
     slow_down(draft, nic, share);
     draft.label(Kind::PauseStorm, &[nic]).cause("slow_receiver");
@@ -117,6 +117,13 @@ pub fn whole_switch_storm(draft: &mut Draft) {
     draft.label_device(Kind::PauseStorm, draft.device(spine)).cause("switch");
 }
 
+/// Routes take hold with the next round of messages, so one starts with the fault.
+fn start_a_round(draft: &mut Draft) {
+    let mut later = draft.jobs[0].clone();
+    (draft.jobs[0].span.end, later.span.start) = (draft.start, draft.start);
+    draft.jobs.push(later);
+}
+
 /// Wrong routes send one leaf's traffic round two spines and a second leaf.
 fn bounce(draft: &mut Draft) {
     draft.busy();
@@ -138,10 +145,7 @@ fn bounce(draft: &mut Draft) {
     let mut ends: Vec<_> = cycle.iter().flat_map(|&port| draft.ends(port)).collect();
     ends.truncate(if cycle.len() == 2 { 2 } else { 8 });
     draft.change(draft.span(), |hardware| &mut hardware.detour, cycle);
-    // Routes take hold with the next round of messages, so one starts with the fault.
-    let mut later = draft.jobs[0].clone();
-    (draft.jobs[0].span.end, later.span.start) = (draft.start, draft.start);
-    draft.jobs.push(later);
+    start_a_round(draft);
     draft.label(Kind::PfcDeadlock, &ends);
 }
 
@@ -182,6 +186,8 @@ pub fn storm_and_flap(draft: &mut Draft) {
 /// The hash sends most of a leaf's flows up one link.
 pub fn ecmp_imbalance(draft: &mut Draft) {
     draft.busy();
+    draft.jobs[0].pattern = Pattern::AllToAll;
+    start_a_round(draft);
     let uplink = draft.uplink();
     let weight = draft.siblings(uplink).len() as f64 * draft.random.within(3.0..6.0);
     draft.set(uplink, |port| &mut port.hash_weight, weight);
