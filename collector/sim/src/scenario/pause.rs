@@ -185,8 +185,8 @@ pub fn storm_and_flap(draft: &mut Draft) {
 
 /// The hash sends most of a leaf's flows up one link.
 pub fn ecmp_imbalance(draft: &mut Draft) {
-    draft.busy();
-    draft.jobs[0].pattern = Pattern::AllToAll;
+    let job = &mut draft.jobs[0];
+    (job.pattern, job.load, job.duty) = (Pattern::AllToAll, 0.95, 0.95);
     start_a_round(draft);
     let uplink = draft.uplink();
     let weight = draft.siblings(uplink).len() as f64 * draft.random.within(3.0..6.0);

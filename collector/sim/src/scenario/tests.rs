@@ -145,15 +145,13 @@ fn hidden_faults(seed: u64, hosts: Option<usize>) -> Vec<String> {
     hidden
 }
 
+/// One small fabric, and then as many of any shape as `FABRICSCOPE_SIM_SEEDS` asks for.
 #[test]
 fn every_labelled_fault_shows_at_its_root() {
-    assert_eq!(hidden_faults(0, Some(16)), [""; 0]);
-}
-
-#[test]
-#[ignore = "takes minutes in a debug build; run it with --release after a change to the physics"]
-fn every_labelled_fault_shows_at_its_root_whatever_the_seed() {
-    assert_eq!((0..100).flat_map(|seed| hidden_faults(seed, None)).collect::<Vec<_>>(), [""; 0]);
+    let seeds = std::env::var("FABRICSCOPE_SIM_SEEDS").map_or(0, |seeds| seeds.parse().unwrap());
+    let mut hidden = hidden_faults(0, Some(16));
+    hidden.extend((0..seeds).flat_map(|seed| hidden_faults(seed, None)));
+    assert_eq!(hidden, [""; 0]);
 }
 
 #[test]
