@@ -145,7 +145,7 @@ impl Ports {
         let (kind, number) = interface.split_at(interface.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
         let name =
             self.rename.get(kind).map_or_else(|| interface.to_owned(), |kind| format!("{kind}{number}"));
-        ((self.keep.0.is_empty() || self.keep.matches(&name)) && !self.skips(&name)).then_some(name)
+        ((self.keep.is_empty() || self.keep.matches(&name)) && !self.skips(&name)).then_some(name)
     }
 
     pub(super) fn skips(&self, name: &str) -> bool {
@@ -170,13 +170,8 @@ impl Queues {
             let (first, last) = name.split_once('-').unwrap_or((name, name));
             Some(first.parse().ok()?..=last.parse().ok()?)
         };
-        let named = || {
-            let mut captures = Vec::new();
-            self.names.0.iter().find(|template| template.capture(name, &mut captures))?;
-            captures.iter().find(|(hole, _)| *hole == Hole::Index)?.1.parse().ok()
-        };
         let one = |number| number..=number;
-        self.numbers.get(name).copied().map(one).or_else(range).or_else(|| named().map(one))
+        self.numbers.get(name).copied().map(one).or_else(range).or_else(|| self.names.index_in(name).map(one))
     }
 }
 

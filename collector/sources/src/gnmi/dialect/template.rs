@@ -1,4 +1,4 @@
-//! The one pattern language of gNMI profiles: text with `*` and `{placeholders}`, matched without regard to case.
+//! The one pattern language of gNMI profiles: text with `*` and `{placeholders}`.
 
 use std::str::FromStr;
 
@@ -37,20 +37,17 @@ enum Piece {
     Hole(Hole),
 }
 
-/// What a template's placeholders matched.
+/// What a template's placeholders matched, last first.
 pub(in crate::gnmi) type Captures<'t> = Vec<(Hole, &'t str)>;
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(in crate::gnmi) struct Template(Vec<Piece>);
 
 impl Template {
     /// Adds to `captures` if `text` matches. Plain text also matches after a YANG module's name.
     pub(in crate::gnmi) fn capture<'t>(&self, text: &'t str, captures: &mut Captures<'t>) -> bool {
         match &*self.0 {
-            [Piece::Text(plain)] => {
-                plain.eq_ignore_ascii_case(text) || plain.eq_ignore_ascii_case(unqualified(text))
-            }
+            [Piece::Text(plain)] => plain == text || plain == unqualified(text),
             pieces => capture(pieces, text, captures),
         }
     }
@@ -82,9 +79,9 @@ pub(in crate::gnmi) fn unqualified(name: &str) -> &str {
 fn capture<'t>(pieces: &[Piece], text: &'t str, captures: &mut Captures<'t>) -> bool {
     match pieces {
         [] => text.is_empty(),
-        [Piece::Text(plain), rest @ ..] => text
-            .split_at_checked(plain.len())
-            .is_some_and(|(start, tail)| start.eq_ignore_ascii_case(plain) && capture(rest, tail, captures)),
+        [Piece::Text(plain), rest @ ..] => {
+            text.strip_prefix(&**plain).is_some_and(|tail| capture(rest, tail, captures))
+        }
         [Piece::Hole(hole), rest @ ..] => {
             let longest = match hole {
                 Hole::Index | Hole::Lane => text.bytes().take_while(u8::is_ascii_digit).count(),
@@ -120,21 +117,34 @@ impl FromStr for Template {
     }
 }
 
-impl TryFrom<String> for Template {
+/// A list of templates for names, of which any may match. Unlike in paths, case does not count.
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub(in crate::gnmi) struct Templates(Vec<Template>);
+
+impl TryFrom<Vec<String>> for Templates {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+    fn try_from(texts: Vec<String>) -> Result<Self, String> {
+        texts.iter().map(|text| text.to_lowercase().parse()).collect::<Result<_, _>>().map(Self)
     }
 }
 
-/// A list of templates, of which any may match.
-#[derive(Debug, Default, Deserialize)]
-pub(in crate::gnmi) struct Templates(pub(super) Vec<Template>);
-
 impl Templates {
-    pub(in crate::gnmi) fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|template| template.matches(text))
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(in crate::gnmi) fn matches(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.0.iter().any(|template| template.matches(&name))
+    }
+
+    /// The last `{index}` of the first template that matches.
+    pub(super) fn index_in(&self, name: &str) -> Option<u8> {
+        let (name, mut captures) = (name.to_lowercase(), Vec::new());
+        self.0.iter().find(|template| template.capture(&name, &mut captures))?;
+        captures.iter().find(|(hole, _)| *hole == Hole::Index)?.1.parse().ok()
     }
 }
 
@@ -152,7 +162,7 @@ mod tests {
     fn an_index_is_digits_and_a_name_is_anything() {
         assert_eq!(captured("{alias}:{index}", "Ethernet68/1:3"), Some(vec!["Ethernet68/1", "3"]));
         assert_eq!(captured("{alias}:{index}", "Ethernet68/1:3:periodic"), None);
-        assert_eq!(captured("rx{lane}power", "RX12power"), Some(vec!["12"]));
+        assert_eq!(captured("rx{lane}power", "rx12power"), Some(vec!["12"]));
         assert_eq!(captured("{port}", ""), None);
     }
 

@@ -95,20 +95,20 @@ impl Tree {
             if !name.is_empty() {
                 let template: Template = name.parse()?;
                 holes.extend(template.holes());
-                at = self.branch(at, &name, template, |node| &mut node.children, Template::outline)?;
+                at = self.branch(at, template, |node| &mut node.children, Template::outline)?;
                 self.0[usize::from(at)].name = name;
             }
             let keys = key.into_iter().map(|(key, value)| Ok((key, value.parse()?)));
             let keys: Vec<(String, Template)> = keys.collect::<Result<_, String>>()?;
             if !keys.is_empty() {
                 holes.extend(keys.iter().flat_map(|(_, template)| template.holes()));
-                let (list, name) = (&mut self.0[usize::from(at)].keys, path);
+                let list = &mut self.0[usize::from(at)].keys;
                 list.extend(keys.iter().map(|(key, _)| key.clone()));
                 list.sort();
                 list.dedup();
                 let outline =
                     |keys: &Vec<(String, Template)>| keys.iter().map(|key| key.1.outline() + "\n").collect();
-                at = self.branch(at, name, keys, |node| &mut node.entries, outline)?;
+                at = self.branch(at, keys, |node| &mut node.entries, outline)?;
             }
         }
         match self.0[usize::from(at)].rule.replace(Rule::new(action, &holes)?) {
@@ -124,7 +124,6 @@ impl Tree {
     fn branch<P: PartialEq>(
         &mut self,
         from: NodeId,
-        written: &str,
         pattern: P,
         edges: impl Fn(&mut Node) -> &mut Vec<(P, NodeId)>,
         outline: impl Fn(&P) -> String,
@@ -134,7 +133,7 @@ impl Tree {
         match edges.iter().find(|(other, _)| outline(other) == outline(&pattern)) {
             Some((same, node)) if *same == pattern => Ok(*node),
             Some(_) => {
-                Err(format!("another line has other keys or placeholders in {written}; write them alike"))
+                Err("another line has other keys or placeholders in the same place; write them alike".into())
             }
             None => {
                 edges.push((pattern, next));
@@ -167,13 +166,17 @@ impl Tree {
             wanted.iter().all(|(name, template)| {
                 let named =
                     |key: &&(&str, &str)| unqualified(key.0) == name || (wanted.len(), keys.len()) == (1, 1);
-                keys.iter().find(named).is_some_and(|(_, value)| template.capture(value, captures))
+                template.capture(keys.iter().find(named).map_or("", |key| key.1), captures)
             })
         };
         let fitting = self[list].entries.iter().filter(|(wanted, _)| fit(wanted, &mut Vec::new()));
         let specificity =
             |wanted: &[(String, Template)]| wanted.iter().map(|key| key.1.specificity()).sum::<usize>();
         let (wanted, entry) = fitting.min_by_key(|(wanted, _)| Reverse(specificity(wanted)))?;
+        // Entries that differ only in a key that the profile does not name must not overwrite each other.
+        let unnamed =
+            keys.iter().filter(|key| keys.len() > 1 && wanted.iter().all(|(name, _)| name != key.0));
+        captures.extend(unnamed.map(|key| (Hole::Any, key.1)));
         fit(wanted, captures).then_some(*entry)
     }
 
