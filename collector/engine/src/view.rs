@@ -3,6 +3,8 @@
 use fabricscope_model::{Name, Role};
 use serde::Serialize;
 
+use crate::fabric::{Count, Fabric, PortId};
+
 /// One link, or one port whose peer is unknown.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct LinkView {
@@ -41,4 +43,33 @@ pub struct PortView {
     pub rx_utilisation: Option<f64>,
     /// CRC errors, symbol errors or uncorrected codewords a second, whichever is highest.
     pub errors_per_second: Option<f64>,
+}
+
+pub(crate) fn links(fabric: &Fabric) -> Vec<LinkView> {
+    let leaders = fabric.ports().filter(|&(id, _)| fabric.leads_link(id));
+    leaders
+        .map(|(id, port)| LinkView { end: view(fabric, id), peer: port.peer.map(|peer| view(fabric, peer)) })
+        .collect()
+}
+
+fn view(fabric: &Fabric, id: PortId) -> PortView {
+    let (port, device, inflow) = (&fabric[id], fabric.device_of(id), fabric.inflow(id));
+    let errors = [Count::Crc, Count::Symbol, Count::Uncorrected]
+        .into_iter()
+        .filter_map(|count| port.reading.rate(count));
+    PortView {
+        device: device.name.clone(),
+        port: port.name.clone(),
+        role: device.role(),
+        tier: device.tier,
+        monitored: device.live,
+        up: fabric.link_up(id),
+        speed_bps: port.flow.speed_bps.map(|speed| (f64::from(speed) / 1e6).round() * 1e6),
+        paused_ratio: port.flow.hold.map(|hold| hold.ratio.into()),
+        pausing_ratio: inflow.hold.map(|hold| hold.ratio.into()),
+        pause_is_bound: port.flow.hold.into_iter().chain(inflow.hold).any(|hold| !hold.measured),
+        tx_utilisation: port.flow.utilisation.map(f64::from),
+        rx_utilisation: inflow.utilisation.map(f64::from),
+        errors_per_second: errors.reduce(f32::max).map(f64::from),
+    }
 }

@@ -1,0 +1,150 @@
+//! A cycle of stalled links between switches, with no way out to a host or a moving queue.
+
+use std::collections::BTreeSet;
+
+use fabricscope_model::Kind;
+
+use super::Memories;
+use super::cause::Cause;
+use super::finding::{Finding, on_priority};
+use crate::fabric::{DeviceId, Fabric, PortId};
+
+/// A stalled egress, and the switch that it waits for.
+#[derive(Clone, Copy)]
+struct Wait {
+    port: PortId,
+    from: DeviceId,
+    on: DeviceId,
+}
+
+pub(super) fn detect(fabric: &Fabric, memories: &Memories, findings: &mut Vec<Finding>) {
+    let mut waits = waits(fabric, memories);
+    if waits.len() < 2 {
+        return;
+    }
+    // A switch that waits for none, or has another lasting reason to pause, ends every chain that leads to it.
+    // Two storms also make switches wait for each other, but their chains end at the NICs.
+    let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.port).collect();
+    let switches: BTreeSet<_> = waits.iter().flat_map(|wait| [wait.from, wait.on]).collect();
+    let ends_chains = |&switch: &DeviceId| {
+        let (stalled, others): (Vec<_>, Vec<_>) =
+            fabric.ports_of(switch).map(|(id, _)| id).partition(|id| waiting.contains(id));
+        let Some(longest) = stalled.iter().map(|&id| memories[id].pressure.stall.seconds).reduce(f32::max)
+        else {
+            return true;
+        };
+        let explains = |&id: &PortId| {
+            let towards_a_switch = fabric.far_device(id).is_some_and(|far| !far.is_host);
+            let pressure = &memories[id].pressure;
+            let joining = towards_a_switch && pressure.stall.is_on();
+            !joining && pressure.share(longest.max(3.0)) > 0.6
+        };
+        others.iter().any(explains)
+    };
+    let ends = switches.into_iter().filter(ends_chains).collect();
+    drop_chains_to(&mut waits, ends);
+
+    while let Some(mut cycle) = find_cycle(fabric, memories, &waits) {
+        findings.push(describe(fabric, memories, &mut cycle));
+        drop_chains_to(&mut waits, cycle.iter().map(|wait| wait.from).collect());
+    }
+}
+
+/// With watchdogs on, a deadlock shows as trips instead of a lasting stall.
+fn waits(fabric: &Fabric, memories: &Memories) -> Vec<Wait> {
+    let stuck = |id: PortId| {
+        let pressure = &memories[id].pressure;
+        let tripping =
+            pressure.trips >= 2.0 && pressure.tripped_within(fabric, 5.0 + 2.0 * fabric.link_pace(id));
+        let proven = pressure.stall.samples >= 2.0 || fabric[id].flow.hold.is_some_and(|hold| hold.measured);
+        tripping || (proven && pressure.stall.lasted(fabric.settings(id).pause.stalled_seconds + 1.0))
+    };
+    let on_switches = || fabric.ports().filter(|(_, port)| !fabric[port.device].is_host);
+    let mut waits = Vec::new();
+    let mut unlinked = Vec::new();
+    for (id, port) in on_switches().filter(|&(id, _)| stuck(id)) {
+        match fabric.peer_of(id) {
+            Some(peer) if fabric[peer.device].is_host => {}
+            Some(peer) => waits.push(Wait { port: id, from: port.device, on: peer.device }),
+            None => unlinked.push(id),
+        }
+    }
+    // Where links are missing from the map, as many stalled as stalling ports must be the two ends of them.
+    if !unlinked.is_empty() {
+        let stalling =
+            on_switches().filter(|&(id, port)| port.peer.is_none() && memories[id].pausing.stall.is_on());
+        let stalling: Vec<_> = stalling.map(|(_, port)| port.device).collect();
+        for &port in unlinked.iter().filter(|_| stalling.len() >= unlinked.len() && stalling.len() <= 16) {
+            let from = fabric[port].device;
+            let possible = stalling.iter().filter(|&&on| on != from);
+            waits.extend(possible.map(|&on| Wait { port, from, on }));
+        }
+    }
+    waits
+}
+
+/// Removes the waits of `ends` and of every switch that waits for one of them, however indirectly.
+fn drop_chains_to(waits: &mut Vec<Wait>, mut ends: BTreeSet<DeviceId>) {
+    loop {
+        let before = ends.len();
+        for wait in waits.iter() {
+            if ends.contains(&wait.on) {
+                ends.insert(wait.from);
+            }
+        }
+        if ends.len() == before {
+            return waits.retain(|wait| !ends.contains(&wait.from));
+        }
+    }
+}
+
+/// Walks from wait to wait until one repeats, by known links and without turning round where it can.
+fn find_cycle(fabric: &Fabric, memories: &Memories, waits: &[Wait]) -> Option<Vec<Wait>> {
+    let mut path = vec![*waits.first()?];
+    loop {
+        let last = *path.last()?;
+        let preference = |wait: &&Wait| {
+            let port = &fabric[wait.port];
+            let empty = port.reading.depth.is_some_and(|depth| depth.rate.per_second == 0.0);
+            (
+                empty,
+                port.peer == Some(last.port),
+                port.peer.is_none(),
+                memories[wait.port].pressure.stall.since,
+            )
+        };
+        let next = *waits.iter().filter(|wait| wait.from == last.on).min_by_key(preference)?;
+        if let Some(start) = path.iter().position(|wait| wait.port == next.port) {
+            return Some(path.split_off(start));
+        }
+        path.push(next);
+    }
+}
+
+fn describe(fabric: &Fabric, memories: &Memories, cycle: &mut [Wait]) -> Finding {
+    let stall = |wait: &Wait| &memories[wait.port].pressure.stall;
+    // The root is the link that locked last.
+    let closed_by = |wait: &Wait| (fabric[wait.port].peer.is_some(), stall(wait).since);
+    let last = (0..cycle.len()).max_by_key(|&position| closed_by(&cycle[position]));
+    cycle.rotate_left(last.unwrap_or(0));
+    let root = cycle[0].port;
+
+    let mut finding = Finding::at_port(fabric, Kind::PfcDeadlock, Cause::PauseCycle, root).graded(true, true);
+    let key = finding.keys[0].clone();
+    let key_at =
+        |wait: &Wait| super::Key { device: Some(fabric[wait.from].name.clone()), port: None, ..key.clone() };
+    finding.keys = cycle.iter().map(key_at).collect();
+    if stall(&cycle[0]).is_on() {
+        finding.since = stall(&cycle[0]).since;
+    }
+    finding.linger = fabric.settings(root).pause.quiet_seconds;
+    finding.priority = fabric[root].flow.priority();
+    let names: Vec<_> = cycle.iter().map(|wait| fabric.name(wait.port).to_string()).collect();
+    finding.headline =
+        format!("Deadlock{}: {} wait for each other", on_priority(finding.priority), names.join(", "));
+    for receiver in cycle.iter().filter_map(|wait| fabric[wait.port].peer) {
+        finding.measure_pause(fabric, receiver);
+    }
+    finding.trace_victims(fabric, &cycle.iter().map(|wait| wait.port).collect::<Vec<_>>(), 1);
+    finding
+}
