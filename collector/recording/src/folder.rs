@@ -124,21 +124,24 @@ pub(crate) fn remove_drafts(dir: &Path) -> io::Result<()> {
 }
 
 /// A file that readers see whole or not at all.
-pub(crate) struct Draft {
-    pub(crate) file: File,
+pub struct Draft {
+    /// Write here. It is removed if the draft is dropped unpublished.
+    pub file: File,
     path: PathBuf,
 }
 
 impl Draft {
-    pub(crate) fn create(beside: &Path) -> io::Result<Self> {
+    /// An empty file whose name is that of `beside` with `.tmp` added.
+    pub fn create(beside: &Path) -> io::Result<Self> {
         let path = PathBuf::from(format!("{}.{UNFINISHED}", beside.display()));
         Ok(Self { file: File::create(&path)?, path })
     }
 
-    pub(crate) fn publish(&self, path: &Path) -> io::Result<()> {
+    /// Syncs the file and gives it its name.
+    pub fn publish(&self, path: &Path) -> io::Result<()> {
         self.file.sync_data()?;
         fs::rename(&self.path, path)?;
-        path.parent().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+        File::open(Path::new(".").join(path).parent().unwrap_or(path))?.sync_all()
     }
 }
 

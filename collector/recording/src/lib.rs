@@ -9,6 +9,7 @@ mod error;
 mod folder;
 mod format;
 mod journal;
+mod openmetrics;
 mod reader;
 mod recorder;
 mod retention;
@@ -18,7 +19,9 @@ pub mod table;
 mod tests;
 
 pub use error::{Error, Result};
+pub use folder::Draft;
 pub use format::ParquetWriter;
+pub use openmetrics::OpenMetricsWriter;
 pub use reader::{Entries, Entry, Recording};
 pub use recorder::{Past, Recorder, RecorderCounts};
 pub use retention::Retention;

@@ -103,10 +103,11 @@ impl Writer {
             Message::Checkpoint(state) => {
                 // A checkpoint knows of these incidents, so a restart from it would not raise them again.
                 self.write_all();
-                self.log = Log::Due(Some(state));
+                self.log = Log::Due(Some(state).filter(|state| !state.is_empty()));
                 self.shared.log_bytes.store(0, Relaxed);
                 self.shared.queue.lock().checkpoint_waits = false;
             }
+            Message::Inherit(standing) => self.standing = *standing,
             Message::Flushed(done) => {
                 self.write_all();
                 let _caller_gave_up = done.send(());

@@ -18,7 +18,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::error::InFile;
 use crate::format::{LOG_BLOCK_WEIGHT, weight};
-use crate::{Entries, Error, Recording, Result, Retention, folder};
+use crate::{Entries, Error, Recording, Result, Retention, Standing, folder};
 
 /// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
 const MAX_QUEUE_WEIGHT: usize = 1 << 22;
@@ -54,6 +54,7 @@ enum Message {
     Dropped(u64, Time, Time),
     Incident(Box<Incident>),
     Checkpoint(Vec<u8>),
+    Inherit(Box<Standing>),
     Flushed(SyncSender<()>),
 }
 
@@ -141,6 +142,11 @@ impl Recorder {
         self.shared.counts.clone()
     }
 
+    /// Says what held before the first record, for a recording that starts in the middle of a stream.
+    pub fn inherit(&self, standing: Standing) {
+        self.shared.queue.lock().messages.push(Message::Inherit(Box::new(standing)));
+    }
+
     /// Queues a record. If the queue is full it is dropped and counted, and the recording says so.
     pub fn record(&self, record: &Record) {
         let bound =
@@ -197,6 +203,7 @@ impl Recorder {
     }
 
     /// Begins a segment with the engine's state after every record so far and before the next.
+    /// An empty state begins one with no checkpoint.
     pub fn checkpoint(&self, engine_state: Vec<u8>) {
         let mut queue = self.shared.queue.lock();
         (queue.segment_start, queue.checkpoint_waits) = (Some(None), true);

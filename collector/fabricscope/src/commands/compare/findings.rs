@@ -1,0 +1,229 @@
+//! Sets two measured windows against each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricscope_model::{FactKey, Incident, Name, PortRef, Severity, Signal, Time};
+use serde::Serialize;
+
+use super::measure::{Growth, Histogram, Port, Rate};
+
+const RATES: [(Rate, &str); 8] = [
+    (Rate::Errors, "errors_per_second"),
+    (Rate::FecCorrections, "fec_corrected_codewords_per_second"),
+    (Rate::LinkDowns, "link_downs_per_second"),
+    (Rate::Drops, "drops_per_second"),
+    (Rate::Retransmits, "retransmits_per_second"),
+    (Rate::Marks, "ecn_marks_per_second"),
+    (Rate::PauseFrames, "pause_frames_per_second"),
+    (Rate::Paused, "paused_ratio"),
+];
+/// Healthy ports discard a stray packet now and then.
+const STRAY_DROPS: f64 = 10.0;
+/// Healthy bursts move a port's paused time by less than this.
+const PAUSED_STEP: f64 = 0.2;
+const LIGHT_STEP_DB: f64 = 3.0;
+
+pub(super) type Facts = BTreeMap<(Name, Option<Name>, FactKey, Option<u8>), Name>;
+
+/// One side of the comparison.
+pub(super) struct Side {
+    pub(super) span: (Time, Time),
+    pub(super) ports: BTreeMap<PortRef, Port>,
+    /// As they stood at the window's end.
+    pub(super) facts: Facts,
+    pub(super) incidents: Vec<Incident>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Overview {
+    pub(super) from: Time,
+    pub(super) to: Time,
+    pub(super) ports: usize,
+    /// Those of severity warning or critical.
+    pub(super) incidents: Vec<Incident>,
+}
+
+/// A number on both sides; `None` where it is not known.
+#[derive(Serialize)]
+pub(super) struct Pair {
+    pub(super) measure: String,
+    pub(super) before: Option<f64>,
+    pub(super) after: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct PortChange {
+    #[serde(flatten)]
+    pub(super) port: PortRef,
+    #[serde(flatten)]
+    pub(super) pair: Pair,
+}
+
+#[derive(Serialize)]
+pub(super) struct FactChange {
+    pub(super) device: Name,
+    pub(super) port: Option<Name>,
+    pub(super) fact: FactKey,
+    pub(super) index: Option<u8>,
+    pub(super) before: Option<Name>,
+    pub(super) after: Option<Name>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Judgement {
+    Pass,
+    Fail,
+    CannotTell,
+}
+
+/// The whole result. Its JSON form is published.
+#[derive(Serialize)]
+pub(super) struct Findings {
+    pub(super) verdict: Judgement,
+    pub(super) before: Overview,
+    pub(super) after: Overview,
+    /// Over the ports that both sides have.
+    pub(super) measures: Vec<Pair>,
+    pub(super) worse: Vec<PortChange>,
+    pub(super) better: Vec<PortChange>,
+    pub(super) facts: Vec<FactChange>,
+    /// Ports that were measured before and could not be after.
+    pub(super) unobserved: Vec<PortRef>,
+}
+
+fn per_second(growth: Growth) -> f64 {
+    growth.amount / growth.seconds
+}
+
+/// Whether the step from `a` to `b` is for the worse by more than chance explains.
+fn rate_is_worse(rate: Rate, a: Growth, b: Growth) -> bool {
+    let expected = per_second(a) * b.seconds;
+    let bound = 2.0 * expected + 3.0 * expected.sqrt();
+    match rate {
+        Rate::Errors | Rate::LinkDowns => b.amount > bound,
+        Rate::Drops => b.amount > bound + STRAY_DROPS,
+        Rate::Paused => per_second(b) > per_second(a) + PAUSED_STEP,
+        // These follow the load, or are the fabric doing its job.
+        Rate::FecCorrections | Rate::Retransmits | Rate::Marks | Rate::PauseFrames => false,
+    }
+}
+
+/// The measures on which port `b` is worse than port `a`, with their values there.
+fn worse_measures(a: &Port, b: &Port) -> Vec<(&'static str, f64, f64)> {
+    let rates = RATES.into_iter().filter_map(|(rate, name)| {
+        let (a, b) = a.growth(rate).zip(b.growth(rate))?;
+        rate_is_worse(rate, a, b).then(|| (name, per_second(a), per_second(b)))
+    });
+    let steps = [
+        (Signal::LinkUp, 0.0),
+        (Signal::SpeedBps, 0.0),
+        (Signal::PcieSpeedBps, 0.0),
+        (Signal::OpticRxPowerDbm, LIGHT_STEP_DB),
+    ];
+    let shut_down = b.lowest(Signal::AdminUp) == Some(0.0);
+    let gauges = steps.into_iter().filter_map(|(signal, step)| {
+        let (a, b) = a.lowest(signal).zip(b.lowest(signal))?;
+        (b < a - step && !shut_down).then_some((signal.name(), a, b))
+    });
+    rates.chain(gauges).collect()
+}
+
+fn fabric_measures(common: &[(&PortRef, [&Port; 2])]) -> Vec<Pair> {
+    let pair = |measure: String, [before, after]: [Option<f64>; 2]| Pair { measure, before, after };
+    let mut pairs = Vec::new();
+    for (rate, name) in RATES {
+        let total = |side: usize| {
+            let rates: Vec<f64> =
+                common.iter().filter_map(|(_, ports)| ports[side].growth(rate)).map(per_second).collect();
+            let shares = if rate == Rate::Paused { rates.len() as f64 } else { 1.0 };
+            (!rates.is_empty()).then(|| rates.iter().sum::<f64>() / shares)
+        };
+        pairs.push(pair(name.to_owned(), [0, 1].map(total)));
+    }
+    let mut percentiles = |name: &str, of_port: fn(&Port) -> &Histogram| {
+        let mut merged = [Histogram::default(), Histogram::default()];
+        for (_, ports) in common {
+            merged.iter_mut().zip(ports).for_each(|(all, port)| all.merge(of_port(port)));
+        }
+        pairs.extend([50, 95, 99].map(|percent| {
+            pair(format!("{name}_p{percent}"), merged.each_ref().map(|all| all.percentile(percent)))
+        }));
+    };
+    percentiles("utilisation", |port| &port.utilisation);
+    percentiles("queue_depth_bytes", |port| &port.queue_depth);
+    pairs
+}
+
+/// Only devices that state facts on both sides are compared, since silence is not a change.
+fn fact_changes(before: &Facts, after: &Facts) -> Vec<FactChange> {
+    let [earlier, later] =
+        [before, after].map(|facts| facts.keys().map(|key| &key.0).collect::<BTreeSet<_>>());
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let changed = keys.into_iter().filter(|&key| {
+        earlier.contains(&key.0) && later.contains(&key.0) && before.get(key) != after.get(key)
+    });
+    let change = |key: &(Name, Option<Name>, FactKey, Option<u8>)| {
+        let (device, port, fact, index) = key.clone();
+        FactChange {
+            device,
+            port,
+            fact,
+            index,
+            before: before.get(key).cloned(),
+            after: after.get(key).cloned(),
+        }
+    };
+    changed.map(change).collect()
+}
+
+pub(super) fn compare(before: &Side, after: &Side) -> Findings {
+    let common: Vec<_> =
+        before.ports.iter().filter_map(|(name, port)| Some((name, [port, after.ports.get(name)?]))).collect();
+    let (mut worse, mut better) = (Vec::new(), Vec::new());
+    for &(port, [earlier, later]) in &common {
+        let change = |measure: &str, before, after| PortChange {
+            port: port.clone(),
+            pair: Pair { measure: measure.to_owned(), before: Some(before), after: Some(after) },
+        };
+        worse.extend(
+            worse_measures(earlier, later)
+                .into_iter()
+                .map(|(name, before, after)| change(name, before, after)),
+        );
+        better.extend(
+            worse_measures(later, earlier)
+                .into_iter()
+                .map(|(name, after, before)| change(name, before, after)),
+        );
+    }
+    let has = |port: &Port, rate| port.growth(rate).is_some();
+    let lost = |(name, earlier): &(&PortRef, &Port)| {
+        after
+            .ports
+            .get(*name)
+            .is_none_or(|later| RATES.iter().any(|&(rate, _)| has(earlier, rate) && !has(later, rate)))
+    };
+    let unobserved: Vec<PortRef> = before.ports.iter().filter(lost).map(|(name, _)| name.clone()).collect();
+    let [earlier, later] = [before, after].map(|side| Overview {
+        from: side.span.0,
+        to: side.span.1,
+        ports: side.ports.len(),
+        incidents: side
+            .incidents
+            .iter()
+            .filter(|one| one.severity > Severity::Info && one.merged_into.is_none())
+            .cloned()
+            .collect(),
+    });
+    let measures = fabric_measures(&common);
+    let verdict = if !worse.is_empty() || !later.incidents.is_empty() {
+        Judgement::Fail
+    } else if !unobserved.is_empty() || measures.iter().all(|pair| pair.before.zip(pair.after).is_none()) {
+        Judgement::CannotTell
+    } else {
+        Judgement::Pass
+    };
+    let facts = fact_changes(&before.facts, &after.facts);
+    Findings { verdict, before: earlier, after: later, measures, worse, better, facts, unobserved }
+}
