@@ -67,7 +67,7 @@ fn a_bad_inventory_row_is_named() {
         ("c.toml", "[[inventory]]\nfile = 'i.csv'"),
         ("i.csv", "address,interval\nleaf01,1s\nleaf02,often"),
     ]);
-    assert!(error.contains("i.csv:3: interval: \"often\" is not a duration"), "{error}");
+    assert!(error.contains("i.csv, line 3: interval: \"often\" is not a duration"), "{error}");
 }
 
 #[test]
