@@ -53,6 +53,18 @@ fn port_counters() -> Group {
         .refreshed(PORTS_REFRESH)
 }
 
+/// No wildcard reaches these: a map gives each priority group's object id, which names its counters.
+fn priority_groups() -> [Group; 2] {
+    let object = "oid:0x1a0000{i}0{number}";
+    [
+        Group::new(Each::Priority, "/COUNTERS_PG_NAME_MAP/{port}:{i}").leaf("", text(object)),
+        Group::new(Each::Priority, &format!("/COUNTERS/{object}"))
+            .leaf("SAI_INGRESS_PRIORITY_GROUP_STAT_DROPPED_PACKETS", count(IngressDrops))
+            .refreshed(QUEUES_REFRESH),
+    ]
+    .map(|group| group.within("COUNTERS_DB"))
+}
+
 fn optics() -> [Group; 3] {
     let lanes = (1..=8).flat_map(|lane| {
         [("rx", "power", Measure::RX), ("tx", "power", Measure::TX), ("tx", "bias", Measure::BIAS)]
@@ -138,7 +150,7 @@ pub(super) fn model() -> Model {
             .leaf("lldp_rem_chassis_id", fact(NeighborChassisId))
             .leaf("lldp_rem_port_id", neighbor_port()),
     ];
-    groups.extend(optics().into_iter().chain(configuration()));
+    groups.extend(optics().into_iter().chain(configuration()).chain(priority_groups()));
     Model {
         quirks: &[Quirk::Database],
         refusal: Code::NotFound,

@@ -28,6 +28,7 @@ pub(super) fn model() -> Model {
         Group::new(Each::Device, "/system/name").leaf("host-name", text("{host}")),
         Group::new(Each::Port, PORT)
             .leaf("description", fact(Description))
+            .leaf("mtu", setting(Mtu).whole())
             .leaf("admin-state", state(AdminUp, "enable", "disable"))
             .leaf("oper-state", state(LinkUp, "up", "down"))
             .leaf("statistics/in-octets", count(RxBytes))

@@ -16,6 +16,11 @@ use crate::serve::source::*;
 pub(super) fn arista() -> Model {
     let watchdog =
         format!("{PORT}/ethernet/pfc/watchdog/tx-queues/tx-queue[index={{i}}][queue-type=UNICAST]/state");
+    let no_drop = Source::new(|at| {
+        let priorities =
+            at.fact(PfcPriorities)?.split(',').filter_map(|priority| priority.parse::<u8>().ok());
+        Some(format!("{:02x}", priorities.fold(0, |bits, priority| bits | 1 << priority)).into())
+    });
     let mut groups = vec![
         with_transceiver(port_state(PORT), "{port}"),
         standard_counters(),
@@ -29,6 +34,7 @@ pub(super) fn arista() -> Model {
         Group::new(Each::Port, &format!("{PORT}/ethernet/phys/phy[index=0]/ingress/fec/state"))
             .leaf("corrected-codewords", count(FecCorrectedCodewords))
             .leaf("uncorrected-codewords", count(FecUncorrectedCodewords)),
+        Group::new(Each::Port, &format!("{QOS}/output/pfc/config")).leaf("priorities-no-drop", no_drop),
         queue("{port}-{i}")
             .leaf("queue-type", text("UC"))
             .leaf("ecn-marked-pkts", count(EcnMarkedPackets))
@@ -108,6 +114,8 @@ pub(super) fn nxos() -> Model {
     let port = format!("/interfaces/interface[name={id}]");
     let queues = "/System/ipqos-items/queuing-items/policy-items/out-items/intf-items";
     let physical = format!("/System/intf-items/phys-items/PhysIf-list[id={id}]");
+    let pfc_mode =
+        Source::new(|at| Some(if at.fact(PfcPriorities)? == "none" { "off" } else { "on" }.into()));
     let dotted_chassis_id = Source::new(|at| {
         let bytes: Vec<&str> = at.fact(NeighborChassisId)?.split(':').collect();
         Some(bytes.chunks(2).map(<[_]>::concat).collect::<Vec<_>>().join(".").into())
@@ -134,6 +142,7 @@ pub(super) fn nxos() -> Model {
         Group::new(Each::Port, &physical)
             .within("device")
             .leaf("phys-items/operSt", state(LinkUp, "up", "down"))
+            .leaf("priorflowctrl-items/mode", pfc_mode)
             .leaf("dbgEtherStats-items/cRCAlignErrors", count(CrcErrors))
             .leaf("dbgDot3Stats-items/fCSErrors", count(CrcErrors))
             .leaf("dbgDot3Stats-items/symbolErrors", count(SymbolErrors)),
