@@ -5,32 +5,42 @@ use std::sync::Arc;
 
 use fabricscope_model::{Signal, SignalKind};
 use fabricscope_pipeline::{DeviceSnapshot, Fabric, Reading};
+use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
+use super::Filter;
 use super::family::Family;
+use super::ports::Ports;
 
 #[derive(Debug)]
-pub(super) struct FabricMetrics(pub(super) Arc<Fabric>);
+pub(super) struct FabricMetrics {
+    pub(super) fabric: Arc<Fabric>,
+    pub(super) ports: Arc<Mutex<Ports>>,
+    pub(super) filter: Filter,
+}
 
 type Row<'a> = (&'a DeviceSnapshot, Reading<'a>);
 
 impl Collector for FabricMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let devices = self.0.table.snapshot();
+        let devices = self.fabric.table.snapshot();
         // The format wants each family's lines together, and the table is by device.
         let mut by_signal: Vec<Vec<Row<'_>>> = vec![Vec::new(); Signal::ALL.len()];
         for device in &devices {
             device
                 .readings()
+                .filter(|reading| self.filter.shows_series(reading.series()))
                 .for_each(|reading| by_signal[reading.series().signal as usize].push((device, reading)));
         }
         for (&signal, rows) in Signal::ALL.iter().zip(&by_signal).filter(|(_, rows)| !rows.is_empty()) {
             values(&mut encoder, signal, rows)?;
         }
         saturated(&mut encoder, by_signal.iter().flatten().filter(|(_, reading)| reading.saturated))?;
-        facts(&mut encoder, &devices)?;
+        facts(&mut encoder, &devices, &self.filter)?;
+        let ports = self.ports.lock().clone();
+        ports.encode(&mut encoder, &devices, &self.filter)?;
 
         let (name, help) = ("fabricscope_device_read_timestamp_seconds", "When the values shown were read.");
         let mut family = Family::start(&mut encoder, MetricType::Gauge, name, help)?;
@@ -75,11 +85,11 @@ fn saturated<'a>(
     Ok(())
 }
 
-fn facts(encoder: &mut DescriptorEncoder<'_>, devices: &[DeviceSnapshot]) -> fmt::Result {
+fn facts(encoder: &mut DescriptorEncoder<'_>, devices: &[DeviceSnapshot], filter: &Filter) -> fmt::Result {
     let help = "A slow fact about a device or port: neighbour, description, module, firmware or setting.";
     let mut family = Family::start(encoder, MetricType::Info, "fabric_fact", help)?;
     for device in devices {
-        for fact in device.facts() {
+        for fact in device.facts().filter(|fact| filter.shows_fact(fact)) {
             family.info(&[
                 ("device", Some(&device.name)),
                 ("port", fact.port.as_deref()),
