@@ -1,0 +1,84 @@
+# Alerts for a collector that is dead or blind, which it cannot be trusted to report itself.
+# Scrape jobs must be named fabricscope*. A job of per-node agents must also have "agent" in its name, so that
+# one dead host wakes nobody.
+groups:
+  - name: fabricscope-collector
+    rules:
+      - alert: FabricscopeDown
+        expr: up{job=~"fabricscope.*", job!~".*agent.*"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} does not answer"
+          description: Its part of the fabric may be unwatched. Check the service and its log.
+
+      - alert: FabricscopeAbsent
+        expr: absent(up{job=~"fabricscope.*"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus has no fabricscope to scrape
+          description: Check service discovery, and that the scrape job's name starts with fabricscope.
+
+      - alert: FabricscopeMostTargetsDown
+        expr: avg by (job) (fabricscope_target_up{job!~".*agent.*"}) < 0.5
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} of the targets of {{ $labels.job }} answer"
+          description: Check the management network and the credentials. The console gives each target's last error.
+
+      - alert: FabricscopeTargetStale
+        expr: fabricscope_target_up == 0 or time() - fabricscope_target_last_sample_timestamp_seconds > 600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No samples from {{ $labels.device }}"
+          description: "Run `fabricscope probe {{ $labels.target }}` to see why."
+
+      - alert: FabricscopeDroppingSamples
+        expr: increase(fabricscope_dropped_samples_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} is dropping samples"
+          description: Give it more CPU, lengthen the interval or shard the targets.
+
+      - alert: FabricscopeEngineBehind
+        expr: fabricscope_engine_lag_seconds > 30
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} is {{ $value | humanizeDuration }} behind"
+          description: Pages are late by as much. Check its CPU, and Kafka if it is a correlator.
+
+      - alert: FabricscopeOutputFailing
+        expr: fabricscope_output_up == 0 or increase(fabricscope_output_dropped_total[10m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Output {{ $labels.output }} of fabricscope on {{ $labels.instance }} is failing"
+          description: Pages, samples or the recording are delayed or lost. The log gives the reason.
+
+      - alert: FabricscopeConfigStale
+        expr: fabricscope_config_current == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} runs on older settings"
+          description: A reload or an inventory is failing. The log and `fabricscope check` give the reason.
+
+      - alert: FabricscopeRestarting
+        expr: changes(fabricscope_start_timestamp_seconds[30m]) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} keeps restarting"
+          description: Check its log and its memory limit.
