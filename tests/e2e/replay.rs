@@ -1,1 +1,192 @@
 //! `replay`, `export` and `compare`.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::process::Scratch;
+
+const START: u64 = 1_790_000_000;
+const FILE: [&str; 3] = ["counters.csv", "--links", "links.csv"];
+
+/// A folder with ten minutes of two hosts on a leaf. From 300 s to 330 s gpu1 holds its link shut.
+fn storm() -> Scratch {
+    let mut rows = "time,device,port,signal,index,value\n".to_owned();
+    for second in 0..600 {
+        let stuck = second.clamp(300, 330) - 300;
+        for (device, port, paused, pausing) in [
+            ("gpu1", "eth0", 0, stuck),
+            ("gpu2", "eth0", stuck, 0),
+            ("leaf1", "Et1", stuck, 0),
+            ("leaf1", "Et2", 0, stuck),
+        ] {
+            let bytes = (1 << 60) + 1 + (second - stuck) * 6_000_000_000;
+            let speed = (second == 0).then_some(("speed_bps,", 100_000_000_000));
+            let counters = [
+                ("rx_bytes,", bytes),
+                ("tx_bytes,", bytes),
+                ("pfc_rx_pause_seconds,3", paused),
+                ("pfc_tx_pause_seconds,3", pausing),
+            ];
+            for (signal, value) in speed.into_iter().chain(counters) {
+                let _infallible = writeln!(rows, "{},{device},{port},{signal},{value}", START + second);
+            }
+        }
+    }
+    let scratch = Scratch::new();
+    scratch.write("counters.csv", &rows);
+    scratch.write("links.csv", "device,port,role,peer_device,peer_port,peer_role\nleaf1,Et1,switch,gpu1,eth0,host\nleaf1,Et2,switch,gpu2,eth0,host\n");
+    scratch
+}
+
+fn succeed(scratch: &Scratch, command: &str, input: &[&str], flags: &[&str]) -> String {
+    let done = scratch.run(&[&[command], input, flags].concat());
+    assert_eq!(done.status, 0, "{}", done.stderr);
+    done.stdout
+}
+
+fn replay(scratch: &Scratch, input: &[&str], flags: &[&str]) -> Vec<Value> {
+    let lines = succeed(scratch, "replay", input, &[flags, &["--json"]].concat());
+    lines.lines().map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
+}
+
+#[test]
+fn a_counter_file_names_the_root_and_a_window_chooses_incidents() {
+    let scratch = storm();
+    let incidents = replay(&scratch, &FILE, &[]);
+    assert_eq!(incidents.len(), 1, "{incidents:?}");
+    assert_eq!(
+        (&incidents[0]["kind"], &incidents[0]["root"]["device"]),
+        (&json!("pause_storm"), &json!("gpu1"))
+    );
+    let text = succeed(&scratch, "replay", &FILE, &[]);
+    assert!(
+        text.contains("Replayed 9604 samples of 3 devices") && text.contains("1 incident: 1 critical"),
+        "{text}"
+    );
+
+    assert_eq!(replay(&scratch, &FILE, &["--from", "+310s"]), incidents);
+    for flags in [["--to", "+4m"], ["--from", "2026-09-21T14:20:00Z"]] {
+        assert_eq!(replay(&scratch, &FILE, &flags), [] as [Value; 0]);
+    }
+}
+
+#[test]
+fn every_replayable_export_gives_the_same_incident_and_the_same_rows() {
+    let scratch = storm();
+    let (incidents, rows) = (replay(&scratch, &FILE, &[]), succeed(&scratch, "export", &FILE, &[]));
+    assert_eq!(rows, std::fs::read_to_string(scratch.path("counters.csv")).unwrap());
+    for (format, output) in [("parquet", "all.parquet"), ("recording", "data")] {
+        succeed(&scratch, "export", &FILE, &["--format", format, "--output", output]);
+        assert_eq!(replay(&scratch, &[output], &[]), incidents);
+        assert!(succeed(&scratch, "export", &[output], &[]) == rows);
+    }
+    let id = incidents[0]["id"].as_str().unwrap();
+    assert_eq!(replay(&scratch, &["data"], &["--incident", &id[..id.len() - 2]]), incidents);
+    for input in [&["data"][..], &FILE] {
+        succeed(&scratch, "export", input, &["--incident", id, "--output", "bundle"]);
+        assert_eq!(replay(&scratch, &["bundle"], &[]), incidents);
+        assert!(succeed(&scratch, "export", &["bundle"], &[]).len() < rows.len() / 2);
+    }
+}
+
+#[test]
+fn other_rules_show_what_they_change() {
+    let scratch = storm();
+    scratch.write("slow.toml", "[pause]\nblip_seconds = 15\nstalled_seconds = 15\nwarn_seconds = 15\n");
+    scratch.write("same.toml", "");
+    succeed(&scratch, "export", &FILE, &["--format", "recording", "--output", "data"]);
+    for (input, baseline) in
+        [(&["data"][..], "Against what was raised"), (&FILE, "Against the rules in force")]
+    {
+        let text = succeed(&scratch, "replay", input, &["--rules", "slow.toml"]);
+        assert!(text.contains(baseline) && text.contains(" s later"), "{text}");
+        assert!(succeed(&scratch, "replay", input, &["--rules", "same.toml"]).contains("give the same incidents"));
+    }
+}
+
+#[test]
+fn export_takes_a_window_and_filters() {
+    let flags =
+        ["--from", "+305s", "--to", "+1s", "--device", "leaf*", "--port", "Et1", "--signal", "pfc_rx_*"];
+    let rows = "time,device,port,signal,index,value\n\
+        1790000305,leaf1,Et1,pfc_rx_pause_seconds,3,5\n1790000306,leaf1,Et1,pfc_rx_pause_seconds,3,6\n";
+    assert_eq!(succeed(&storm(), "export", &FILE, &flags), rows);
+}
+
+#[test]
+fn compare_passes_fails_or_cannot_tell() {
+    let scratch = storm();
+    let compare = |flags: &[&str]| {
+        let done = scratch.run(&[&["compare", "--json"], &FILE[..], flags].concat());
+        (done.status, serde_json::from_str::<Value>(&done.stdout).unwrap())
+    };
+    let (status, worse) = compare(&["--before", "..+100s", "--after", "+300s..+30s"]);
+    assert_eq!(status, 3);
+    let paused =
+        json!({"device": "leaf1", "port": "Et1", "measure": "paused_ratio", "before": 0.0, "after": 1.0});
+    assert!(worse["worse"].as_array().unwrap().contains(&paused), "{worse}");
+
+    let (status, better) = compare(&["--before", "+300s..+30s", "--after", "+500s.."]);
+    assert_eq!((status, better["better"].as_array().unwrap().len()), (0, 2));
+    let median = json!({"measure": "utilisation_p50", "before": 0.0, "after": 0.48});
+    assert!(better["measures"].as_array().unwrap().contains(&median), "{better}");
+
+    succeed(&scratch, "export", &FILE, &["--to", "+100s", "--device", "gpu?", "--output", "hosts.csv.gz"]);
+    let (status, blind) = compare(&["hosts.csv.gz", "--before", "..+100s"]);
+    assert_eq!((status, &blind["unobserved"][0]["device"]), (4, &json!("leaf1")));
+}
+
+#[test]
+fn bad_input_exits_2_with_its_cause_and_spoils_no_file() {
+    let scratch = storm();
+    scratch.write("bad.csv", "time,device,port,signal,index,value\n1,a,b,rx_bytes,,many\n");
+    scratch.write("kept.csv", "kept");
+    scratch.write("future/format", "fabricscope recording 9\n");
+    for (args, cause) in [
+        ("replay bad.csv", "bad.csv, line 2: the value \"many\""),
+        ("replay missing.csv", "missing.csv: No such file"),
+        ("replay future", "recording format 9"),
+        ("replay .", "holds no recording"),
+        ("replay counters.csv --to 2020-01-01", "it runs from 2026-09-21T14:13:20Z"),
+        ("replay counters.csv --incident nonesuch", "no incident \"nonesuch\""),
+        ("replay http://me:hunter2@127.0.0.1:1", "not in the address"),
+        ("export counters.csv --signal rx_byte", "did you mean \"rx_bytes\""),
+        ("export counters.csv --format parquet", "needs --output"),
+        ("export counters.csv --output ./counters.csv", "--output is the input"),
+        ("export counters.csv --device spine9 --output kept.csv", "no sample matches"),
+        ("export counters.csv --format recording --output future", "new or empty folder"),
+    ] {
+        let done = scratch.run(&args.split(' ').collect::<Vec<_>>());
+        assert!(
+            done.status == 2 && done.stderr.contains(cause) && !done.stderr.contains("hunter2"),
+            "{args}: {}",
+            done.stderr
+        );
+    }
+    assert_eq!(std::fs::read_to_string(scratch.path("kept.csv")).unwrap(), "kept");
+}
+
+#[test]
+fn a_recorded_demo_replays_to_the_incidents_that_it_raised() {
+    let scratch = Scratch::new();
+    scratch.write("short.toml", "[recording]\nsegment = \"3s\"\n");
+    let mut demo = scratch.collector(&["demo", "--config", "short.toml", "--data-dir", "data"]);
+    let storm = demo.incident("the storm", |incident| incident["kind"] == "pause_storm");
+    assert_eq!(demo.process.stop(), Some(0));
+
+    let mut raised = std::collections::BTreeMap::new();
+    for line in std::fs::read_to_string(scratch.path("data/incidents.jsonl")).unwrap().lines() {
+        let mut incident: Value = serde_json::from_str(line).unwrap();
+        incident.as_object_mut().unwrap().remove("crc32");
+        raised.insert(incident["id"].to_string(), incident);
+    }
+    assert!(raised.contains_key(&storm["id"].to_string()));
+    // The second replay starts from a later segment's checkpoint.
+    for flags in [&[][..], &["--from", storm["detected_at"].as_str().unwrap()]] {
+        let replayed = replay(&scratch, &["data"], flags)
+            .into_iter()
+            .map(|incident| (incident["id"].to_string(), incident));
+        assert_eq!(replayed.collect::<std::collections::BTreeMap<_, _>>(), raised);
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fabricscope_model::{Incident, Record, Time};
 
@@ -94,16 +95,21 @@ impl Recording {
         Ok(false)
     }
 
-    /// The times of the first and the last record; `None` if there is none.
+    /// The times of the first and the last record, give or take a second; `None` if there is none.
     pub fn span(&self) -> Result<Option<(Time, Time)>> {
         let mut span: Option<(Time, Time)> = None;
-        // The newest segment may have no record yet.
-        let count = self.segments.len();
-        for (_, segment) in self.segments.iter().enumerate().filter(|&(n, _)| n == 0 || n + 2 >= count) {
+        let mut widen = |from: Time, to: Time| {
+            span = Some(span.map_or((from, to), |(first, last)| (first.min(from), last.max(to))))
+        };
+        for segment in &self.segments {
+            // A name that gives both ends spares opening the file.
+            if let Some(end) = segment.end {
+                widen(segment.start, end - Duration::from_nanos(1));
+                continue;
+            }
             self.headers(segment, |_, Header { kind, extent, .. }| {
                 if matches!(kind, Some(Kind::Records | Kind::Rows)) {
-                    let (first, last) = span.unwrap_or((extent.first, extent.last));
-                    span = Some((first.min(extent.first), last.max(extent.last)));
+                    widen(extent.first, extent.last);
                 }
                 false
             })?;

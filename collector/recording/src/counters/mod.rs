@@ -98,7 +98,7 @@ mod tests {
             [
                 "in.csv, line 5: unknown signal \"rx_byte\" is left out; did you mean \"rx_bytes\"? (2 rows)",
                 "in.csv, line 7: a sample with no value is left out: \"#DIV/0!\" (1 row)",
-                "in.csv, line 8: a row that is not a sample is left out (1 row)",
+                "in.csv, line 8: a row with no signal is left out (1 row)",
             ]
         );
     }

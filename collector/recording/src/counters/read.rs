@@ -75,7 +75,7 @@ impl Parser {
                     "{time:?} is not a time; write Unix seconds or 2026-09-21T14:13:52Z"
                 )));
             }
-            (Some(_), None) if !signal.is_empty() => {
+            (_, None) if !signal.is_empty() => {
                 let topic = format!("unknown signal {signal:?}");
                 let hint =
                     || signal.parse::<Signal>().err().map(|error| error.to_string()).unwrap_or_default();
@@ -83,7 +83,7 @@ impl Parser {
                 return Ok(());
             }
             _ => {
-                self.notes.add(row, "a row that is not a sample is left out", String::new);
+                self.notes.add(row, "a row with no signal is left out", String::new);
                 return Ok(());
             }
         };

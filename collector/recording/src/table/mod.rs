@@ -12,6 +12,7 @@ use std::fs::File;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 pub(crate) use number::{Numbers, shift};
 use text::Text;
 
@@ -203,12 +204,18 @@ fn csv_reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
 }
 
+/// Cells as UTF-8, or else Latin-1. macOS may store an accent apart from its letter; here they are joined.
 fn decode(record: csv::ByteRecord) -> csv::StringRecord {
-    csv::StringRecord::from_byte_record(record).unwrap_or_else(|error| {
-        let latin1 = |cell: &[u8]| cell.iter().copied().map(char::from).collect::<String>();
-        let record = error.into_byte_record();
-        record.iter().map(|cell| str::from_utf8(cell).map_or_else(|_| latin1(cell), str::to_owned)).collect()
-    })
+    let record = match csv::StringRecord::from_byte_record(record) {
+        Ok(record) if record.as_slice().is_ascii() => return record,
+        Ok(record) => record.into_byte_record(),
+        Err(error) => error.into_byte_record(),
+    };
+    let text = |cell| match str::from_utf8(cell) {
+        Ok(text) => ComposingNormalizerBorrowed::new_nfc().normalize(text),
+        Err(_) => cell.iter().copied().map(char::from).collect(),
+    };
+    record.iter().map(text).collect()
 }
 
 /// Reads up to and including the header, and returns its line, separator and names.
@@ -283,7 +290,7 @@ mod tests {
             "Cabling, hall 2\n\ndevice\tnote\tpeer-port\n# spare\nléaf\ta,b\teth0\n  \n".into(),
             "sep=;\ndevice;peer_port\ndevice;peer_port\nléaf;eth0".into(),
             "```csv\ndevice, peer_port\nléaf, \"eth0\"\n```\n".into(),
-            "device|peer_port\nléaf|eth0".into(),
+            "device|peer_port\nle\u{301}af|eth0".into(),
         ];
         for file in files {
             let cells: Vec<_> =

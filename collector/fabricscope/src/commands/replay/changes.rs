@@ -58,7 +58,7 @@ pub(super) fn describe(baseline: &str, before: &[Incident], after: &[Incident]) 
     }
     rows.extend(unpaired.into_iter().map(|incident| row("gone", incident, summary(incident))));
     if rows.is_empty() {
-        return format!("Against {baseline}, these rules change nothing.\n");
+        return format!("Against {baseline}, these rules give the same incidents.\n");
     }
     rows.sort_by(|a, b| a[1].cmp(&b[1]));
     let mut text = format!("Against {baseline}:\n{}", columns("  ", &rows));
