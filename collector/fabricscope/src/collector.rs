@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use fabricscope_model::Input;
+#[cfg(feature = "kafka")]
+use fabricscope_outputs::kafka;
 use fabricscope_outputs::notify::Notifier;
-use fabricscope_pipeline::{Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
+use fabricscope_pipeline::{Duty, Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
 use fabricscope_sources::{Shared, Sources};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -51,13 +53,21 @@ pub async fn run(
     let (memory, recorder, data_dir) = recall(&config)?;
     let mut outlets = vec![recorder, witness];
     outlets.extend(outputs(&config, listener.local_addr()?, data_dir.as_deref())?);
+    let intake = Arc::new(OutletHealth::new("kafka_input"));
+    outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets));
-    let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory)?;
+    let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory, config.duty)?;
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
     let sources = Sources::new(shared, pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, roster, reload_failed: false };
     collector.apply(&config).await;
+    #[cfg(feature = "kafka")]
+    let correlator = (config.kafka.as_ref().filter(|_| config.duty == Duty::Correlate))
+        .map(|options| {
+            kafka::Correlator::start(options, config.fabric.clone(), collector.pipeline.inlet(), intake)
+        })
+        .transpose()?;
     crate::server::serve(
         listener,
         &config,
@@ -82,6 +92,8 @@ pub async fn run(
         }
     };
     drop(collector.sources);
+    #[cfg(feature = "kafka")]
+    drop(correlator);
     tokio::task::block_in_place(|| collector.pipeline.stop(Instant::now() + FLUSH));
     outcome
 }
@@ -90,7 +102,7 @@ pub async fn run(
 /// read-only folder, the collector runs without a recording and says so.
 fn recall(config: &Config) -> anyhow::Result<(Memory, Arc<dyn Outlet>, Option<PathBuf>)> {
     let folder = config.data_dir.as_ref().unwrap_or(&config.default_data_dir);
-    match Memory::open(folder, config.retention.clone(), &config.fabric) {
+    match Memory::open(folder, config.retention, &config.fabric) {
         Ok((memory, recorder)) => Ok((memory, recorder, Some(folder.clone()))),
         Err(error) if config.data_dir.is_some() => Err(error.into()),
         Err(error) => {
@@ -107,12 +119,19 @@ fn outputs(
     data_dir: Option<&Path>,
 ) -> anyhow::Result<Vec<Arc<dyn Outlet>>> {
     let mut outlets = Vec::<Arc<dyn Outlet>>::new();
-    if !config.receivers.is_empty() {
-        outlets.push(Arc::new(Notifier::start(config.receivers.clone(), config.site(listen), data_dir)?));
+    if !config.receivers.is_empty() && config.duty != Duty::Publish {
+        // What a correlator has paged for is in the incidents topic, where its successor finds it too.
+        let folder = data_dir.filter(|_| config.duty == Duty::Standalone);
+        outlets.push(Arc::new(Notifier::start(config.receivers.clone(), config.site(listen), folder)?));
     }
     #[cfg(feature = "kafka")]
     if let Some(options) = &config.kafka {
-        outlets.push(Arc::new(fabricscope_outputs::kafka::KafkaOutlet::start(options)?));
+        if config.duty != Duty::Correlate {
+            outlets.push(Arc::new(kafka::SamplesOutlet::start(options, data_dir)?));
+        }
+        if config.duty != Duty::Publish {
+            outlets.push(Arc::new(kafka::IncidentsOutlet::start(options)?));
+        }
     }
     Ok(outlets)
 }

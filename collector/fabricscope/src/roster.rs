@@ -7,10 +7,11 @@ use fabricscope_sources::Target;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use crate::config::{Config, Inventory};
+use crate::config::{Config, Inventory, Shard};
 
 /// The configured targets, and each inventory's last good list.
 pub struct Roster {
+    shard: Option<Shard>,
     fixed: Vec<Target>,
     lists: Vec<List>,
     readings: mpsc::Receiver<(usize, Result<Vec<Target>>)>,
@@ -52,14 +53,15 @@ impl Roster {
                 }
             });
         }
-        Ok(Self { fixed: config.targets.clone(), lists, readings, _readers: readers })
+        Ok(Self { shard: config.shard, fixed: config.targets.clone(), lists, readings, _readers: readers })
     }
 
-    /// Every target. Of two with one address, the first stands.
+    /// This collector's share of the targets. Of two with one address, the first stands.
     pub fn targets(&self) -> Vec<Target> {
         let mut seen = HashSet::new();
         let all = self.fixed.iter().chain(self.lists.iter().flat_map(|list| &list.targets));
-        all.filter(|target| seen.insert(target.address.to_string())).cloned().collect()
+        let share = all.filter(|target| self.shard.is_none_or(|shard| shard.takes(target)));
+        share.filter(|target| seen.insert(target.address.to_string())).cloned().collect()
     }
 
     /// Whether every inventory's last reading was good.

@@ -25,6 +25,8 @@ pub struct PipelineCounts {
     pub ticked_at: Option<Time>,
     /// The last reload, or the last reading of an inventory, failed, so older settings are in force.
     pub config_stale: bool,
+    /// This is a correlator that does not own its fabric now, and so knows nothing of it.
+    pub standby: bool,
 }
 
 /// One fabric's present state. Every lock in it is held only to copy.
@@ -95,6 +97,13 @@ impl Fabric {
     /// The incident with this id.
     pub fn incident(&self, id: &str) -> Option<Arc<Incident>> {
         self.incidents.lock().get(id).cloned()
+    }
+
+    pub(crate) fn stand_by(&self) {
+        self.counts.lock().standby = true;
+        self.targets.lock().clear();
+        self.incidents.lock().clear();
+        self.table.expire(Time::default(), |_| None);
     }
 
     /// Shows readers an incident's latest state.

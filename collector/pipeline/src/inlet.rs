@@ -4,21 +4,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use fabricscope_model::{Batch, Input, Name, Reach, Sink, TargetStatus, Time};
+use fabricscope_model::{Batch, Input, Name, Reach, Record, Sink, TargetStatus, Time};
 
-use crate::Fabric;
+use crate::{Fabric, Term};
 
 /// The most samples that may wait: 64 MB, and one sweep of the largest fabric that one collector is sized for.
 const MAX_QUEUED: usize = 4_000_000;
 
-/// A batch's share of [`MAX_QUEUED`], so that empty batches and facts are bounded too.
-fn weight(batch: &Batch) -> usize {
+/// An input's share of a queue that is bounded in samples, so that empty batches and facts are bounded too.
+pub fn weight(input: &Input) -> usize {
+    if let Input::Batch(batch) = input { batch_weight(batch) } else { 8 }
+}
+
+fn batch_weight(batch: &Batch) -> usize {
     8 + batch.samples.len() + 4 * batch.facts.len()
 }
 
 pub(crate) enum Message {
     Batch { target: Name, at: Time, batch: Batch },
     Input(Time, Input),
+    Relayed(Record),
+    Term(Term),
     Stop,
 }
 
@@ -40,19 +46,43 @@ impl Inlet {
         self.send(Message::Input(self.now(), input));
     }
 
+    /// Puts in a record of another collector. Unlike the rest, this waits for room: Kafka holds what is behind.
+    pub fn relay(&self, record: Record) {
+        if let Input::Batch(batch) = &record.input {
+            while self.queued.load(Ordering::Relaxed) > MAX_QUEUED / 4 {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+            self.queued.fetch_add(batch_weight(batch), Ordering::Relaxed);
+        }
+        self.send(Message::Relayed(record));
+    }
+
+    /// Says that a correlator's time as the fabric's owner has reached a new stage.
+    pub fn term(&self, term: Term) {
+        self.send(Message::Term(term));
+    }
+
     pub(crate) fn send(&self, message: Message) {
         let _pipeline_has_stopped = self.queue.send(message);
     }
 
     /// Frees the room that a batch took in the queue.
     pub(crate) fn release(&self, batch: &Batch) {
-        self.queued.fetch_sub(weight(batch), Ordering::Relaxed);
+        self.queued.fetch_sub(batch_weight(batch), Ordering::Relaxed);
     }
 }
 
-fn reach(status: &TargetStatus, removed: bool) -> Input {
-    let TargetStatus { target, device, error, interval, labels, .. } = status.clone();
-    Input::Reach(Reach { target, device, error, removed, interval, labels })
+/// `None` until the first attempt ends, since nothing is known either way before.
+pub(crate) fn reach(status: &TargetStatus, removed: bool) -> Option<Input> {
+    let TargetStatus { target, device, up, error, interval, labels, .. } = status.clone();
+    (up || error.is_some() || removed).then_some(Input::Reach(Reach {
+        target,
+        device,
+        error,
+        removed,
+        interval,
+        labels,
+    }))
 }
 
 impl Sink for Inlet {
@@ -61,7 +91,7 @@ impl Sink for Inlet {
     }
 
     fn deliver(&self, target: &Name, at: Time, batch: Batch) -> bool {
-        if self.queued.fetch_add(weight(&batch), Ordering::Relaxed) > MAX_QUEUED {
+        if self.queued.fetch_add(batch_weight(&batch), Ordering::Relaxed) > MAX_QUEUED {
             self.release(&batch);
             self.fabric.counts.lock().dropped_samples += batch.samples.len() as u64;
             return false;
@@ -75,15 +105,14 @@ impl Sink for Inlet {
         let same = before.is_some_and(|old| {
             (old.up, &old.error, &old.device) == (status.up, &status.error, &status.device)
         });
-        // Until the first attempt ends, nothing is known either way.
-        if !same && (status.up || status.error.is_some()) {
-            self.input(reach(status, false));
+        if !same {
+            reach(status, false).into_iter().for_each(|input| self.input(input));
         }
     }
 
     fn forget(&self, target: &str) {
         let removed = self.fabric.targets.lock().remove(target);
-        removed.iter().for_each(|status| self.input(reach(status, true)));
+        removed.and_then(|status| reach(&status, true)).into_iter().for_each(|input| self.input(input));
     }
 }
 

@@ -5,11 +5,14 @@
 
 mod clock;
 mod device;
+mod driver;
 mod fabric;
+mod identity;
 mod inlet;
 mod live;
 mod memory;
 mod outlet;
+mod relay;
 mod silences;
 mod state_file;
 mod table;
@@ -18,10 +21,11 @@ pub use clock::Clock;
 pub use device::{DeviceSnapshot, Reading};
 pub use fabric::{Fabric, PipelineCounts};
 pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
-pub use inlet::Inlet;
-pub use live::Pipeline;
+pub use inlet::{Inlet, weight};
+pub use live::{Duty, Pipeline};
 pub use memory::Memory;
 pub use outlet::{Outlet, OutletHealth, OutletStatus};
+pub use relay::Term;
 pub use silences::Silences;
 pub use state_file::StateFile;
 pub use table::SeriesTable;

@@ -64,6 +64,10 @@ impl Memory {
     }
 
     fn restore(&mut self, saved: &[u8]) -> bool {
+        // A shard has no engine, and saves nothing.
+        if saved.is_empty() {
+            return false;
+        }
         let engine = Engine::restore(saved).inspect_err(|error| tracing::info!("{error}; replaying instead"));
         engine.map(|engine| self.engine = engine).is_ok()
     }
@@ -90,6 +94,10 @@ impl Outlet for RecorderOutlet {
         if let Some(recorder) = self.recorder.read().as_ref().filter(|recorder| recorder.wants_checkpoint()) {
             recorder.checkpoint(save_engine());
         }
+    }
+
+    fn new_engine(&self, save_engine: &dyn Fn() -> Vec<u8>) {
+        self.recorder.read().iter().for_each(|recorder| recorder.checkpoint(save_engine()));
     }
 
     fn record(&self, record: &Record) {

@@ -23,6 +23,15 @@ pub trait Outlet: Send + Sync {
     /// Takes every open incident, every few seconds for as long as the engine runs.
     fn standing(&self, _open: &[Arc<Incident>]) {}
 
+    /// Learns that the next record goes to an engine that the earlier ones do not lead to.
+    fn new_engine(&self, _save_engine: &dyn Fn() -> Vec<u8>) {}
+
+    /// Learns that this correlator goes on where another stopped, which has announced the `open` incidents.
+    fn inherit(&self, _open: &[&Incident]) {}
+
+    /// Learns that another correlator goes on from here, and will announce the end of what is open.
+    fn stand_by(&self) {}
+
     /// How each of its destinations is doing.
     fn status(&self) -> Vec<OutletStatus>;
 
@@ -73,8 +82,13 @@ impl OutletHealth {
 
     /// Counts a message that is lost for good.
     pub fn dropped(&self, reason: &str) {
-        self.dropped.fetch_add(1, Ordering::Relaxed);
+        self.lost(1);
         self.failing(reason);
+    }
+
+    /// Counts messages that were lost in an outage which is over.
+    pub fn lost(&self, count: u64) {
+        self.dropped.fetch_add(count, Ordering::Relaxed);
     }
 
     /// Starts an outage. Its first reason is kept, since later ones are usually its consequences.

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+
 from rig import Collector, fabricscope, repository, wait_for
 from rig.kafka import Broker
 

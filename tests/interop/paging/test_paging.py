@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+
 from rig import Collector, fabricscope, free_port, wait_for
 from rig.paging import Alertmanager, Receiver
 from rig.simulator import Simulator
@@ -77,18 +78,19 @@ def night(tmp_path_factory):
         fabric = stack.enter_context(
             Simulator("--scenario", "stuck_nic", "--seed", "1", "--hosts", "16", *fault)
         )
+        url, dead_member = {name: hook.url for name, hook in hooks.items()}, f"http://127.0.0.1:{free_port()}"
         (folder / "key").write_text(KEY)
         (folder / "c.toml").write_text(f"""
             data_dir = "data"
             console_url = "https://fabric.example/"
             defaults.labels.rack = "r7"
             notify = [
-              {{ type = "alertmanager", hold = "5s", urls = ["http://127.0.0.1:{free_port()}", "{alertmanager.url}"] }},
-              {{ type = "pagerduty", url = "{hooks["pagerduty"].url}", key_file = "key" }},
-              {{ type = "slack", url = "{hooks["slack"].url}" }},
-              {{ type = "slack", name = "archived", url = "{hooks["archived"].url}" }},
-              {{ type = "webhook", url = "{hooks["webhook"].url}", labels.rack = "r7", min_severity = "critical" }},
-              {{ type = "webhook", name = "elsewhere", url = "{hooks["elsewhere"].url}", labels.rack = "r8" }},
+              {{ type = "alertmanager", hold = "5s", urls = ["{dead_member}", "{alertmanager.url}"] }},
+              {{ type = "pagerduty", url = "{url["pagerduty"]}", key_file = "key" }},
+              {{ type = "slack", url = "{url["slack"]}" }},
+              {{ type = "slack", name = "archived", url = "{url["archived"]}" }},
+              {{ type = "webhook", url = "{url["webhook"]}", labels.rack = "r7", min_severity = "critical" }},
+              {{ type = "webhook", name = "elsewhere", url = "{url["elsewhere"]}", labels.rack = "r8" }},
             ]
         """)
         run = [

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from rig import Collector, wait_for
 from rig.prometheus import Prometheus
 

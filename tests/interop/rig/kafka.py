@@ -93,3 +93,19 @@ class Broker:
             found.append(stream[start + 4 : end])
             start = end
         return found
+
+    def produce(self, topic: str, key: str, payload: str) -> None:
+        """Sends one message, to the partition on which Java would put its key."""
+        command = [
+            "kcat",
+            "-b",
+            self.address,
+            "-P",
+            "-t",
+            topic,
+            "-k",
+            key,
+            "-X",
+            "partitioner=murmur2_random",
+        ]
+        subprocess.run(command, input=payload, text=True, check=True, timeout=60)

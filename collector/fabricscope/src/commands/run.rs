@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fabricscope_model::{Incident, Severity, State};
+use fabricscope_pipeline::Duty;
 use fabricscope_sources::Address;
 
 use crate::config::{Config, RunFlags};
@@ -28,7 +29,10 @@ pub fn run(args: Args) -> Outcome {
     let addresses = addresses.collect::<anyhow::Result<Vec<_>>>().bad_input()?;
     let load = || {
         let mut config = Config::load(&args.flags, &addresses)?;
-        if config.targets.is_empty() && config.inventories.is_empty() {
+        if config.duty == Duty::Correlate {
+            // Shards and correlators can share one file.
+            (config.targets, config.inventories, config.traps) = Default::default();
+        } else if config.targets.is_empty() && config.inventories.is_empty() {
             config.targets.push(config.target_at(&Address::Host)?);
         }
         Ok(config)

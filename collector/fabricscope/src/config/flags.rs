@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use super::Period;
+use super::{Period, Shard};
 
 /// How targets are read.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -62,6 +62,15 @@ pub struct RunFlags {
     #[cfg(feature = "kafka")]
     #[arg(long, value_name = "BROKERS")]
     pub kafka: Option<String>,
+    /// Read only this share of the targets. With --kafka, publish it and leave diagnosis to a correlator.
+    #[arg(long, value_name = "N/COUNT")]
+    pub shard: Option<Shard>,
+    /// Read no targets; diagnose and page from what collectors publish to Kafka.
+    #[arg(long, conflicts_with = "shard")]
+    pub correlate: bool,
+    /// This process's id in its records [default: the host's name].
+    #[arg(long, value_name = "ID")]
+    pub collector: Option<String>,
     /// Page through these Alertmanager cluster members, with commas between them.
     #[arg(long, value_name = "URL", value_delimiter = ',')]
     pub alertmanager: Vec<String>,

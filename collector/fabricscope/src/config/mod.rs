@@ -4,6 +4,7 @@ mod flags;
 mod inventory;
 mod notify;
 mod service_discovery;
+mod shard;
 mod target;
 
 use std::net::SocketAddr;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, anyhow};
 use fabricscope_engine::Rules;
 use fabricscope_model::{Cable, Name};
 use fabricscope_outputs::notify::{Receiver, Site};
+use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
 use fabricscope_sources::profile::Profiles;
 use fabricscope_sources::snmp::TrapOptions;
@@ -22,6 +24,7 @@ use fabricscope_sources::{Address, Secret, Target, TomlFile};
 pub use flags::{RunFlags, TargetFlags};
 pub use inventory::Inventory;
 use serde::{Deserialize, Deserializer};
+pub use shard::Shard;
 use target::{Settings, Template};
 use toml::{Table, Value};
 
@@ -33,6 +36,8 @@ const DEFAULT_LISTEN: ([u8; 4], u16) = ([127, 0, 0, 1], 9780);
 struct Keys {
     fabric: Option<String>,
     collector: Option<String>,
+    shard: Option<Shard>,
+    correlate: bool,
     #[serde(deserialize_with = "listen_address")]
     listen: Option<SocketAddr>,
     token_file: Option<PathBuf>,
@@ -85,6 +90,10 @@ pub struct Config {
     pub fabric: Name,
     /// The id in this collector's records.
     pub collector: Name,
+    /// Whether it collects, diagnoses or both.
+    pub duty: Duty,
+    /// Its share of the targets; all if `None`.
+    pub shard: Option<Shard>,
     /// Where HTTP is served.
     pub listen: SocketAddr,
     /// The token that HTTP requires.
@@ -161,9 +170,12 @@ impl Config {
             .iter()
             .try_for_each(TrapOptions::check)
             .map_err(|why| file.error(&["traps"], &why.detail))?;
+        let shard = flags.shard.or(keys.shard);
         let mut config = Self {
             fabric: fabric.into(),
-            collector: keys.collector.unwrap_or_else(host_name).into(),
+            collector: flags.collector.clone().or(keys.collector).unwrap_or_else(|| default_id(shard)).into(),
+            duty: Duty::Standalone,
+            shard,
             listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
             token: token.map_err(|why| file.error(&["token_file"], &why))?,
             data_dir: flags.data_dir.clone().or(keys.data_dir),
@@ -181,12 +193,28 @@ impl Config {
             console_url: keys.console_url,
             template,
         };
+        let correlate = flags.correlate || (keys.correlate && flags.shard.is_none());
+        config.duty = match (correlate, shard, config.uses_kafka()) {
+            (true, _, false) => {
+                return Err(under("correlate", flags.correlate)(anyhow!("a correlator needs Kafka brokers")));
+            }
+            (true, _, true) => Duty::Correlate,
+            (false, Some(_), true) => Duty::Publish,
+            (false, ..) => Duty::Standalone,
+        };
         for address in addresses {
             if config.targets.iter().all(|target| target.address != *address) {
                 config.targets.push(config.target_at(address)?);
             }
         }
         Ok(config)
+    }
+
+    fn uses_kafka(&self) -> bool {
+        #[cfg(feature = "kafka")]
+        return self.kafka.is_some();
+        #[cfg(not(feature = "kafka"))]
+        false
     }
 
     /// The collector as pages name it, given the address that it listens on.
@@ -281,8 +309,12 @@ fn receivers(file: &TomlFile, mut all: Vec<notify::Keys>, flags: &RunFlags) -> R
     Ok(receivers)
 }
 
-fn host_name() -> String {
-    fabricscope_model::short_host_name(&rustix::system::uname().nodename().to_string_lossy()).to_owned()
+/// The host's name; with the shard's number, since several shards may share a host.
+fn default_id(shard: Option<Shard>) -> String {
+    let mut id =
+        fabricscope_model::short_host_name(&rustix::system::uname().nodename().to_string_lossy()).to_owned();
+    id.extend(shard.map(|shard| format!("-{}", shard.number)));
+    id
 }
 
 #[cfg(feature = "kafka")]

@@ -1,14 +1,19 @@
 //! Samples and incidents to Kafka, and samples back from it.
 
+mod backlog;
 mod consumer;
+mod correlator;
 mod json;
+mod merge;
 mod options;
 mod producer;
+mod topic;
 mod wire;
 
 pub use consumer::read_topic;
+pub use correlator::Correlator;
 pub use options::{Format, Options};
-pub use producer::KafkaOutlet;
+pub use producer::{IncidentsOutlet, SamplesOutlet};
 
 /// Kafka cannot be used as configured.
 #[derive(Debug, thiserror::Error)]

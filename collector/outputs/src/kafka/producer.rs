@@ -1,185 +1,180 @@
-//! The outlet. Samples and incidents have a producer each, so a flood of samples never displaces an incident.
+//! The two outlets. Each has its own producer, so a flood of samples never displaces an incident.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Record};
-use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus};
+use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, StateFile};
 use parking_lot::Mutex;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext};
 
+use super::backlog::{Backlog, Position, Recent};
+use super::topic::Topic;
 use super::wire::Encoder;
 use super::{Format, KafkaError, Options};
 
-const PRODUCER: [(&str, &str); 7] = [
-    ("enable.idempotence", "true"),
-    // Java's partitioner, so that other producers put a key on the same partition.
-    ("partitioner", "murmur2_random"),
-    ("compression.codec", "lz4"),
-    ("linger.ms", "50"),
-    // An outage costs what does not fit the queue, and nothing for being long.
-    ("message.timeout.ms", "0"),
-    ("queue.buffering.max.kbytes", "65536"),
-    // Checked before compression; a large cabling plan fits the broker's limit only after it.
-    ("message.max.bytes", "16000000"),
-];
+/// The format of the stored position.
+const VERSION: u32 = 1;
+/// After a crash, at most this much is sent twice.
+const SAVE_EVERY: Duration = Duration::from_secs(5);
+/// With no batch to ride on, this many events go out alone: two seconds of ticks.
+const EVENTS_ALONE: usize = 8;
 
-/// Records that may wait for the encoder.
-const QUEUE: usize = 4096;
-/// With no batch to ride on, this many events go out alone: five seconds of ticks.
-const EVENTS_ALONE: usize = 20;
+/// Sends incident changes to the incidents topic.
+pub struct IncidentsOutlet(Mutex<Topic>);
 
-struct Reporter(Arc<OutletHealth>);
-
-impl ClientContext for Reporter {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka {facility}: {message}");
-    }
-
-    fn error(&self, _: rdkafka::error::KafkaError, reason: &str) {
-        self.0.failing(reason);
-    }
-}
-
-impl ProducerContext for Reporter {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        match result {
-            Ok(_) => self.0.sent(),
-            Err((error, _)) => self.0.dropped(&error.to_string()),
-        }
-    }
-}
-
-/// One topic and its producer.
-struct Topic {
-    name: String,
-    config: ClientConfig,
-    health: Arc<OutletHealth>,
-    producer: ThreadedProducer<Reporter>,
-}
-
-impl Topic {
-    fn open(options: &Options, name: &str, output: &str) -> Result<Self, KafkaError> {
-        let (config, health) = (options.client_config(&PRODUCER)?, Arc::new(OutletHealth::new(output)));
-        let producer = config.create_with_context(Reporter(health.clone()))?;
-        Ok(Self { name: name.to_owned(), config, health, producer })
-    }
-
-    fn send(&mut self, key: &str, headers: &[(&str, &str)], payload: &[u8]) {
-        let headers = (headers.iter().filter(|(_, value)| !value.is_empty()))
-            .fold(OwnedHeaders::new(), |all, &(key, value)| all.insert(Header { key, value: Some(value) }));
-        if let Err((error, _)) =
-            self.producer.send(BaseRecord::to(&self.name).key(key).payload(payload).headers(headers))
-        {
-            self.health.dropped(&error.to_string());
-            // After a fatal error an idempotent producer accepts nothing more.
-            if self.producer.client().fatal_error().is_some()
-                && let Ok(fresh) = self.config.create_with_context(Reporter(self.health.clone()))
-            {
-                self.producer = fresh;
-            }
-        }
-    }
-
-    fn flush(&self, deadline: Instant) {
-        if self.producer.flush(deadline.saturating_duration_since(Instant::now())).is_err() {
-            tracing::warn!("some messages for {} were not delivered before exit", self.name);
-        }
-    }
-}
-
-/// Sends records to the samples topic and incident changes to the incidents topic.
-pub struct KafkaOutlet {
-    encoder: Mutex<Option<(SyncSender<Record>, JoinHandle<Topic>)>>,
-    samples_health: Arc<OutletHealth>,
-    incidents: Mutex<Topic>,
-}
-
-impl KafkaOutlet {
-    /// Starts the producers. They connect in the background, so a dead broker is no error here.
+impl IncidentsOutlet {
+    /// Starts the producer.
     pub fn start(options: &Options) -> Result<Self, KafkaError> {
-        let samples = Topic::open(options, &options.samples_topic, "kafka_samples")?;
-        let incidents = Topic::open(options, &options.incidents_topic, "kafka_incidents")?;
-        let (samples_health, format) = (samples.health.clone(), options.format);
-        let (queue, records) = sync_channel(QUEUE);
-        let thread =
-            std::thread::Builder::new().name("kafka".into()).spawn(move || encode(&records, format, samples));
-        let thread = thread.map_err(|error| KafkaError(format!("cannot start the Kafka thread: {error}")))?;
-        Ok(Self {
-            encoder: Mutex::new(Some((queue, thread))),
-            samples_health,
-            incidents: Mutex::new(incidents),
-        })
+        Ok(Self(Mutex::new(Topic::open(options, &options.incidents_topic, "kafka_incidents")?)))
     }
 }
 
-fn encode(records: &Receiver<Record>, format: Format, mut topic: Topic) -> Topic {
-    let mut encoder = Encoder::default();
-    let mut send = |encoder: &mut Encoder| {
-        let message = encoder.message();
-        topic.send(
-            &message.fabric,
-            &[("device", &message.device), ("format", format.name())],
-            &encoder.encode(format),
-        );
-        encoder.clear();
-    };
-    for record in records {
-        encoder.add(&record);
-        if !encoder.message().device.is_empty() || encoder.message().events.len() >= EVENTS_ALONE {
-            send(&mut encoder);
-        }
-    }
-    if !encoder.message().events.is_empty() {
-        send(&mut encoder);
-    }
-    topic
-}
-
-impl Outlet for KafkaOutlet {
-    fn record(&self, record: &Record) {
-        if self.encoder.lock().as_ref().is_some_and(|(queue, _)| queue.try_send(record.clone()).is_err()) {
-            self.samples_health.dropped("samples arrive faster than they can be encoded");
-        }
-    }
-
+impl Outlet for IncidentsOutlet {
     fn incident(&self, incident: &Incident) {
-        let json = serde_json::to_vec(incident).unwrap_or_default();
-        self.incidents.lock().send(&incident.id, &[("fabric", &incident.fabric)], &json);
+        let (json, mut topic) = (serde_json::to_vec(incident).unwrap_or_default(), self.0.lock());
+        if topic.send(&incident.id, &[("fabric", &incident.fabric)], &json, None).is_err() {
+            topic.reports.health.dropped("the queue is full");
+        }
     }
 
     fn status(&self) -> Vec<OutletStatus> {
-        vec![self.samples_health.status(), self.incidents.lock().health.status()]
+        vec![self.0.lock().reports.health.status()]
     }
 
     fn close(&self, deadline: Instant) {
-        let samples = self.encoder.lock().take().and_then(|(queue, thread)| {
-            drop(queue);
-            thread.join().ok()
-        });
-        self.incidents.lock().flush(deadline);
-        samples.iter().for_each(|topic| topic.flush(deadline));
+        self.0.lock().flush(deadline);
+    }
+}
+
+/// Sends every record to the samples topic, in order and at least once.
+pub struct SamplesOutlet {
+    recent: Arc<Recent>,
+    health: Arc<OutletHealth>,
+    deadline: Arc<OnceLock<Instant>>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl SamplesOutlet {
+    /// Starts the producer. With the recording's `folder`, delivery resumes from it after an outage or a restart.
+    pub fn start(options: &Options, folder: Option<&Path>) -> Result<Self, KafkaError> {
+        let failed = |error: std::io::Error| KafkaError(error.to_string());
+        let topic = Topic::open(options, &options.samples_topic, "kafka_samples")?;
+        let file = StateFile::new(folder.map(|folder| folder.join("kafka.json")), VERSION);
+        let saved = file.load().map_err(failed)?;
+        let (recent, health, deadline) =
+            (Arc::<Recent>::default(), topic.reports.health.clone(), Arc::default());
+        let backlog = Backlog::new(recent.clone(), folder.map(Path::to_owned), saved, health.clone());
+        let sender = Sender {
+            topic,
+            format: options.format,
+            file,
+            saved,
+            saved_at: None,
+            deadline: Arc::clone(&deadline),
+        };
+        let thread = std::thread::Builder::new().name("kafka".into()).spawn(move || sender.run(backlog));
+        Ok(Self { recent, health, deadline, thread: Mutex::new(Some(thread.map_err(failed)?)) })
+    }
+}
+
+impl Outlet for SamplesOutlet {
+    fn record(&self, record: &Record) {
+        self.recent.push(record);
+    }
+
+    fn status(&self) -> Vec<OutletStatus> {
+        vec![self.health.status()]
+    }
+
+    fn close(&self, deadline: Instant) {
+        self.deadline.get_or_init(|| deadline);
+        self.recent.close();
+        let _panic_already_printed = self.thread.lock().take().map(JoinHandle::join);
+    }
+}
+
+struct Sender {
+    topic: Topic,
+    format: Format,
+    file: StateFile,
+    saved: Option<Position>,
+    saved_at: Option<Instant>,
+    deadline: Arc<OnceLock<Instant>>,
+}
+
+impl Sender {
+    fn run(mut self, backlog: Backlog) {
+        self.send_all(backlog);
+        self.topic.flush(self.deadline.get().copied().unwrap_or_else(Instant::now));
+        self.saved_at = None;
+        self.save();
+    }
+
+    /// Gives `None` if it had to stop before the end.
+    fn send_all(&mut self, backlog: Backlog) -> Option<()> {
+        let (mut encoder, mut last) = (Encoder::default(), None::<Position>);
+        for record in backlog {
+            let position = Position::of(&record);
+            self.topic.reports.undelivered.lock().get_or_insert(position);
+            // A message has one epoch.
+            if last.is_some_and(|last| last.epoch != position.epoch) {
+                self.send(&mut encoder, last)?;
+            }
+            encoder.add(&record);
+            last = Some(position);
+            if !encoder.message().device.is_empty() || encoder.message().events.len() >= EVENTS_ALONE {
+                self.send(&mut encoder, last)?;
+            }
+        }
+        self.send(&mut encoder, last)
+    }
+
+    /// Sends what the encoder holds, waiting for room until it is time to stop.
+    fn send(&mut self, encoder: &mut Encoder, position: Option<Position>) -> Option<()> {
+        let message = encoder.message();
+        if message.device.is_empty() && message.events.is_empty() {
+            return Some(());
+        }
+        let (headers, payload) =
+            ([("device", &*message.device), ("format", self.format.name())], encoder.encode(self.format));
+        loop {
+            self.save();
+            if self.deadline.get().is_some_and(|deadline| Instant::now() > *deadline) {
+                return None;
+            }
+            if self.topic.send(&message.fabric, &headers, &payload, position).is_ok() {
+                encoder.clear();
+                return Some(());
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn save(&mut self) {
+        if self.saved_at.is_some_and(|at| at.elapsed() < SAVE_EVERY) {
+            return;
+        }
+        let undelivered = *self.topic.reports.undelivered.lock();
+        if undelivered.is_some() && undelivered != self.saved {
+            // The recorder reports a full disk; an old position only means more repeats.
+            self.file.save(&undelivered).unwrap_or_else(|error| tracing::debug!("{error}"));
+            self.saved = undelivered;
+        }
+        self.saved_at = Some(Instant::now());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use fabricscope_model::{BatchWriter, Input, Origin, Protocol, Signal, Time, Value};
     use rdkafka::mocking::MockCluster;
 
     use super::super::read_topic;
     use super::*;
 
-    fn send_batches(outlet: &KafkaOutlet, count: u64) {
+    fn send_batches(outlet: &SamplesOutlet, count: u64) {
         let origin =
             Arc::new(Origin { fabric: "pod1".into(), collector: "c1".into(), epoch: Time::default() });
         let mut writer = BatchWriter::new("leaf01", Protocol::Gnmi);
@@ -194,7 +189,7 @@ mod tests {
     fn records_come_back_from_the_topic_in_order_with_the_last_tick() {
         let cluster = MockCluster::new(1).unwrap();
         let options = Options { brokers: cluster.bootstrap_servers(), ..Options::default() };
-        let outlet = KafkaOutlet::start(&options).unwrap();
+        let outlet = SamplesOutlet::start(&options, None).unwrap();
         send_batches(&outlet, 10);
         outlet.close(Instant::now() + Duration::from_secs(120));
 
@@ -203,17 +198,26 @@ mod tests {
     }
 
     #[test]
-    fn a_dead_broker_costs_counted_messages_and_blocks_nothing() {
+    fn a_dead_broker_blocks_nothing_and_gets_everything_when_it_returns() {
         let cluster = MockCluster::new(1).unwrap();
         cluster.broker_down(1).unwrap();
         let properties = [("queue.buffering.max.messages".to_owned(), 3.into())].into();
         let options = Options { brokers: cluster.bootstrap_servers(), properties, ..Options::default() };
-        let outlet = KafkaOutlet::start(&options).unwrap();
-        send_batches(&outlet, 19);
-        outlet.close(Instant::now());
+        let outlet = SamplesOutlet::start(&options, None).unwrap();
+        send_batches(&outlet, 20);
+        assert_eq!(outlet.status()[0].sent, 0);
+        cluster.broker_up(1).unwrap();
+        outlet.close(Instant::now() + Duration::from_secs(120));
 
-        let samples = &outlet.status()[0];
-        assert!(samples.sent == 0 && samples.dropped >= 7 && samples.error.is_some(), "{samples:?}");
+        let records = read_topic(&options).unwrap();
+        assert!(records.map(|record| record.unwrap().sequence).eq(0..20));
+    }
+
+    #[test]
+    fn a_stored_position_of_version_1_opens() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/kafka-v1.json");
+        let stored: Option<Position> = StateFile::new(Some(path.into()), VERSION).load().unwrap();
+        assert_eq!(stored, Some(Position { epoch: Time::from_secs(1_790_000_000), sequence: 42 }));
     }
 
     #[test]

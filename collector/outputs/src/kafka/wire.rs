@@ -123,7 +123,7 @@ pub(super) fn from_wire(value: WireValue) -> (SignalKind, Value) {
 /// Reads messages of either format. Signals, facts and events of a later release are passed over.
 #[derive(Default)]
 pub(super) struct Decoder {
-    writers: HashMap<(String, Protocol), BatchWriter>,
+    writers: HashMap<(String, String, Protocol), BatchWriter>,
 }
 
 impl Decoder {
@@ -169,7 +169,7 @@ impl Decoder {
 
     fn batch(&mut self, message: &wire::Batch) -> Result<Batch, Undecodable> {
         let protocol = message.protocol.parse()?;
-        let writer = (self.writers.entry((message.device.clone(), protocol)))
+        let writer = (self.writers.entry((message.collector.clone(), message.device.clone(), protocol)))
             .or_insert_with(|| BatchWriter::new(message.device.as_str(), protocol));
         let filled = fill(writer, message);
         let batch = writer.take(message.device_time_unix_nanos.map(Time::from_nanos));

@@ -108,6 +108,13 @@ impl Notifier {
         Ok(Self { site, lines, device_labels: Mutex::default() })
     }
 
+    fn remind<'a>(&self, open: impl Iterator<Item = &'a Incident>, news: fn(Arc<[Arc<Page>]>) -> News) {
+        let pages: Arc<[_]> = open.map(|incident| self.page(incident)).collect();
+        for line in &self.lines {
+            let _the_next_reminder_will_do = line.queue.try_send(news(pages.clone()));
+        }
+    }
+
     fn page(&self, incident: &Incident) -> Arc<Page> {
         let (known, root) = (self.device_labels.lock(), &incident.root);
         // A root that nobody monitors stands in the same rack as its neighbour, most likely.
@@ -138,10 +145,15 @@ impl Outlet for Notifier {
     }
 
     fn standing(&self, open: &[Arc<Incident>]) {
-        let pages: Arc<[_]> = open.iter().map(|incident| self.page(incident)).collect();
-        for line in &self.lines {
-            let _the_next_one_will_do = line.queue.try_send(News::Standing(pages.clone()));
-        }
+        self.remind(open.iter().map(|incident| &**incident), News::Standing);
+    }
+
+    fn inherit(&self, open: &[&Incident]) {
+        self.remind(open.iter().copied(), News::Inherited);
+    }
+
+    fn stand_by(&self) {
+        self.remind(std::iter::empty(), |_| News::StandBy);
     }
 
     fn status(&self) -> Vec<OutletStatus> {

@@ -31,6 +31,9 @@ pub(super) enum News {
     Changed(Arc<Page>),
     /// Every open incident. It also shows that the engine lives.
     Standing(Arc<[Arc<Page>]>),
+    /// The open incidents that another correlator has paged for.
+    Inherited(Arc<[Arc<Page>]>),
+    StandBy,
     Stop,
 }
 
@@ -96,6 +99,18 @@ impl Worker {
     fn take(&mut self, news: News) -> bool {
         match news {
             News::Stop => return false,
+            News::StandBy => (self.ledger, self.engine_heard_at) = Default::default(),
+            News::Inherited(pages) => {
+                pages.iter().for_each(|page| self.observe(page));
+                self.tidy();
+                // The other two drop a repeat themselves, so they are told again in case the page never left.
+                if matches!(self.receiver.channel, Channel::Slack(_) | Channel::Webhook(_)) {
+                    self.ledger
+                        .notices
+                        .iter_mut()
+                        .for_each(|notice| notice.done(Step::Fire, self.clock.now()));
+                }
+            }
             News::Changed(page) => self.observe(&page),
             News::Standing(pages) => {
                 pages.iter().for_each(|page| self.observe(page));

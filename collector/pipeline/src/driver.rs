@@ -1,0 +1,285 @@
+//! The pipeline's thread: stamps inputs into records, ticks, and drives the engine and the outlets.
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use fabricscope_engine::Engine;
+use fabricscope_model::{Batch, Incident, Input, Name, Origin, Record, State, Time};
+
+use crate::identity::Identities;
+use crate::inlet::{Message, reach};
+use crate::relay::{Publishers, Term};
+use crate::{Duty, Fabric, Inlet};
+
+const TICK: Duration = Duration::from_millis(250);
+/// How often stale series are hidden and open incidents' evidence is refreshed.
+const UPKEEP: Duration = Duration::from_secs(1);
+/// How often outlets are reminded of the open incidents.
+const REMINDER: Duration = Duration::from_secs(5);
+/// Each target's state is repeated this often, as facts are, for a correlator that starts in mid-stream.
+const ROLL_CALL: Duration = Duration::from_secs(300);
+/// A larger batch becomes several records, each of which fits a Kafka message.
+const RECORD_SAMPLES: usize = 4096;
+const RECORD_FACTS: usize = 512;
+
+/// How long a target that is due every `interval` may be silent before its series are hidden.
+pub(crate) fn patience(interval: Duration) -> Duration {
+    3 * interval + Duration::from_secs(20)
+}
+
+#[derive(Default)]
+struct Schedule {
+    tick: Time,
+    upkeep: Time,
+    reminder: Time,
+    roll_call: Time,
+}
+
+/// Whether `next` has come; if so, moves it on.
+fn due(next: &mut Time, now: Time, every: Duration) -> bool {
+    let due = now >= *next;
+    if due {
+        *next = now + every;
+    }
+    due
+}
+
+pub(crate) struct Driver {
+    duty: Duty,
+    /// `None` while this process does not diagnose.
+    engine: Option<Engine>,
+    identities: Identities,
+    /// While a correlator replays what its predecessor has judged already: what that one published.
+    rehearsal: Option<Vec<Incident>>,
+    /// The latest rules, cabling and silences, for a new engine.
+    settings: Vec<Input>,
+    publishers: Publishers,
+    origin: Arc<Origin>,
+    sequence: u64,
+    next: Schedule,
+    fabric: Arc<Fabric>,
+    inlet: Arc<Inlet>,
+}
+
+impl Driver {
+    pub(crate) fn new(fabric: Arc<Fabric>, inlet: Arc<Inlet>, collector: Name, duty: Duty) -> Self {
+        let epoch = fabric.clock.started_at();
+        fabric.counts.lock().standby = duty == Duty::Correlate;
+        Self {
+            duty,
+            engine: None,
+            identities: Identities::default(),
+            rehearsal: None,
+            settings: Vec::new(),
+            publishers: Publishers::default(),
+            origin: Arc::new(Origin { fabric: fabric.name.clone(), collector, epoch }),
+            sequence: 0,
+            next: Schedule { roll_call: epoch + ROLL_CALL, ..Schedule::default() },
+            fabric,
+            inlet,
+        }
+    }
+
+    /// Goes on with `engine`, after the incidents that were `published` before.
+    pub(crate) fn resume(&mut self, engine: Engine, published: Vec<Incident>) {
+        self.engine = Some(engine);
+        self.reconcile(published);
+    }
+
+    /// Announces only what differs between the engine's incidents and the `published` ones.
+    fn reconcile(&mut self, published: Vec<Incident>) {
+        let mut published: HashMap<_, _> = published.into_iter().map(|old| (old.id.clone(), old)).collect();
+        let known: Vec<Incident> = self.engine.iter().flat_map(Engine::incidents).cloned().collect();
+        let lost = |old: &&Incident| old.state == State::Open && known.iter().all(|new| new.id != old.id);
+        self.identities = Identities::new(published.values().filter(lost).cloned().collect());
+        for new in known.into_iter().rev() {
+            let new = self.identities.public(new);
+            let old = published.remove(&new.id).map(|old| (old.state, old.severity));
+            if old.map_or(new.state == State::Open, |old| old != (new.state, new.severity)) {
+                self.announce(new);
+            } else {
+                self.fabric.publish(new);
+            }
+        }
+        published.into_values().for_each(|old| self.fabric.publish(old));
+    }
+
+    pub(crate) fn run(mut self, queue: &Receiver<Message>) {
+        let own_clock = self.duty != Duty::Correlate;
+        loop {
+            // A tick goes by the stamp of the message behind it, not by the clock. With a backlog the engine's
+            // time then lags with its input, and waiting samples are not taken for silence.
+            match queue.recv_timeout(if own_clock {
+                self.next.tick.since(self.fabric.clock.now())
+            } else {
+                TICK
+            }) {
+                Ok(Message::Batch { target, at, batch }) => {
+                    self.advance(at);
+                    self.batch(&target, at, batch);
+                }
+                Ok(Message::Input(at, input)) if own_clock => {
+                    self.advance(at);
+                    self.input(at, input);
+                }
+                Ok(Message::Input(_, input)) => self.input(self.next.tick, input),
+                Ok(Message::Relayed(record)) => self.relayed(record),
+                Ok(Message::Term(term)) => self.term(term),
+                Err(RecvTimeoutError::Timeout) if own_clock => self.advance(self.fabric.clock.now()),
+                Err(RecvTimeoutError::Timeout) => self.show_links(),
+                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    fn advance(&mut self, now: Time) {
+        let tick = now.floor(TICK);
+        if !due(&mut self.next.tick, tick, TICK) {
+            return;
+        }
+        self.stamp(tick, Input::Tick);
+        self.fabric.counts.lock().ticked_at = Some(tick);
+        self.show_links();
+        if due(&mut self.next.upkeep, tick, UPKEEP) {
+            self.upkeep(tick);
+        }
+        if self.duty != Duty::Correlate && due(&mut self.next.roll_call, tick, ROLL_CALL) {
+            for input in self.fabric.targets().iter().filter_map(|status| reach(status, false)) {
+                self.stamp(tick, input);
+            }
+        }
+    }
+
+    fn show_links(&self) {
+        let requests = std::mem::take(&mut *self.fabric.link_requests.lock());
+        if !requests.is_empty() {
+            let links: Arc<[_]> = self.engine.as_ref().map(Engine::links).unwrap_or_default().into();
+            requests.into_iter().for_each(|reply| drop(reply.send(links.clone())));
+        }
+    }
+
+    fn upkeep(&mut self, now: Time) {
+        let targets = self.fabric.targets.lock();
+        self.fabric.table.expire(now, |source| {
+            targets
+                .get(source)
+                .map(|status| patience(status.interval))
+                .or_else(|| self.publishers.patience(source, now))
+        });
+        drop(targets);
+
+        let Some(engine) = self.engine.as_ref().filter(|_| self.rehearsal.is_none()) else { return };
+        let open = engine.incidents().filter(|incident| incident.state == State::Open);
+        let mut open: Vec<_> =
+            open.map(|incident| Arc::new(self.identities.public(incident.clone()))).collect();
+        open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
+        if due(&mut self.next.reminder, now, REMINDER) {
+            self.identities.give_up(now).into_iter().for_each(|orphan| self.announce(orphan));
+            open.extend(self.identities.orphans().iter().cloned().map(Arc::new));
+            self.fabric.outlets.iter().for_each(|outlet| outlet.standing(&open));
+        }
+    }
+
+    fn input(&mut self, at: Time, input: Input) {
+        match &input {
+            Input::Reach(reach) if reach.error.is_some() || reach.removed => {
+                self.fabric
+                    .table
+                    .expire(at, |target| (*target != *reach.target).then_some(Duration::MAX / 2));
+            }
+            Input::Rules(_) | Input::Cabling(_) | Input::Silences(_) if self.duty == Duty::Correlate => {
+                self.settings.retain(|old| discriminant(old) != discriminant(&input));
+                self.settings.push(input.clone());
+            }
+            _ => {}
+        }
+        self.stamp(at, input);
+    }
+
+    /// Takes another collector's samples and targets. Its rules, cabling and silences give way to our own.
+    fn relayed(&mut self, Record { origin, at, input, .. }: Record) {
+        self.advance(at);
+        self.publishers.heard(&origin.collector, at);
+        match input {
+            Input::Batch(batch) => self.batch(&origin.collector, at, batch),
+            Input::Reach(reach) => {
+                let reach = self.publishers.adopt(&origin.collector, reach, &mut self.fabric.targets.lock());
+                self.stamp(at, Input::Reach(reach));
+            }
+            _ => {}
+        }
+    }
+
+    fn term(&mut self, term: Term) {
+        match term {
+            Term::Begins(published) => {
+                (self.engine, self.rehearsal) =
+                    (Some(Engine::new(self.fabric.name.clone())), Some(published));
+                self.next = Schedule::default();
+                self.settings.clone().into_iter().for_each(|input| self.stamp(Time::default(), input));
+            }
+            Term::CaughtUp => {
+                let Some((engine, published)) = self.engine.take().zip(self.rehearsal.take()) else { return };
+                let open: Vec<_> = published.iter().filter(|old| old.state == State::Open).collect();
+                self.fabric.outlets.iter().for_each(|outlet| outlet.new_engine(&|| engine.save()));
+                self.engine = Some(engine);
+                // The outlets saw none of the rehearsal: pages need the targets' labels, and replays the settings.
+                let targets = self.fabric.targets();
+                for input in
+                    targets.iter().filter_map(|status| reach(status, false)).chain(self.settings.clone())
+                {
+                    self.stamp(self.next.tick, input);
+                }
+                self.fabric.outlets.iter().for_each(|outlet| outlet.inherit(&open));
+                self.reconcile(published);
+                self.fabric.counts.lock().standby = false;
+            }
+            Term::Ends => {
+                (self.engine, self.rehearsal, self.publishers) = Default::default();
+                self.fabric.outlets.iter().for_each(|outlet| outlet.stand_by());
+                self.fabric.stand_by();
+            }
+        }
+    }
+
+    fn batch(&mut self, source: &Name, at: Time, mut batch: Batch) {
+        self.inlet.release(&batch);
+        self.fabric.table.admit(source, at, &mut batch);
+        self.fabric.counts.lock().samples += batch.samples.len() as u64;
+        if batch.samples.len() <= RECORD_SAMPLES && batch.facts.len() <= RECORD_FACTS {
+            return self.stamp(at, Input::Batch(batch));
+        }
+        let (facts, samples) = (std::mem::take(&mut batch.facts), std::mem::take(&mut batch.samples));
+        for facts in facts.chunks(RECORD_FACTS) {
+            self.stamp(at, Input::Batch(Batch { facts: facts.to_vec(), ..batch.clone() }));
+        }
+        for samples in samples.chunks(RECORD_SAMPLES) {
+            self.stamp(at, Input::Batch(Batch { samples: samples.to_vec(), ..batch.clone() }));
+        }
+    }
+
+    fn stamp(&mut self, at: Time, input: Input) {
+        let record = Record { origin: self.origin.clone(), sequence: self.sequence, at, input };
+        let public = self.rehearsal.is_none() && (self.engine.is_some() || self.duty == Duty::Publish);
+        if public {
+            self.sequence += 1;
+            for outlet in &self.fabric.outlets {
+                outlet.between_records(&|| self.engine.as_ref().map(Engine::save).unwrap_or_default());
+                outlet.record(&record);
+            }
+        }
+        let changes = self.engine.as_mut().map(|engine| engine.apply(&record)).unwrap_or_default();
+        for change in changes.into_iter().filter(|_| public) {
+            let change = self.identities.public(change);
+            self.announce(change);
+        }
+    }
+
+    fn announce(&self, incident: Incident) {
+        self.fabric.outlets.iter().for_each(|outlet| outlet.incident(&incident));
+        self.fabric.publish(incident);
+    }
+}

@@ -1,0 +1,63 @@
+"""TLS and SCRAM against a real broker."""
+
+import subprocess
+
+import pytest
+
+from rig import Collector, fabricscope, free_port, wait_for
+from rig.kafka import Broker
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    """The broker, and a function that writes a configuration with a given password."""
+    folder, address = tmp_path_factory.mktemp("scram"), f"127.0.0.1:{free_port()}"
+    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        f"openssl {request} -keyout key.pem -out cert.pem".split(),
+        cwd=folder,
+        capture_output=True,
+        check=True,
+    )
+    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "cert.pem").read_text())
+    login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+    settings = {
+        "listeners": f"SASL_SSL://{address}",
+        "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login,
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "both.pem",
+    }
+    broker = Broker(folder, settings, "--add-scram", "SCRAM-SHA-512=[name=fabric,password=hunter2]")
+
+    def configuration(password):
+        (folder / "password").write_text(password)
+        (folder / "c.toml").write_text(f"""
+            [kafka]
+            brokers = "{address}"
+            password_file = "password"
+            [kafka.properties]
+            "security.protocol" = "sasl_ssl"
+            "ssl.ca.location" = "{folder}/cert.pem"
+            sasl.mechanism = "SCRAM-SHA-512"
+            sasl.username = "fabric"
+        """)
+        return folder / "c.toml"
+
+    with broker.start():
+        yield broker, configuration
+
+
+def test_the_right_password_delivers(secured):
+    broker, configuration = secured
+    with Collector("demo", "--config", configuration("hunter2")):
+        wait_for("samples", lambda: broker.kcat("-C", "-t", "fabric.samples", "-c", "1", "-e"))
+
+
+def test_a_wrong_password_is_named_as_such_and_not_printed(secured):
+    _, configuration = secured
+    assert "ok" in fabricscope("check", "--config", configuration("swordfish")).stdout
+    with Collector("demo", "--config", configuration("swordfish")) as demo:
+        assert "invalid credentials" in demo.wait_for_log("kafka_samples: ")
+        assert 'fabricscope_output_up{output="kafka_samples"} 0' in demo.get("/metrics")
+        assert "swordfish" not in demo.log
