@@ -14,7 +14,9 @@ def node_exporter(*flags):
     # node_exporter finds network devices in sysfs, which must be mounted again to show this namespace.
     own_sysfs = ["unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys && exec "$@"', "-"]
     collectors = ["--collector.disable-defaults", "--collector.uname", *flags]
-    with Process([*own_sysfs, "prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", *collectors]):
+    with Process(
+        [*own_sysfs, "prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", *collectors]
+    ):
         wait_for_port(port)
         yield f"http://127.0.0.1:{port}/metrics"
 
@@ -60,7 +62,9 @@ def test_a_connectx7_tree_is_the_same_series_with_the_same_values(tmp_path):
     tree = sysfs_tree("connectx7-h100-node.txt", tmp_path / "sys")
     with veth_namespace():
         flags = ["--collector.infiniband", f"--path.sysfs={tree}"]
-        agent, exporter = both_ways(tmp_path, ["--sysfs", tree], flags, 'fabric_rx_bytes_total,port="mlx5_0/1"')
+        agent, exporter = both_ways(
+            tmp_path, ["--sysfs", tree], flags, 'fabric_rx_bytes_total,port="mlx5_0/1"'
+        )
     assert exporter['fabric_rx_bytes_total,port="mlx5_0/1"'] == "922159499729932"
     assert 'fabric_saturated_info,port="mlx5_1/1",signal="link_downs"' in exporter
     # The page does not say that the bond's link layer is Ethernet, so its InfiniBand signals are kept.

@@ -29,13 +29,20 @@ def run(*command: object, folder: Path | None = None) -> str:
 
 def kernel() -> tuple[Path, str]:
     """The folder and release of Debian's newest Linux 6.12, unpacked and never installed."""
-    found = run("apt-cache", "search", "--names-only", r"^linux-image-6\.12\.[0-9]+\+deb[0-9]+-amd64-unsigned")
+    found = run(
+        "apt-cache", "search", "--names-only", r"^linux-image-6\.12\.[0-9]+\+deb[0-9]+-amd64-unsigned"
+    )
     versions: list[str] = re.findall(r"^linux-image-(\S+)-amd64-unsigned ", found, re.M)
     version = max(versions, key=lambda text: [int(number) for number in re.findall(r"\d+", text)])
     root, release = tools() / f"linux-{version}", f"{version}-amd64"
     if not (root / "unpacked").exists():
         root.mkdir(exist_ok=True)
-        parts = [f"image-{release}-unsigned", f"headers-{release}", f"headers-{version}-common", f"kbuild-{version}"]
+        parts = [
+            f"image-{release}-unsigned",
+            f"headers-{release}",
+            f"headers-{version}-common",
+            f"kbuild-{version}",
+        ]
         run("apt-get", "download", *(f"linux-{part}" for part in parts), folder=root)
         for package in root.glob("*.deb"):
             run("dpkg-deb", "-x", package, root)
@@ -94,7 +101,8 @@ def initramfs(root: Path, release: str, scratch: Path) -> Path:
     for name, path in programs.items():
         put(path, f"usr/bin/{name}")
     linked = re.findall(r"(/\S+) \(0x", run("ldd", provider, *programs.values()))
-    for file in {*linked, provider, LIBRARIES / "libgcc_s.so.1", "/etc/libibverbs.d/rxe.driver", "/bin/busybox"}:
+    loaded: list[Path | str] = [provider, LIBRARIES / "libgcc_s.so.1", "/etc/libibverbs.d/rxe.driver"]
+    for file in {*linked, *loaded, "/bin/busybox"}:
         put(file, file)
     put(HERE / "init", "init")
     run("strip", tree / "usr/bin/fabricscope")
@@ -118,7 +126,8 @@ def boot(scratch: Path) -> dict[str, str]:
     machine = "-accel tcg -cpu max -smp 2 -m 1024 -display none -vga none -no-reboot"
     nics = " ".join(f"-netdev hubport,id=n{n},hubid=0 -device e1000,netdev=n{n},romfile=" for n in (0, 1))
     run(
-        *f"timeout 900 qemu-system-x86_64 {machine} {nics} -serial file:console -serial file:sections".split(),
+        *f"timeout 900 qemu-system-x86_64 {machine} {nics}".split(),
+        *("-serial", "file:console", "-serial", "file:sections"),
         *("-kernel", root / f"boot/vmlinuz-{release}", "-initrd", initramfs(root, release, scratch)),
         *("-append", "console=ttyS0 quiet panic=-1"),
         folder=scratch,

@@ -39,9 +39,14 @@ def test_counters_equal_rdma_statistic(guest, step):
 
 def test_only_loss_moves_the_retransmission_signals(guest):
     clean, lossy = probed(guest, "clean probe"), probed(guest, "lossy probe")
-    for port, signal in [("va", "rdma_retransmits"), ("va", "rdma_sequence_errors"), ("vb", "rdma_out_of_sequence")]:
+    for port, signal in [
+        ("va", "rdma_retransmits"),
+        ("va", "rdma_sequence_errors"),
+        ("vb", "rdma_out_of_sequence"),
+    ]:
         assert clean.value(port, signal) == 0 < lossy.value(port, signal)
-        assert re.search(rf'^fabric_{signal}_total\{{.*"{port}"\}} {lossy.value(port, signal)}$', guest["metrics"], re.M)
+        line = f'fabric_{signal}_total{{device="guest",port="{port}"}} {lossy.value(port, signal)}'
+        assert line in guest["metrics"].splitlines()
 
 
 def test_flaps_raise_one_link_flap(guest):

@@ -85,13 +85,15 @@ impl Session {
             (Choice::new(&target.host.ports)?, Catalog::new(shelf, target.profile.as_deref())?);
         let software =
             format!("{} {}", system.sysname().to_string_lossy(), system.release().to_string_lossy());
+        // What the kernel says until something gives the host a name.
+        let name = system.nodename().to_str().ok().filter(|name| *name != "(none)");
         let boot_id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         Ok(Self {
             feed: feed.clone(),
             surveyor: Reader::new(Surveyor::new(kernel.clone(), choice, catalog)),
             kernel,
             nics: None,
-            ledger: Ledger::new(feed.name_device(system.nodename().to_str().ok()), Protocol::Host),
+            ledger: Ledger::new(feed.name_device(name), Protocol::Host),
             software,
             boot_id,
         })

@@ -37,10 +37,11 @@ impl Pages {
 
     /// Says whether the page held a new reading.
     fn deliver(&mut self, page: &str, at: Time) -> Result<bool, Failure> {
-        if Agent::wrote(page) {
-            self.agent.deliver(page, &self.feed, at)
-        } else if NodeExporter::wrote(page) {
+        // A node_exporter's text files may add any name, `fabric_manager_up` among them.
+        if NodeExporter::wrote(page) {
             self.node_exporter.deliver(page, &self.feed, at).map(|()| true)
+        } else if Agent::wrote(page) {
+            self.agent.deliver(page, &self.feed, at)
         } else {
             let detail = "the page is neither a fabricscope's nor a node_exporter's; check the port and path";
             Err(Failure::new(FailureKind::Protocol, detail))

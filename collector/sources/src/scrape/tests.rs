@@ -44,6 +44,7 @@ async fn serve(path: &str) -> Target {
         .route("/metrics", get(PAGE))
         .route("/guarded", get(guarded))
         .route("/gzip", get(([("content-encoding", "gzip")], gzip(PAGE))))
+        .route("/node", get("fabric_manager_up 1\nnode_network_carrier{device=\"eth2\"} 1\n"))
         .route("/moved", get(Redirect::temporary("/metrics")))
         .route("/html", get("<html>\n"))
         .route("/huge", get(|| async { vec![b'#'; MAX_PAGE_BYTES + 1] }))
@@ -62,6 +63,18 @@ async fn link_up(target: Target) -> Result<Option<f64>, Failure> {
 #[tokio::test]
 async fn a_compressed_page_is_read() {
     assert_eq!(link_up(serve("/gzip").await).await, Ok(Some(1.0)));
+}
+
+#[tokio::test]
+async fn a_node_exporter_with_a_fabric_metric_of_its_own_is_no_agent() {
+    assert_eq!(link_up(serve("/node").await).await, Ok(Some(1.0)));
+}
+
+#[tokio::test]
+async fn a_name_that_does_not_resolve_is_a_dns_failure() {
+    // No query can hold a label this long, so none is sent.
+    let target = Target::new(format!("http://{}.invalid", "x".repeat(70)).parse().unwrap());
+    assert_eq!(link_up(target).await.unwrap_err().kind, FailureKind::Dns);
 }
 
 #[tokio::test]
