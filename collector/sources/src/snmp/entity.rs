@@ -96,8 +96,8 @@ impl<'a> Entities<'a> {
         }
         let (parent, lane) = name.rsplit_once('/')?;
         let lane = lane.parse().ok()?;
-        let (_, port) =
-            self.ports.children(parent).into_iter().rfind(|&(first_lane, _)| first_lane <= lane)?;
+        let child = self.ports.children(parent).into_iter().rfind(|&(first_lane, _)| first_lane <= lane);
+        let port = child.map(|(_, port)| port).or_else(|| self.ports.called(parent))?;
         Some(Place { ports: vec![port], lane: Some(lane) })
     }
 

@@ -136,16 +136,13 @@ impl Links {
         walker: &mut Walker<'_, impl Agent>,
         outbox: &Outbox<'_>,
     ) -> Result<Changes, Failure> {
-        let faults = walker.faults;
         let state = walker.spans("ifTable", IF_ENTRY, &self.spans(0)).await?;
         let extended = walker.spans("ifXTable", IF_X_ENTRY, &self.spans(1)).await?;
-        if walker.faults == faults {
-            for (columns, rows) in self.columns.iter_mut().zip([&state, &extended]) {
-                columns.retain(|&column| column == IF_OPER_STATUS || rows.column(column).next().is_some());
-            }
-            if self.links.keys().all(|&if_index| extended.get(IF_HIGH_SPEED, if_index).is_some()) {
-                self.columns[0].retain(|&column| column != IF_SPEED);
-            }
+        for (columns, rows) in self.columns.iter_mut().zip([&state, &extended]) {
+            columns.retain(|&column| column == IF_OPER_STATUS || rows.column(column).next().is_some());
+        }
+        if self.links.keys().all(|&if_index| extended.get(IF_HIGH_SPEED, if_index).is_some()) {
+            self.columns[0].retain(|&column| column != IF_SPEED);
         }
         let (mut changes, now) = (Changes::default(), walker.feed.now());
         outbox.write(|writer| {

@@ -22,7 +22,7 @@ use super::system::Uptime;
 use super::traps::Trap;
 use super::walk::Walker;
 use crate::profile::Profile;
-use crate::{Failure, Feed};
+use crate::{Failure, FailureKind, Feed};
 
 /// Modules are read no more often than this; switches refresh them every 5 to 60 s. It also spaces early surveys.
 const OPTICS_INTERVAL: Duration = Duration::from_secs(10);
@@ -92,10 +92,13 @@ impl<'a, A: Agent> Session<'a, A> {
         loop {
             poller.adopt(surveyor.first_survey().await?)?;
             if self.feed.once() {
-                if poller.poll().await? != Polled::AgentRestarted {
-                    return Ok(());
-                }
-                continue;
+                return match poller.poll().await? {
+                    Polled::AgentRestarted => Err(Failure::new(
+                        FailureKind::Protocol,
+                        "the agent restarted while it was being read",
+                    )),
+                    Polled::Complete | Polled::RowsMissing => Ok(()),
+                };
             }
             let ((sender, surveys), outdated) = (mpsc::channel(1), Notify::new());
             tokio::select! {

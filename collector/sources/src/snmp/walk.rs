@@ -78,6 +78,8 @@ pub(super) struct Walk {
     cursors: Vec<Cursor>,
     values: usize,
     started: Instant,
+    /// Set after an error status, which may be about what lies past the table and not about the table.
+    row_by_row: bool,
     /// Why some rows were not read.
     pub(super) fault: Option<String>,
 }
@@ -89,7 +91,14 @@ impl Walk {
             Cursor { span, oid, until: *until, done: false }
         };
         let cursors = spans.iter().enumerate().map(cursor).collect();
-        Self { prefix: entry.len() + 1, cursors, values: 0, started: Instant::now(), fault: None }
+        Self {
+            prefix: entry.len() + 1,
+            cursors,
+            values: 0,
+            started: Instant::now(),
+            row_by_row: false,
+            fault: None,
+        }
     }
 
     fn give_up(&mut self, fault: impl Into<String>) {
@@ -228,6 +237,7 @@ impl<'a, A: Agent> Walker<'a, A> {
                         walk.give_up("the agent does not answer for it");
                     }
                 }
+                Err(Unanswered::Error { .. }) if !walk.row_by_row => walk.row_by_row = true,
                 Err(Unanswered::Error { status, position }) => {
                     let fault = format!("the agent answered {status}");
                     match position.and_then(|position| walk.cursors.get_mut(position)) {
@@ -245,7 +255,7 @@ impl<'a, A: Agent> Walker<'a, A> {
         let cursors = &walk.cursors[..columns];
         let expected = |cursor: &Cursor| cursor.until.map(|(_, rows)| rows).filter(|&rows| rows > 0);
         let rows_left = cursors.iter().map(|cursor| expected(cursor).unwrap_or(usize::MAX)).max();
-        let repetitions = (self.bulk_size / columns).min(rows_left.unwrap_or(1));
+        let repetitions = (self.bulk_size / columns).min(rows_left.filter(|_| !walk.row_by_row).unwrap_or(1));
         let after: Vec<_> = cursors.iter().map(|cursor| cursor.oid.clone()).collect();
         let (mut cells, mut received) = (Vec::with_capacity(columns * repetitions), 0);
         let each = |oid: &[u32], datum| {

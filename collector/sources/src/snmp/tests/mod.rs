@@ -49,6 +49,8 @@ struct Quirks {
     hangs_at: Option<Vec<u32>>,
     /// Requests under this OID get genErr.
     fails_at: Option<Vec<u32>>,
+    /// Requests that run into this OID get genErr.
+    breaks_at: Option<Vec<u32>>,
     /// This OID follows itself.
     repeats: Option<Vec<u32>>,
     /// Rows under this column never end.
@@ -114,12 +116,16 @@ impl Agent for Fake {
         if let position @ Some(_) = under(&quirks.fails_at) {
             return Err(Unanswered::Error { status: "genErr".into(), position });
         }
-        let mut cursors = after.to_vec();
+        let (mut cursors, mut reply) = (after.to_vec(), Vec::new());
         for position in (0..after.len()).cycle().take(asked.min(quirks.cuts_at.unwrap_or(asked))) {
             let (oid, datum) = self.next(&cursors[position], &quirks);
-            each(&oid, datum);
+            if quirks.breaks_at.as_ref() == Some(&oid) {
+                return Err(Unanswered::Error { status: "genErr".into(), position: Some(position) });
+            }
+            reply.push((oid.clone(), datum));
             cursors[position] = oid;
         }
+        reply.into_iter().for_each(|(oid, datum)| each(&oid, datum));
         Ok(())
     }
 }

@@ -103,6 +103,14 @@ async fn arista_lanes_go_to_the_port_that_uses_them() {
 }
 
 #[tokio::test]
+async fn an_arista_lane_need_not_be_an_interface() {
+    let switch = Switch::new("arista-eos", &[(5, "Ethernet5")]);
+    switch.sensor(SENSOR, 1, "DOM RX Power Sensor for Ethernet5/2", &[6, 8, 4, 1000, 1]);
+    switch.read().await;
+    assert_eq!(switch.rx_power("Ethernet5", 2), Some(-10.0));
+}
+
+#[tokio::test]
 async fn the_lanes_of_a_breakout_are_divided_among_its_ports() {
     let switch = Switch::new("cisco-nxos", &[(1, "Ethernet1/1/1"), (2, "Ethernet1/1/2")]);
     for lane in 1..=4 {

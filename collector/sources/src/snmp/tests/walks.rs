@@ -40,7 +40,7 @@ async fn oids_that_do_not_increase_end_only_their_column() {
     let switch = leaf(Quirks { repeats: Some(arcs(&format!("{ERRORS}.2.12"))), ..Quirks::default() });
     switch.read().await;
     assert_eq!((right(&switch, RxBytes), right(&switch, CrcErrors)), (30, 12));
-    assert!(switch.noted("errors was not read to its end: its OIDs do not increase"));
+    assert!(switch.noted("errors_64_bit was not read to its end: its OIDs do not increase"));
 }
 
 #[tokio::test]
@@ -48,6 +48,14 @@ async fn an_error_status_costs_only_its_column() {
     let switch = leaf(Quirks { fails_at: Some(arcs(&format!("{IF_X}.10"))), ..Quirks::default() });
     switch.read().await;
     assert!(right(&switch, RxBytes) == 30 && switch.noted("genErr"));
+}
+
+#[tokio::test]
+async fn a_broken_object_behind_a_table_costs_the_table_nothing() {
+    let switch = leaf(Quirks { breaks_at: Some(arcs(&format!("{ERRORS}.3.1"))), ..Quirks::default() });
+    switch.count(ERRORS, "3.1", 0);
+    switch.read().await;
+    assert_eq!(right(&switch, CrcErrors), 30);
 }
 
 #[tokio::test]
