@@ -62,7 +62,7 @@ class Fabric:
         return counters(self.run("perfquery", *args).stdout)
 
     def links(self):
-        """ibnetdiscover's links, from both ends. An end is a switch's GUID and port, or an adapter's port GUID."""
+        """Each link, from both ends. An end is a switch's GUID and port, or an adapter's port GUID."""
         return {
             ((guid, port if kind == "SW" else None), (far_guid, far_port if far_kind == "SW" else None))
             for kind, _, port, guid, far_kind, far_port, far_guid, *names in LINK.findall(
