@@ -65,7 +65,7 @@ pub(super) struct Agreement<'a> {
 
 /// What all calls of one session share. They run on one task, so the lock is never contended.
 pub(super) struct Calls<'a> {
-    client: &'a Client,
+    client: &'a Client<'a>,
     pub(super) feed: &'a Feed,
     pub(super) dialect: &'a Dialect,
     /// Best first; never empty.
@@ -77,7 +77,7 @@ pub(super) struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub(super) fn new(
-        client: &'a Client,
+        client: &'a Client<'a>,
         offer: &CapabilityResponse,
         feed: &'a Feed,
         profile: &'a Profile<Dialect>,
@@ -224,10 +224,11 @@ impl<'a> Calls<'a> {
     ) -> Result<Result<Call<'a>, Refusal>, Failure> {
         let mut pauses = BUSY_PAUSES.into_iter();
         loop {
+            let list = self.request(lines, terms);
             let mut call = Call {
                 lines: lines.to_vec(),
                 terms,
-                responses: self.client.subscribe(self.request(lines, terms)),
+                responses: self.client.subscribe(list).await?,
                 messages: 0,
                 gave_values: false,
                 synced: false,

@@ -1,4 +1,4 @@
-//! One gRPC connection to a device, and what its errors mean.
+//! gRPC connections to a device, and what their errors mean.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codec::{BufferSettings, Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::codegen::http::uri::{PathAndQuery, Uri};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::Channel;
@@ -33,11 +33,17 @@ const CALL_WINDOW_BYTES: u32 = 128 << 10;
 /// h2 ends a connection whose unread small frames, at up to 256 bytes of overhead each, pass half of this window.
 /// One value a notification would pass the default.
 const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
+/// Each call keeps two buffers for life, which grow as its messages need.
+const BUFFER_BYTES: usize = 512;
 const MAX_REASON_CHARS: usize = 160;
 
-/// A connection that is never redialled. It sends no HTTP/2 pings, which servers punish: the samples show life.
-pub(super) struct Client {
-    channel: Channel,
+/// One session's way to a device. It sends no HTTP/2 pings, which servers punish: the samples show life.
+pub(super) struct Client<'a> {
+    endpoint: &'a Endpoint,
+    tls: bool,
+    target: &'a Target,
+    /// The connection that all calls use, unless each has its own.
+    shared: Option<Channel>,
     metadata: MetadataMap,
     /// What a server that echoes its request must not get into the log.
     secrets: Vec<Secret>,
@@ -48,6 +54,7 @@ pub(super) struct Responses {
     pub(super) messages: BoxStream<'static, Result<Bytes, Status>>,
     /// Many servers end a call whose request stream closes, so that stream lasts as long as this.
     _keep_open: oneshot::Sender<()>,
+    _connection: Channel,
 }
 
 /// The device's own reason for ending a call.
@@ -77,34 +84,20 @@ impl Refusal {
     }
 }
 
-impl Client {
+impl<'a> Client<'a> {
     /// Connects and asks for the capabilities, which are empty if the device will not say.
     pub(super) async fn dial(
-        endpoint: &Endpoint,
+        endpoint: &'a Endpoint,
         tls: bool,
-        target: &Target,
+        target: &'a Target,
     ) -> Result<(Self, CapabilityResponse), Failure> {
-        let late =
-            |what: &str| Failure::new(FailureKind::Timeout, format!("{what} within {:?}", target.timeout));
         let (metadata, secrets) = metadata(&target.credentials)?;
-        let config = tls.then(|| target.tls.client_config()).transpose()?;
-        let socket = connect(endpoint, target).await?;
-        let channel = match config {
-            None => channel(endpoint, "http", socket).await?,
-            Some(mut config) => {
-                config.alpn_protocols = vec![b"h2".to_vec()];
-                let name = target.tls.server_name.clone().unwrap_or_else(|| endpoint.host.clone());
-                let name = ServerName::try_from(name).map_err(setup)?;
-                let handshake = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket);
-                let stream =
-                    timeout(target.timeout, handshake).await.map_err(|_| late("no TLS handshake"))?;
-                channel(endpoint, "https", stream.map_err(|error| handshake_failure(&error))?).await?
-            }
-        };
-        let client = Self { channel, metadata, secrets };
-        let mut stub = GNmiClient::new(client.channel.clone());
+        let mut client = Self { endpoint, tls, target, shared: None, metadata, secrets };
+        let channel = client.connection().await?;
+        client.shared = Some(channel.clone());
+        let mut stub = GNmiClient::new(channel);
         let answer = timeout(target.timeout, stub.capabilities(client.request(CapabilityRequest {})));
-        let offer = match answer.await.map_err(|_| late("no answer to Capabilities"))? {
+        let offer = match answer.await.map_err(|_| late("no answer to Capabilities", target))? {
             Ok(offer) => offer.into_inner(),
             Err(status) if status.source().is_some() => return Err(first_answer_failure(&status, tls)),
             Err(status) => client.explain(&status).map(|_| CapabilityResponse::default())?,
@@ -112,18 +105,46 @@ impl Client {
         Ok((client, offer))
     }
 
-    pub(super) fn subscribe(&self, list: SubscriptionList) -> Responses {
+    /// From now on, each call dials a connection of its own.
+    pub(super) fn stop_sharing(&mut self) {
+        self.shared = None;
+    }
+
+    async fn connection(&self) -> Result<Channel, Failure> {
+        let &Self { endpoint, tls, target, .. } = self;
+        if let Some(shared) = &self.shared {
+            return Ok(shared.clone());
+        }
+        let config = tls.then(|| target.tls.client_config()).transpose()?;
+        let socket = connect(endpoint, target).await?;
+        let Some(mut config) = config else { return channel(endpoint, "http", socket).await };
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let name = target.tls.server_name.clone().unwrap_or_else(|| endpoint.host.clone());
+        let name = ServerName::try_from(name).map_err(setup)?;
+        let handshake = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket);
+        let stream =
+            timeout(target.timeout, handshake).await.map_err(|_| late("no TLS handshake", target))?;
+        channel(endpoint, "https", stream.map_err(|error| handshake_failure(&error))?).await
+    }
+
+    pub(super) async fn subscribe(&self, list: SubscriptionList) -> Result<Responses, Failure> {
+        // Boxed, since a TLS handshake takes several kilobytes that every call would otherwise keep.
+        let connection = Box::pin(self.connection()).await?;
         let (keep_open, dropped) = oneshot::channel();
         let first = SubscribeRequest { request: Some(subscribe_request::Request::Subscribe(list)) };
         let request = self.request(stream::iter([first]).chain(stream::pending()).take_until(dropped));
         let mut grpc =
-            tonic::client::Grpc::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            tonic::client::Grpc::new(connection.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let opening = async move {
             grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
             let path = PathAndQuery::from_static("/gnmi.gNMI/Subscribe");
             grpc.streaming(request, path, Undecoded).await.map(tonic::Response::into_inner)
         };
-        Responses { messages: stream::once(opening).try_flatten().boxed(), _keep_open: keep_open }
+        Ok(Responses {
+            messages: stream::once(opening).try_flatten().boxed(),
+            _keep_open: keep_open,
+            _connection: connection,
+        })
     }
 
     /// Tells the end of one call from the end of the session.
@@ -159,6 +180,10 @@ impl Client {
     }
 }
 
+fn late(what: &str, target: &Target) -> Failure {
+    Failure::new(FailureKind::Timeout, format!("{what} within {:?}", target.timeout))
+}
+
 fn setup(error: impl ToString) -> Failure {
     Failure::new(FailureKind::Setup, error.to_string())
 }
@@ -181,8 +206,7 @@ fn metadata(credentials: &Credentials) -> Result<(MetadataMap, Vec<Secret>), Fai
 }
 
 async fn connect(endpoint: &Endpoint, target: &Target) -> Result<TcpStream, Failure> {
-    let mut failure =
-        Failure::new(FailureKind::Timeout, format!("no connection within {:?}", target.timeout));
+    let mut failure = late("no connection", target);
     for address in endpoint.resolve().await? {
         match timeout(target.timeout, TcpStream::connect(address)).await {
             Ok(Ok(socket)) => {
@@ -263,6 +287,10 @@ impl Encoder for Undecoded {
     fn encode(&mut self, request: SubscribeRequest, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
         request.encode(buffer).map_err(|error| Status::internal(error.to_string()))
     }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(BUFFER_BYTES, BUFFER_BYTES)
+    }
 }
 
 impl Decoder for Undecoded {
@@ -271,5 +299,9 @@ impl Decoder for Undecoded {
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
         Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(BUFFER_BYTES, BUFFER_BYTES)
     }
 }

@@ -13,7 +13,7 @@ use crate::{Failure, Feed};
 
 /// The profile that claims one of the device's models, else one whose telltale path has data, else OpenConfig.
 pub(super) async fn platform<'a>(
-    client: &Client,
+    client: &Client<'_>,
     offer: &CapabilityResponse,
     feed: &Feed,
     shelf: &'a Shelf<Dialect>,
@@ -40,7 +40,7 @@ pub(super) async fn platform<'a>(
 
 /// The host name that the device reports, if it has one to give.
 pub(super) async fn host_name(
-    client: &Client,
+    client: &Client<'_>,
     offer: &CapabilityResponse,
     feed: &Feed,
     profile: &Profile<Dialect>,

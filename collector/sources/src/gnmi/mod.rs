@@ -56,11 +56,14 @@ pub(crate) async fn read(
 ) -> Result<(), Failure> {
     let shelf = &shared.profiles.gnmi;
     let chosen = feed.target().profile.as_deref().map(|name| shelf.get(name)).transpose()?;
-    let (client, offer) = Client::dial(endpoint, tls, feed.target()).await?;
+    let (mut client, offer) = Client::dial(endpoint, tls, feed.target()).await?;
     let mut profile = match chosen {
         Some(profile) => profile,
         None => identify::platform(&client, &offer, feed, shelf).await?,
     };
+    if profile.dialect.connection_per_call {
+        client.stop_sharing();
+    }
     loop {
         feed.set_platform(&profile.name);
         let reported = match feed.target().name {

@@ -128,7 +128,6 @@ impl Device<'_> {
                 slot.state = State::Sent;
             }
         }
-        self.store.slots.shrink_to_fit();
         (self.sources, self.derived_fresh) = (sources, false);
     }
 

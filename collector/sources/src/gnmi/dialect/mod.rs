@@ -180,6 +180,7 @@ impl Queues {
 struct File {
     encodings: Vec<Encoding>,
     omits_zeros: bool,
+    connection_per_call: bool,
     detect: Detect,
     ports: Ports,
     queues: Queues,
@@ -197,6 +198,8 @@ pub struct Dialect {
     pub(super) encodings: Vec<Encoding>,
     /// The device leaves counters that are zero out of every round but the first.
     pub(super) omits_zeros: bool,
+    /// The device ends a subscription when another comes over the same connection.
+    pub(super) connection_per_call: bool,
     pub(super) detect: Detect,
     pub(super) ports: Ports,
     pub(super) queues: Queues,
@@ -210,7 +213,18 @@ impl TryFrom<File> for Dialect {
     type Error = String;
 
     fn try_from(file: File) -> Result<Self, String> {
-        let File { encodings, omits_zeros, detect, ports, queues, facts, subscribe, join, map } = file;
+        let File {
+            encodings,
+            omits_zeros,
+            connection_per_call,
+            detect,
+            ports,
+            queues,
+            facts,
+            subscribe,
+            join,
+            map,
+        } = file;
         let mut tree = Tree::new();
         for (parent, leaves) in map {
             for (leaf, mapping) in leaves {
@@ -238,7 +252,7 @@ impl TryFrom<File> for Dialect {
             return Err(format!("[detect] {path}: it is not in [subscribe]"));
         }
         let encodings = if encodings.is_empty() { Encoding::ALL.to_vec() } else { encodings };
-        Ok(Self { encodings, omits_zeros, detect, ports, queues, facts, lines, tree })
+        Ok(Self { encodings, omits_zeros, connection_per_call, detect, ports, queues, facts, lines, tree })
     }
 }
 

@@ -15,7 +15,7 @@ fn every_built_in_profile_describes_itself_and_makes_few_calls() {
             profile.name
         );
         assert!(about.basis.is_some() && !about.enable.is_empty(), "{}", profile.name);
-        assert!(profile.dialect.groups().len() <= 7, "{} makes too many calls", profile.name);
+        assert!(profile.dialect.groups().len() <= 6, "{} makes too many calls", profile.name);
     }
 }
 

@@ -112,6 +112,17 @@ async fn sonic_is_asked_by_database_and_for_each_priority_group_by_its_id() {
 }
 
 #[tokio::test]
+async fn calls_share_a_connection_except_on_sonic_where_one_would_end_the_other() {
+    let (sonic, eos) =
+        (Switch::new("sonic-db", |_| synced([])), Switch::new("arista-intf-augments", |_| synced([])));
+    for switch in [&sonic, &eos] {
+        probe(&switch.target).await.unwrap();
+    }
+    assert_eq!(sonic.log.peers.lock().len(), sonic.log.calls.lock().len());
+    assert_eq!(eos.log.peers.lock().len(), 1);
+}
+
+#[tokio::test]
 async fn a_platform_with_only_standard_models_is_told_by_a_path_of_its_own() {
     let pause = || {
         one(

@@ -1,5 +1,7 @@
 //! A gNMI server on loopback that answers each call from a script.
 
+use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fabricscope_proto::gnmi::g_nmi_server::{GNmi, GNmiServer};
@@ -54,6 +56,7 @@ pub(super) fn asks_for(list: &SubscriptionList, path: &str) -> bool {
 #[derive(Default)]
 pub(super) struct Log {
     pub(super) calls: Mutex<Vec<(SubscriptionList, MetadataMap)>>,
+    pub(super) peers: Mutex<HashSet<SocketAddr>>,
     pub(super) open_calls: AtomicUsize,
 }
 
@@ -95,6 +98,7 @@ impl GNmi for Service {
         &self,
         request: Request<Streaming<SubscribeRequest>>,
     ) -> Result<Response<Answer>, Status> {
+        self.log.peers.lock().extend(request.remote_addr());
         let (metadata, _, mut requests) = request.into_parts();
         let Some(subscribe_request::Request::Subscribe(list)) =
             requests.message().await?.and_then(|first| first.request)
