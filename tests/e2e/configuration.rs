@@ -93,3 +93,52 @@ fn settings_are_layered_and_paths_start_at_the_configuration_file() {
     let flagged = scratch.run(&["check", "--list", "--config", "etc/c.toml", "--interval", "3s"]);
     assert_eq!(flagged.stdout.matches("every 3s").count(), 3);
 }
+
+fn manual(page: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../docs/{page}.md", env!("CARGO_MANIFEST_DIR")))
+        .expect("the page exists")
+}
+
+/// The refusal of an unknown key lists the known ones, so the manual is checked against the binary itself.
+#[test]
+fn the_manual_has_every_key() {
+    for (table, page) in [
+        ("", "configuration"),
+        ("[defaults]", "configuration"),
+        ("[defaults.tls]", "configuration"),
+        ("[[inventory]]", "configuration"),
+        ("[defaults.gnmi]", "gnmi"),
+        ("[defaults.snmp]", "snmp"),
+        ("[defaults.host]", "hosts"),
+        ("[defaults.infiniband]", "infiniband"),
+        ("[traps]", "snmp"),
+        ("[[notify]]", "paging"),
+        ("[kafka]", "kafka"),
+        ("[recording]", "recording-format"),
+        ("[metrics]", "metrics"),
+        ("[http]", "api"),
+    ] {
+        let (error, text) = (refusal(&[("c.toml", &format!("{table}\nzzz = 1"))]), manual(page));
+        let keys: Vec<_> =
+            error.split_once("`zzz`, expected").expect(&error).1.split('`').skip(1).step_by(2).collect();
+        let documented =
+            |key: &&str| text.contains(&format!("{key}`")) || text.contains(&format!("{key} = "));
+        assert!(!keys.is_empty() && keys.iter().all(documented), "{page}.md lacks one of {keys:?}");
+    }
+}
+
+#[test]
+fn the_manuals_examples_are_valid() {
+    for page in ["configuration", "paging", "kafka"] {
+        let (scratch, text) = (Scratch::new(), manual(page));
+        for secret in ["token", "switch.password", "community", "kafka.password", "pagerduty.key"] {
+            scratch.write(secret, &"0".repeat(32));
+        }
+        scratch.write("slack.url", "https://chat.example/hook");
+        scratch.write("hosts.csv", "address\ngpu001");
+        let example = text.split("```toml\n").nth(1).and_then(|rest| rest.split("```").next());
+        scratch.write("c.toml", example.unwrap());
+        let check = scratch.run(&["check", "--config", "c.toml"]);
+        assert_eq!(check.status, 0, "{page}.md: {}", check.stderr);
+    }
+}

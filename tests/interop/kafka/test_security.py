@@ -23,6 +23,7 @@ def secured(tmp_path_factory):
     login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
     settings = {
         "listeners": f"SASL_SSL://{address}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "sasl.enabled.mechanisms": "SCRAM-SHA-512",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login,
         "ssl.keystore.type": "PEM",
