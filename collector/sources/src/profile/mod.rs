@@ -3,6 +3,8 @@
 //! Every file has an `[about]` table and may name another in `extends`. The rest belongs to its protocol.
 
 mod load;
+#[cfg(test)]
+mod manual;
 mod mapping;
 mod widen;
 
