@@ -101,7 +101,9 @@ fn other_rules_show_what_they_change() {
     {
         let text = succeed(&scratch, "replay", input, &["--rules", "slow.toml"]);
         assert!(text.contains(baseline) && text.contains(" s later"), "{text}");
-        assert!(succeed(&scratch, "replay", input, &["--rules", "same.toml"]).contains("give the same incidents"));
+        assert!(
+            succeed(&scratch, "replay", input, &["--rules", "same.toml"]).contains("give the same incidents")
+        );
     }
 }
 

@@ -12,6 +12,7 @@ use fabricscope_outputs::kafka;
 use fabricscope_outputs::notify::Notifier;
 use fabricscope_pipeline::{Duty, Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
 use fabricscope_sources::{Shared, Sources};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -21,6 +22,9 @@ use crate::roster::Roster;
 
 /// How long outlets may take to deliver what they hold at exit.
 const FLUSH: Duration = Duration::from_secs(3);
+
+/// Open files for all but the targets: HTTP clients, the recording and the outputs.
+const SPARE_FILES: u64 = 256;
 
 /// Runs `work` on a runtime, and does not wait for blocking calls that are stuck when it ends.
 pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
@@ -136,6 +140,18 @@ fn outputs(
     Ok(outlets)
 }
 
+/// Raises the limit on open files as far as is allowed, and says so if that is too little for the targets.
+fn make_room_for(targets: usize) {
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _the_limit_stays = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let needed = targets as u64 + SPARE_FILES;
+    if let Some(limit) = getrlimit(Resource::Nofile).current.filter(|&limit| limit < needed) {
+        tracing::error!(
+            "{targets} targets need at least {needed} open files and the limit is {limit}; raise it with ulimit -n or LimitNOFILE"
+        );
+    }
+}
+
 struct Collector {
     fabric: Arc<Fabric>,
     pipeline: Pipeline,
@@ -154,7 +170,9 @@ impl Collector {
     }
 
     async fn follow_roster(&mut self) {
-        self.sources.set_targets(self.roster.targets()).await;
+        let targets = self.roster.targets();
+        make_room_for(targets.len());
+        self.sources.set_targets(targets).await;
         if self.roster.is_complete() {
             self.pipeline.forget_absent_targets();
         }

@@ -13,7 +13,7 @@ mod witness;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 /// Finds the port to fix in a RoCE or InfiniBand fabric.
@@ -42,6 +42,10 @@ enum Command {
     Incidents(commands::incidents::Args),
     /// Serve a simulated fabric, or write one out.
     Sim(commands::sim::Args),
+    /// Print a shell's completion script.
+    Completions(commands::manual::CompletionsArgs),
+    /// Write the man pages to a folder.
+    Manual(commands::manual::ManualArgs),
 }
 
 /// The SNMP library logs each lost datagram; the source reports the outcome once.
@@ -68,5 +72,7 @@ fn main() -> ExitCode {
         Command::Silence(args) => commands::silence::run(args),
         Command::Incidents(args) => commands::incidents::run(args),
         Command::Sim(args) => commands::sim::run(args),
+        Command::Completions(args) => commands::manual::completions(args, Command::command()),
+        Command::Manual(args) => commands::manual::manual(args, Command::command()),
     })
 }

@@ -18,7 +18,7 @@ pub fn serve(
     silences: Arc<Silences>,
     _recording: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let exporter = Exporter::new(fabric.clone());
+    let exporter = Exporter::start(fabric.clone(), config.metrics.clone());
     let metrics =
         Arc::new(move |openmetrics, out: &mut dyn std::fmt::Write| exporter.write(openmetrics, out));
     let token = config.token.as_ref().map(|token| token.expose().into());

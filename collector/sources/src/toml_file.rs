@@ -43,7 +43,8 @@ impl TomlFile {
             _ => bytes,
         };
         let text = String::from_utf8_lossy(&bytes);
-        let file = Self::new(path.display().to_string(), text.trim_start_matches('\u{feff}').to_owned());
+        let text = fabricscope_model::composed(text.trim_start_matches('\u{feff}'));
+        let file = Self::new(path.display().to_string(), text.replace("\r\n", "\n").replace('\r', "\n"));
         match file.text.find(char::REPLACEMENT_CHARACTER) {
             Some(offset) => {
                 Err(FileError(format!("{}: this is not UTF-8; save the file as UTF-8", file.place(offset))))
@@ -88,7 +89,11 @@ impl TomlFile {
                 self.text.get(..offset).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
             let line = self.text[start..].lines().next().unwrap_or_default();
             let key = line.split_once('=').map_or(String::new(), |(key, _)| format!(" {}:", key.trim()));
-            FileError(format!("{}:{key} {}", self.place(offset), error.message().trim()))
+            let why = match line.contains('\u{a0}') {
+                true => "this line has a no-break space, as from a web page; retype its spaces",
+                false => error.message().trim(),
+            };
+            FileError(format!("{}:{key} {why}", self.place(offset)))
         })
     }
 

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod demo;
 pub mod export;
 pub mod incidents;
+pub mod manual;
 pub mod probe;
 pub mod replay;
 pub mod run;

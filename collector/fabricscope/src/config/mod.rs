@@ -16,6 +16,7 @@ use anyhow::{Context, Result, anyhow};
 use fabricscope_engine::Rules;
 use fabricscope_model::{Cable, Name};
 use fabricscope_outputs::notify::{Receiver, Site};
+use fabricscope_outputs::prometheus::Filter;
 use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
 use fabricscope_sources::profile::Profiles;
@@ -50,6 +51,7 @@ struct Keys {
     target: Vec<Settings>,
     inventory: Vec<inventory::Keys>,
     recording: Retention,
+    metrics: Filter,
     traps: Option<TrapOptions>,
     console_url: Option<String>,
     notify: Vec<notify::Keys>,
@@ -104,6 +106,8 @@ pub struct Config {
     pub default_data_dir: PathBuf,
     /// How much to keep.
     pub retention: Retention,
+    /// What `/metrics` shows.
+    pub metrics: Filter,
     /// The SNMP trap receiver, if it is on.
     pub traps: Option<TrapOptions>,
     /// The cabling plan.
@@ -181,6 +185,7 @@ impl Config {
             data_dir: flags.data_dir.clone().or(keys.data_dir),
             default_data_dir: "fabricscope-data".into(),
             retention: keys.recording,
+            metrics: keys.metrics,
             traps: keys.traps,
             cabling: cabling.map_err(under("links", flags.links.is_some()))?.unwrap_or_default().into(),
             rules: rules.map_err(under("rules", flags.rules.is_some()))?.unwrap_or_default(),

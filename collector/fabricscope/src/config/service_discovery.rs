@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fabricscope_sources::{Address, Failure, Secret, TlsOptions};
 use serde::Deserialize;
 use serde_json::Value;
@@ -53,11 +53,15 @@ impl Group {
 /// The groups in a JSON or YAML file; `None` if the file's name says that it is neither.
 pub(super) fn read_file(path: &Path) -> Option<Result<Vec<Group>>> {
     let parse: fn(&str) -> Result<Vec<Group>> = match path.extension()?.to_ascii_lowercase().to_str()? {
-        "json" => |text| Ok(serde_json::from_str(text)?),
+        "json" => from_json,
         "yaml" | "yml" => |text| Ok(serde_saphyr::from_str(text)?),
         _ => return None,
     };
     Some(std::fs::File::open(path).map_err(Into::into).and_then(text).and_then(|text| parse(&text)))
+}
+
+fn from_json(text: &str) -> Result<Vec<Group>> {
+    serde_json::from_str(text).context("this is not a JSON list of target groups")
 }
 
 fn text(source: impl Read) -> Result<String> {
@@ -65,7 +69,7 @@ fn text(source: impl Read) -> Result<String> {
     ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than {} MB", MAX_BYTES >> 20);
     // A file that is being rewritten is empty for a moment, which must not remove every target.
     ensure!(!text.trim().is_empty(), "it is empty; write [] for no targets");
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(fabricscope_model::composed(text.trim_start_matches('\u{feff}')).into_owned())
 }
 
 /// A server that lists targets.
@@ -104,6 +108,6 @@ impl Endpoint {
         }
         let reply = request.send().map_err(|error| Failure::from_transport(&error.without_url()))?;
         ensure!(reply.status().is_success(), "the server answered {}", reply.status());
-        Ok(serde_json::from_str(&text(reply)?)?)
+        from_json(&text(reply)?)
     }
 }

@@ -198,6 +198,9 @@ impl Template {
 
     pub(super) fn target(&self, own: Settings) -> Result<Target, Refusal> {
         let address = own.address.clone().ok_or(("address", "it is missing".to_owned()))?;
+        if own.name.as_ref().is_some_and(|name| name.trim().contains(char::is_control)) {
+            return Err(("name", "it holds a line break, a tab or another control character".into()));
+        }
         let protocol = [address.protocol()];
         own.profile.iter().try_for_each(|name| check_profile(name, &self.profiles, &protocol))?;
         let (settings, flags) = (self.defaults.clone().under(own), &self.flags.target);
