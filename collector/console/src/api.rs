@@ -4,19 +4,28 @@ use std::sync::Arc;
 
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use fabricscope_model::{self as model, Incident, Kind, Severity, TargetStatus};
-use fabricscope_pipeline::Fabric;
+use fabricscope_model::{self as model, Incident, Kind, Severity, TargetStatus, Time};
 use serde::Deserialize;
 
-pub(crate) fn routes() -> Router<Arc<Fabric>> {
+use crate::{Console, HostList, HostVerdict};
+
+const OPENAPI: &str = include_str!("../assets/openapi.json");
+
+pub(crate) fn routes() -> Router<Arc<Console>> {
     Router::new()
         .route("/incidents", get(incidents))
         .route("/incidents/{id}", get(incident))
         .route("/targets", get(targets))
+        .route("/verdict", get(verdict))
+        .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], OPENAPI)))
+        .fallback(async |uri: Uri| {
+            Refusal(StatusCode::NOT_FOUND, format!("no route {}; see /api/v1/openapi.json", uri.path()))
+        })
 }
 
 /// A refused request, answered as `{"error": "…"}`.
@@ -43,11 +52,11 @@ struct Filter {
 }
 
 async fn incidents(
-    State(fabric): State<Arc<Fabric>>,
+    State(console): State<Arc<Console>>,
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Result<Json<Vec<Arc<Incident>>>, Refusal> {
     let Query(Filter { state, kind, severity }) = filter?;
-    let mut incidents = fabric.incidents();
+    let mut incidents = console.fabric.incidents();
     incidents.retain(|incident| {
         state.is_none_or(|state| incident.state == state)
             && kind.is_none_or(|kind| incident.kind == kind)
@@ -57,15 +66,42 @@ async fn incidents(
 }
 
 async fn incident(
-    State(fabric): State<Arc<Fabric>>,
+    State(console): State<Arc<Console>>,
     Path(id): Path<String>,
 ) -> Result<Json<Arc<Incident>>, Refusal> {
-    fabric
+    console
+        .fabric
         .incident(&id)
         .map(Json)
         .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("id: no incident {id:?}")))
 }
 
-async fn targets(State(fabric): State<Arc<Fabric>>) -> Json<Vec<TargetStatus>> {
-    Json(fabric.targets())
+async fn targets(State(console): State<Arc<Console>>) -> Json<Vec<TargetStatus>> {
+    Json(console.targets())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Question {
+    hosts: HostList,
+    from: Option<Time>,
+    to: Option<Time>,
+}
+
+async fn verdict(
+    State(console): State<Arc<Console>>,
+    question: Result<Query<Question>, QueryRejection>,
+) -> Result<Json<HostVerdict>, Refusal> {
+    let Query(Question { hosts, from, to }) = question?;
+    let verdict = blocking(move || console.verdict(&hosts, from, to)).await?;
+    verdict.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+}
+
+/// Runs work that waits for the engine or reads the recording.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Refusal> {
+    let failed =
+        |error: tokio::task::JoinError| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string());
+    tokio::task::spawn_blocking(work).await.map_err(failed)
 }

@@ -1,18 +1,39 @@
-//! The HTTP routes: `/metrics`, the health checks and the API.
+//! Everything served over HTTP: `/metrics`, the health checks, the API and the pages. The report is drawn by
+//! the same code as the pages.
 
 mod api;
 mod auth;
+mod console;
+mod coverage;
+mod draw;
+#[cfg(test)]
+mod fixture;
+mod history;
+mod hosts;
+mod http;
 mod metrics;
+mod pages;
+mod review;
+mod scene;
 mod silences;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
-use fabricscope_pipeline::{Fabric, Silences};
+pub use console::Console;
+pub use coverage::Coverage;
+use fabricscope_pipeline::Silences;
+pub use history::{History, Recorded};
+pub use hosts::{Answer, HostList, HostVerdict, Part};
+pub use http::{HttpOptions, Tls, serve};
 pub use metrics::WriteMetrics;
+pub use review::Review;
 
 /// Who may ask. It has no `Debug`, since it holds the token.
 #[derive(Clone)]
@@ -23,27 +44,39 @@ pub struct Access {
     pub loopback: bool,
 }
 
+/// What a running collector serves and a replay does not.
+pub struct Collecting {
+    /// The maintenance windows.
+    pub silences: Arc<Silences>,
+    /// Writes `/metrics`.
+    pub metrics: Arc<WriteMetrics>,
+}
+
 /// All routes.
-pub fn router(
-    fabric: Arc<Fabric>,
-    silences: Arc<Silences>,
-    metrics: Arc<WriteMetrics>,
-    access: Access,
-) -> Router {
-    let api = api::routes().merge(silences::routes(silences, fabric.clock, &access));
-    let mut guarded = Router::new().nest("/api/v1", api).merge(metrics::route(metrics));
-    if let Some(token) = access.token {
-        guarded = guarded.layer(axum::middleware::from_fn_with_state(token, auth::require_token));
+pub fn router(console: Console, collecting: Option<Collecting>, access: Access) -> Router {
+    let (mut api, mut guarded) = (api::routes(), pages::routes());
+    if let Some(Collecting { silences, metrics }) = collecting {
+        api = api.merge(silences::routes(silences, console.fabric.clock, &access));
+        guarded = guarded.merge(metrics::route(metrics));
     }
-    guarded.route("/healthz", get("ok\n")).route("/readyz", get(ready)).with_state(fabric)
+    guarded = guarded.nest("/api/v1", api).layer(from_fn(http::limit_body));
+    if let Some(token) = access.token {
+        guarded = guarded.layer(from_fn_with_state(token, auth::require_token));
+    }
+    let routes = guarded.route("/healthz", get("ok\n")).route("/readyz", get(ready));
+    routes.layer(from_fn(http::confine_browser)).with_state(Arc::new(console))
 }
 
 /// Ready once the engine runs and every target has been tried, or one answers. A dead target does not make
-/// the collector unready: that would hide the very metrics that report it.
-async fn ready(State(fabric): State<Arc<Fabric>>) -> (StatusCode, &'static str) {
-    let targets = fabric.targets();
+/// the collector unready: that would hide the very metrics that report it. A correlator that stands by
+/// is not ready, so that a load balancer follows the owner.
+async fn ready(State(console): State<Arc<Console>>) -> (StatusCode, &'static str) {
+    let targets = console.targets();
     let tried = targets.iter().any(|target| target.up) || targets.iter().all(|target| target.error.is_some());
-    if tried && fabric.counts().ticked_at.is_some() {
+    let counts = console.fabric.counts();
+    if counts.standby {
+        (StatusCode::SERVICE_UNAVAILABLE, "standing by\n")
+    } else if console.past.is_some() || tried && counts.ticked_at.is_some() {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "starting\n")

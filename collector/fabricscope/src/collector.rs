@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use fabricscope_model::Input;
 #[cfg(feature = "kafka")]
 use fabricscope_outputs::kafka;
@@ -13,12 +13,12 @@ use fabricscope_outputs::notify::Notifier;
 use fabricscope_pipeline::{Duty, Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
 use fabricscope_sources::{Shared, Sources};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Config;
 use crate::outcome::{BadInput, Outcome, Verdict};
 use crate::roster::Roster;
+use crate::server::Server;
 
 /// How long outlets may take to deliver what they hold at exit.
 const FLUSH: Duration = Duration::from_secs(3);
@@ -45,18 +45,16 @@ pub async fn run(
     let mut hangup = signal(SignalKind::hangup())?;
     let config = load().bad_input()?;
     let roster = Roster::start(&config, None).await.bad_input()?;
-    let listener = (TcpListener::bind(config.listen).await).with_context(|| {
-        format!("cannot listen on {}; choose another address with --listen", config.listen)
-    })?;
-    let url = format!("http://{}", listener.local_addr()?);
+    let server = Server::bind(&config).await?;
+    let url = server.url.clone();
 
     let shared = Arc::new(Shared::new(config.profiles.clone()));
     if let Some(options) = &config.traps {
         tracing::info!("receiving SNMP traps on {}", shared.snmp.receive_traps(options).await?);
     }
     let (memory, recorder, data_dir) = recall(&config)?;
-    let mut outlets = vec![recorder, witness];
-    outlets.extend(outputs(&config, listener.local_addr()?, data_dir.as_deref())?);
+    let mut outlets = vec![recorder, witness, server.outlet()];
+    outlets.extend(outputs(&config, server.address, data_dir.as_deref())?);
     let intake = Arc::new(OutletHealth::new("kafka_input"));
     outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets));
@@ -72,14 +70,7 @@ pub async fn run(
             kafka::Correlator::start(options, config.fabric.clone(), collector.pipeline.inlet(), intake)
         })
         .transpose()?;
-    crate::server::serve(
-        listener,
-        &config,
-        collector.fabric.clone(),
-        Arc::new(silences),
-        data_dir.as_deref(),
-    )?;
-    tracing::info!("listening on {url}");
+    server.serve(&config, collector.fabric.clone(), Arc::new(silences), data_dir.as_deref());
     listening(&url, data_dir.as_deref());
     drop(config);
 

@@ -85,7 +85,7 @@ impl From<TargetFlags> for RunFlags {
 }
 
 /// Reads `host:port`; `:port` alone means every IPv4 address, as it does for Prometheus's own programs.
-pub(super) fn parse_listen(text: &str) -> Result<SocketAddr, String> {
+pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
     let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
     let address = full.to_socket_addrs().ok().and_then(|mut found| found.next());
     address.ok_or_else(|| format!("{text:?} is not an address and port, such as 127.0.0.1:9780"))

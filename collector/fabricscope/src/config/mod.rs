@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use fabricscope_console::{HttpOptions, Tls};
 use fabricscope_engine::Rules;
 use fabricscope_model::{Cable, Name};
 use fabricscope_outputs::notify::{Receiver, Site};
@@ -22,7 +23,7 @@ use fabricscope_recording::Retention;
 use fabricscope_sources::profile::Profiles;
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
-pub use flags::{RunFlags, TargetFlags};
+pub use flags::{RunFlags, TargetFlags, parse_listen};
 pub use inventory::Inventory;
 use serde::{Deserialize, Deserializer};
 pub use shard::Shard;
@@ -42,6 +43,7 @@ struct Keys {
     #[serde(deserialize_with = "listen_address")]
     listen: Option<SocketAddr>,
     token_file: Option<PathBuf>,
+    http: HttpOptions,
     data_dir: Option<PathBuf>,
     interval: Option<Period>,
     links: Option<PathBuf>,
@@ -83,7 +85,7 @@ impl TryFrom<Value> for Period {
 }
 
 fn listen_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
-    flags::parse_listen(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
+    parse_listen(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 /// Everything that a collector needs, read and checked.
@@ -98,6 +100,8 @@ pub struct Config {
     pub shard: Option<Shard>,
     /// Where HTTP is served.
     pub listen: SocketAddr,
+    /// The certificate to serve HTTPS with.
+    pub tls: Option<Tls>,
     /// The token that HTTP requires.
     pub token: Option<Secret>,
     /// The recording's folder, if the user chose one.
@@ -181,6 +185,7 @@ impl Config {
             duty: Duty::Standalone,
             shard,
             listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
+            tls: keys.http.tls(fabricscope_sources::crypto()).map_err(|why| file.error(&["http"], &why))?,
             token: token.map_err(|why| file.error(&["token_file"], &why))?,
             data_dir: flags.data_dir.clone().or(keys.data_dir),
             default_data_dir: "fabricscope-data".into(),
@@ -222,13 +227,23 @@ impl Config {
         false
     }
 
+    /// `http` or `https`.
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
     /// The collector as pages name it, given the address that it listens on.
     pub fn site(&self, listen: SocketAddr) -> Site {
+        let scheme = self.scheme();
         let own = match listen.ip().is_unspecified() {
             true => {
-                format!("http://{}:{}", rustix::system::uname().nodename().to_string_lossy(), listen.port())
+                format!(
+                    "{scheme}://{}:{}",
+                    rustix::system::uname().nodename().to_string_lossy(),
+                    listen.port()
+                )
             }
-            false => format!("http://{listen}"),
+            false => format!("{scheme}://{listen}"),
         };
         let console_url = self.console_url.as_ref().unwrap_or(&own).trim_end_matches('/').to_owned();
         Site { fabric: self.fabric.clone(), collector: self.collector.clone(), console_url }

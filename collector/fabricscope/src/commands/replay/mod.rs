@@ -5,6 +5,7 @@ pub mod input;
 pub mod player;
 mod progress;
 mod prometheus;
+pub mod show;
 pub mod window;
 
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use fabricscope_model::{Incident, Severity};
 
 use self::input::{InputFlags, WindowFlags};
 use self::player::{Coverage, Player};
+use self::show::{Show, ShowFlags};
 use self::window::Window;
 use crate::config::read_rules;
 use crate::outcome::{BadInput, Outcome, Verdict};
@@ -38,6 +40,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    show: ShowFlags,
+    #[command(flatten)]
     flags: InputFlags,
 }
 
@@ -54,13 +58,13 @@ pub fn run(args: Args) -> Outcome {
     let mut player = Player::new(window, rules.clone());
     // Where no collector left its verdicts, the input's own rules are played beside the new ones.
     let mut baseline = (rules.is_some() && raised.is_none()).then(|| Player::new(window, None));
+    let mut show = Show::new(&args.show, &args.input, &args.flags, window)?;
     let mut reading = opened.read(window, rules.is_none())?;
     let stop_after = chosen.filter(|_| args.window.to.is_none());
     while let Some(entry) = reading.next_entry()? {
-        [Some(&mut player), baseline.as_mut()]
-            .into_iter()
-            .flatten()
-            .for_each(|player| drop(player.play(&entry)));
+        let changes = player.play(&entry);
+        baseline.iter_mut().for_each(|baseline| drop(baseline.play(&entry)));
+        show.iter_mut().try_for_each(|show| show.observe(&entry, &changes, &player))?;
         if stop_after.is_some_and(|incident| player.is_past(&incident.id)) {
             break;
         }
@@ -91,14 +95,21 @@ pub fn run(args: Args) -> Outcome {
     }
     let changes = rules.map(|_| changes::describe(against, &before, &incidents));
 
+    let printed = print(args.json, &player.coverage, &incidents, changes);
+    // The report is still wanted when a reader of the text has stopped early.
+    show.map(|show| show.finish(&player, incidents)).transpose()?;
+    printed
+}
+
+fn print(json: bool, coverage: &Coverage, incidents: &[Incident], changes: Option<String>) -> Outcome {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    if args.json {
-        for incident in &incidents {
+    if json {
+        for incident in incidents {
             writeln!(out, "{}", serde_json::to_string(incident)?)?;
         }
         changes.iter().for_each(|changes| eprint!("{changes}"));
     } else {
-        writeln!(out, "{}", summary(&player.coverage, &incidents))?;
+        writeln!(out, "{}", summary(coverage, incidents))?;
         let blocks = incidents.iter().map(explanation).chain(changes);
         blocks.into_iter().try_for_each(|block| write!(out, "\n{block}"))?;
     }

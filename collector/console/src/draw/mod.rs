@@ -1,0 +1,9 @@
+//! The pictures that the pages and the report share. Geometry is worked out here; templates write the SVG.
+
+pub(crate) mod axis;
+pub(crate) mod chart;
+pub(crate) mod map;
+pub(crate) mod measure;
+pub(crate) mod text;
+pub(crate) mod traces;
+pub(crate) mod tree;

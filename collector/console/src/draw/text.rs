@@ -1,0 +1,103 @@
+//! Numbers, times and names as people read them.
+
+use std::time::Duration;
+
+use fabricscope_model::{Kind, Time};
+
+/// Stands for a value that is not known.
+pub(crate) const UNKNOWN: &str = "–";
+
+/// A share of 1. A small share is never rounded to nothing.
+pub(crate) fn percent(ratio: f64) -> String {
+    match ratio * 100.0 {
+        ..=0.0 => "0%".into(),
+        ..0.1 => "<0.1%".into(),
+        share @ ..9.95 => format!("{share:.1}%"),
+        share => format!("{share:.0}%"),
+    }
+}
+
+/// Three significant digits and an SI prefix: `412 k`, or with a unit `400 Gb/s`.
+pub(crate) fn scaled(value: f64, unit: &str) -> String {
+    let scales = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (scale, prefix) = scales.into_iter().find(|(scale, _)| value >= scale * 0.9995).unwrap_or((1.0, ""));
+    let places = match value / scale {
+        99.95.. => 0,
+        9.995.. => 1,
+        0.1.. => 2,
+        _ => 3,
+    };
+    let digits = format!("{:.places$}", value / scale);
+    let digits = if places > 0 { digits.trim_end_matches('0').trim_end_matches('.') } else { &digits };
+    let space = if prefix.is_empty() && (unit.is_empty() || unit.starts_with('/')) { "" } else { " " };
+    format!("{digits}{space}{prefix}{unit}")
+}
+
+/// `1 link`, `8,192 links`, `2 switches`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", groups.join(","))
+}
+
+/// `2026-09-21 14:13:52`, in UTC.
+pub(crate) fn date_time(time: Time) -> String {
+    time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
+}
+
+/// `14:13:52`, in UTC.
+pub(crate) fn clock(time: Time) -> String {
+    date_time(time).split_once(' ').map(|(_, clock)| clock.to_owned()).unwrap_or_default()
+}
+
+/// The two largest units: `45 s`, `3 min 20 s`, `2 d 4 h`.
+pub(crate) fn span(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "min"),
+        (seconds % 60, "s"),
+    ];
+    let shown = parts.iter().skip_while(|part| part.0 == 0).take(2).filter(|part| part.0 > 0);
+    let shown: Vec<_> = shown.map(|(number, unit)| format!("{number} {unit}")).collect();
+    if shown.is_empty() { "0 s".into() } else { shown.join(" ") }
+}
+
+/// At most `most` characters. The end is kept, since that is where the names of one fabric differ.
+pub(crate) fn tail(name: &str, most: usize) -> String {
+    match name.chars().count() {
+        length if length <= most => name.to_owned(),
+        length => std::iter::once('…').chain(name.chars().skip(length + 1 - most)).collect(),
+    }
+}
+
+/// `PFC deadlock` for `pfc_deadlock`.
+pub(crate) fn kind(kind: Kind) -> String {
+    let (first, rest) = kind.name().split_once('_').unwrap_or((kind.name(), ""));
+    let first = match first {
+        "pcie" => "PCIe".to_owned(),
+        "pfc" | "ecn" | "cnp" | "ecmp" => first.to_uppercase(),
+        _ => first[..1].to_uppercase() + &first[1..],
+    };
+    format!("{first} {}", rest.replace('_', " ")).trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_short_and_small_ones_do_not_vanish() {
+        assert_eq!([0.0, 0.0002, 0.034, 0.996].map(percent), ["0%", "<0.1%", "3.4%", "100%"]);
+        let rates = [0.0, 0.017, 120.0, 999_900.0, 41_250.0].map(|rate| scaled(rate, "/s"));
+        assert_eq!(rates, ["0/s", "0.017/s", "120/s", "1 M/s", "41.2 k/s"]);
+        assert_eq!(count(8192, "switch"), "8,192 switches");
+        assert_eq!(span(Duration::from_secs(3620)), "1 h");
+    }
+}

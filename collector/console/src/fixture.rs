@@ -1,0 +1,107 @@
+//! A small replay for the tests.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fabricscope_model::{
+    BatchWriter, FactKey, Incident, Input, Name, Origin, Protocol, Record, Role, Signal, Time, Value,
+};
+use fabricscope_pipeline::{LinkView, PortView};
+use serde_json::json;
+
+use crate::{Console, History, Review};
+
+/// Records held in memory.
+#[derive(Default)]
+pub struct Tape {
+    records: Vec<Record>,
+    writers: HashMap<String, BatchWriter>,
+}
+
+impl Tape {
+    pub fn time(second: u64) -> Time {
+        Time::from_secs(1_790_000_000 + second as i64)
+    }
+
+    pub fn batch(&mut self, second: u64, device: &str, fill: impl FnOnce(&mut BatchWriter)) {
+        let writer =
+            self.writers.entry(device.into()).or_insert_with(|| BatchWriter::new(device, Protocol::File));
+        fill(writer);
+        let origin = Arc::new(Origin { fabric: "lab".into(), collector: "c1".into(), epoch: Self::time(0) });
+        let (sequence, input) = (self.records.len() as u64, Input::Batch(writer.take(None)));
+        self.records.push(Record { origin, sequence, at: Self::time(second), input });
+    }
+}
+
+impl History for Tape {
+    fn begins(&self) -> Option<Time> {
+        Some(self.records.first()?.at)
+    }
+
+    fn read(&self, _: Time, _: Time, _: &[Name], visit: &mut dyn FnMut(&Record)) -> Result<(), String> {
+        self.records.iter().for_each(visit);
+        Ok(())
+    }
+}
+
+fn port(device: &str, port: &str, role: Role) -> PortView {
+    PortView {
+        device: device.into(),
+        port: port.into(),
+        role,
+        tier: u8::from(role == Role::Switch),
+        monitored: role == Role::Switch,
+        up: Some(true),
+        speed_bps: Some(400e9),
+        paused_ratio: None,
+        pausing_ratio: None,
+        pause_is_bound: false,
+        tx_utilisation: None,
+        rx_utilisation: None,
+        errors_per_second: None,
+    }
+}
+
+/// 100 s of one switch with the hosts `root`, `gpu2` and `gpu3`, which run no agent. From 40 to 70 s `root` pauses
+/// the switch, which pauses `gpu2`. `root` is also the description of its switch port.
+pub fn storm(root: &str) -> Console {
+    let mut tape = Tape::default();
+    for second in 0..=100 {
+        tape.batch(second, "leaf1", |writer| {
+            let paused = Value::counter((second.clamp(40, 70) - 40) * 990_000_000);
+            writer.sample("Ethernet1", Signal::PfcRxPauseSeconds, Some(3), paused);
+            writer.sample("Ethernet2", Signal::PfcTxPauseSeconds, Some(3), paused);
+            writer.sample("Ethernet1", Signal::OpticRxPowerDbm, Some(1), Value::gauge(-9.5));
+            writer.fact(Some("Ethernet1"), FactKey::RxPowerLowWarning, None, "-8");
+            writer.fact(Some("Ethernet1"), FactKey::Description, None, root);
+        });
+    }
+    let at = |device: &str, port: &str| json!({ "device": device, "port": port });
+    let incident: Incident = serde_json::from_value(json!({
+        "id": "storm-1", "fabric": "lab", "kind": "pause_storm", "cause": "stuck_nic", "severity": "critical",
+        "state": "resolved", "title": format!("{root} eth0 is pausing leaf1 Ethernet1"),
+        "root": { "device": root, "port": "eth0", "priority": 3, "peer": at("leaf1", "Ethernet1") },
+        "started_at": Tape::time(40), "detected_at": Tape::time(43), "ended_at": Tape::time(70),
+        "affected": [
+            { "device": "leaf1", "port": "Ethernet1", "hops": 1, "paused_by": at(root, "eth0"), "host": false },
+            { "device": "gpu2", "port": "eth0", "hops": 2, "paused_by": at("leaf1", "Ethernet2"), "host": true },
+        ],
+        "evidence": [{ "device": "leaf1", "port": "Ethernet1", "measure": "paused_ratio", "value": 0.99, "text": root }],
+        "unobserved": [], "action": format!("Drain {root}."),
+    }))
+    .unwrap();
+    let link = |(host, number): (&str, u8)| LinkView {
+        end: port(host, "eth0", Role::Host),
+        peer: Some(port("leaf1", &format!("Ethernet{number}"), Role::Switch)),
+    };
+    let links = [root, "gpu2", "gpu3"].into_iter().zip(1..).map(link).collect();
+    let mut review = Review::default();
+    tape.records.iter().for_each(|record| review.observe(record, &[], Vec::new));
+    review.finish(
+        "night.csv".into(),
+        (Tape::time(0), Tape::time(100)),
+        vec![incident],
+        links,
+        Some(Arc::new(tape)),
+    )
+}

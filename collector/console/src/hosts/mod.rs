@@ -1,0 +1,245 @@
+//! "Is it the network?", for a list of hosts and a window of time.
+
+mod list;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricscope_model::{
+    Incident, Kind, Name, PortRef, Severity, Signal, Time, natural_order, port_key, short_host_name,
+};
+pub use list::HostList;
+use serde::{Deserialize, Serialize};
+
+use crate::Console;
+use crate::draw::text;
+use crate::scene::Scene;
+
+/// How far back a running collector looks when no start is given.
+const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
+/// Without one of these, the commonest faults of a lossless fabric leave no trace.
+const BACK_PRESSURE: [Signal; 7] = [
+    Signal::PfcRxFrames,
+    Signal::PfcTxFrames,
+    Signal::PfcRxPauseSeconds,
+    Signal::PfcTxPauseSeconds,
+    Signal::PauseRxFrames,
+    Signal::PauseTxFrames,
+    Signal::IbXmitWaitTicks,
+];
+
+fabricscope_model::words! {
+    /// Whether the network troubled the hosts.
+    pub enum Answer as "answer" {
+        Yes = "yes", "A warning or critical incident touched at least one of them.";
+        No = "no", "All were observed throughout, and no such incident touched them.";
+        CannotTell = "cannot_tell", "No such incident is known, and not all were observed throughout.";
+    }
+}
+
+fabricscope_model::words! {
+    /// A host's part in an incident.
+    pub enum Part as "part" {
+        Root = "root", "The fault is in the host, on one of its links or in the switch that it is cabled to.";
+        Victim = "victim", "The host suffered from a fault elsewhere.";
+    }
+}
+
+/// The answer and its grounds. Its JSON form is published.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HostVerdict {
+    /// The answer.
+    pub answer: Answer,
+    /// The start of the window.
+    pub from: Time,
+    /// Its end.
+    pub to: Time,
+    /// Each host that an incident touched, once for each incident.
+    pub touched: Vec<Touched>,
+    /// Those incidents.
+    pub incidents: Vec<Arc<Incident>>,
+    /// The hosts that were not observed throughout.
+    pub unobserved: Vec<Unseen>,
+}
+
+/// A host that an incident touched.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Touched {
+    /// The host, as it was asked for.
+    pub host: String,
+    /// Its part.
+    pub part: Part,
+    /// The incident's id.
+    pub incident: String,
+}
+
+/// A host that was not observed throughout.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unseen {
+    /// The host, as it was asked for.
+    pub host: String,
+    /// What is missing, in plain words.
+    pub text: String,
+}
+
+/// The ports that face each device, by the device's name as a scheduler may spell it.
+type Cabling = HashMap<String, (Name, Vec<PortRef>)>;
+
+fn host_key(name: &str) -> String {
+    short_host_name(name).to_lowercase()
+}
+
+impl Console {
+    /// Judges the window. It ends now by default, and starts an hour before its end or when observation began.
+    pub fn verdict(
+        &self,
+        hosts: &HostList,
+        from: Option<Time>,
+        to: Option<Time>,
+    ) -> Result<HostVerdict, String> {
+        let scene = Scene::new(self, false);
+        let to = match &self.past {
+            Some(past) => to.unwrap_or(past.to.max(from.unwrap_or_default())),
+            None => to.unwrap_or(scene.now).min(scene.now),
+        };
+        let from = from.unwrap_or_else(|| match &self.past {
+            Some(past) if past.from == Time::default() => to,
+            Some(past) => past.from.min(to),
+            None => (to - DEFAULT_WINDOW).max(self.fabric.clock.started_at().min(to)),
+        });
+        if from > to {
+            return Err(format!("from: {from} is after the end of the window, {to}"));
+        }
+
+        if let Some(why) = self.abstention() {
+            let unobserved =
+                hosts.names.iter().map(|host| Unseen { host: host.clone(), text: why.into() }).collect();
+            let (touched, incidents) = Default::default();
+            return Ok(HostVerdict { answer: Answer::CannotTell, from, to, touched, incidents, unobserved });
+        }
+
+        let mut cabling = Cabling::new();
+        for (port, peer) in scene.ports() {
+            let host =
+                cabling.entry(host_key(&port.device)).or_insert_with(|| (port.device.clone(), Vec::new()));
+            host.1.extend(peer.map(crate::scene::port_ref));
+        }
+        let (mut touched, mut incidents) = (Vec::new(), Vec::new());
+        for incident in &scene.incidents {
+            let during = incident.started_at <= to && incident.ended_at.unwrap_or(scene.now) >= from;
+            if during && incident.severity > Severity::Info && incident.kind != Kind::TelemetryLost {
+                let found = touched_by(incident, hosts, &cabling);
+                incidents.extend((!found.is_empty()).then(|| incident.clone()));
+                touched.extend(found);
+            }
+        }
+        touched.sort_by_cached_key(|touch| (touch.part, natural_order(&touch.host)));
+
+        let unobserved = self.unobserved(hosts, &cabling, from, to);
+        let answer = match (touched.is_empty(), unobserved.is_empty()) {
+            (false, _) => Answer::Yes,
+            (true, true) => Answer::No,
+            (true, false) => Answer::CannotTell,
+        };
+        Ok(HostVerdict { answer, from, to, touched, incidents, unobserved })
+    }
+
+    /// A host is observed through its own agent, or through all the switches that it is cabled to.
+    fn unobserved(&self, hosts: &HostList, cabling: &Cabling, from: Time, to: Time) -> Vec<Unseen> {
+        let devices = self.fabric.table.snapshot();
+        let devices: HashMap<_, _> = devices.iter().map(|device| (&device.name, device)).collect();
+        let mut judged = HashMap::<Name, Option<String>>::new();
+        let mut blindness = |device: &Name| {
+            let judge = || match self.coverage.first_gap(device, from, to) {
+                Some((start, end)) => {
+                    Some(format!("no data from {} to {} UTC", text::date_time(start), text::date_time(end)))
+                }
+                None => (devices.get(device))
+                    .filter(|device| {
+                        !device.readings().any(|one| BACK_PRESSURE.contains(&one.series().signal))
+                    })
+                    .map(|_| "no pause or credit counters".to_owned()),
+            };
+            judged.entry(device.clone()).or_insert_with(judge).clone()
+        };
+        let mut missing = |host: &str| {
+            let Some((device, facing)) = cabling.get(&host_key(host)) else {
+                let unknown = "not monitored, and no switch or cabling file names it";
+                return Some(if cabling.is_empty() { "no data at all" } else { unknown }.to_owned());
+            };
+            let own = blindness(device)?;
+            let switches: BTreeSet<_> = facing.iter().map(|port| &port.device).collect();
+            if switches.is_empty() {
+                return Some(own);
+            }
+            let (switch, why) = switches.into_iter().find_map(|switch| Some((switch, blindness(switch)?)))?;
+            Some(if why == own {
+                format!("{why}, nor from its switch")
+            } else {
+                format!("{own}; {switch} gave {why}")
+            })
+        };
+        hosts
+            .names
+            .iter()
+            .filter_map(|host| Some(Unseen { text: missing(host)?, host: host.clone() }))
+            .collect()
+    }
+}
+
+fn touched_by(incident: &Incident, hosts: &HostList, cabling: &Cabling) -> Vec<Touched> {
+    let root = &incident.root;
+    let victims: HashSet<_> = incident.affected.iter().map(|victim| host_key(&victim.device)).collect();
+    let held: HashSet<_> =
+        incident.affected.iter().map(|victim| (&victim.device, port_key(&victim.port))).collect();
+    let part = |host: &str| {
+        let key = host_key(host);
+        let facing = cabling.get(&key).map_or(&[][..], |(_, facing)| facing);
+        let on_root_link = host_key(&root.device) == key
+            || root.peer.as_ref().is_some_and(|peer| host_key(&peer.device) == key)
+            || root.port.is_none() && facing.iter().any(|port| port.device == root.device);
+        let victim = victims.contains(&key)
+            || facing.iter().any(|port| held.contains(&(&port.device, port_key(&port.port))));
+        // A congested link is sound: the traffic is at fault, and draining its host would mend nothing.
+        let at_fault = on_root_link && incident.kind != Kind::Congestion;
+        at_fault.then_some(Part::Root).or((on_root_link || victim).then_some(Part::Victim))
+    };
+    let touch = |host: &String| {
+        Some(Touched { part: part(host)?, host: host.clone(), incident: incident.id.clone() })
+    };
+    hosts.names.iter().filter_map(touch).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Tape, storm};
+
+    fn ask(hosts: &str, from: u64, to: u64) -> HostVerdict {
+        storm("gpu1").verdict(&hosts.parse().unwrap(), Some(Tape::time(from)), Some(Tape::time(to))).unwrap()
+    }
+
+    #[test]
+    fn the_root_and_its_victims_are_told_apart() {
+        let verdict = ask("GPU1.example.net,gpu[2-3]", 0, 100);
+        let parts: Vec<_> = verdict.touched.iter().map(|touch| (&*touch.host, touch.part)).collect();
+        assert_eq!(parts, [("GPU1.example.net", Part::Root), ("gpu2", Part::Victim)]);
+        assert_eq!((verdict.answer, verdict.incidents.len()), (Answer::Yes, 1));
+    }
+
+    #[test]
+    fn a_host_seen_only_from_its_switch_is_cleared_outside_the_storm() {
+        assert_eq!(ask("gpu[1-3]", 0, 30).answer, Answer::No);
+        assert_eq!(ask("gpu3", 0, 100).answer, Answer::No);
+    }
+
+    #[test]
+    fn an_unknown_host_or_an_unwatched_time_cannot_be_cleared() {
+        let unknown = ask("gpu3,gpu9", 0, 100);
+        assert_eq!((unknown.answer, &*unknown.unobserved[0].host), (Answer::CannotTell, "gpu9"));
+        let late = ask("gpu3", 90, 500);
+        assert_eq!(late.answer, Answer::CannotTell);
+        assert!(late.unobserved[0].text.contains("leaf1 gave no data from"), "{:?}", late.unobserved);
+    }
+}

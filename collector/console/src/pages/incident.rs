@@ -1,0 +1,124 @@
+//! One incident: where to go, what to do, and why we say so.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::http::StatusCode;
+use fabricscope_model::{Affected, Incident, PortRef};
+use serde::Deserialize;
+
+use super::{Drawn, MOST_ROWS, Page, recall};
+use crate::api::Refusal;
+use crate::draw::axis::Axis;
+use crate::draw::chart::{Charts, Subject};
+use crate::draw::measure::{PHYSICAL, TRAFFIC, is_physical};
+use crate::draw::text;
+use crate::draw::traces::Traces;
+use crate::draw::tree::{Tree, spreads};
+use crate::scene::{Scene, root_port};
+
+const BEFORE: Duration = Duration::from_secs(60);
+const AFTER: Duration = Duration::from_secs(30);
+/// Of a longer incident the onset is shown, unless the reader asks for its end.
+const LONGEST_WINDOW: Duration = Duration::from_secs(900);
+const MOST_SUBJECTS: usize = 4;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Window {
+    #[default]
+    Onset,
+    End,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Parameters {
+    #[serde(default)]
+    window: Window,
+}
+
+/// An incident whose traces are still to be read.
+pub(super) struct Draft<'a> {
+    incident: &'a Incident,
+    tree: Tree,
+    subjects: Vec<Subject>,
+    pub traces: Traces,
+    window: Option<Window>,
+}
+
+#[derive(Template)]
+#[template(path = "incident.html")]
+pub(super) struct Story<'a> {
+    scene: &'a Scene<'a>,
+    incident: &'a Incident,
+    tree: Tree,
+    charts: Charts,
+    /// Which part is shown, of an incident too long for one window.
+    window: Option<Window>,
+    note: Option<String>,
+}
+
+pub(super) fn page(scene: &Scene<'_>, id: &str, Parameters { window }: Parameters) -> Drawn {
+    let incident = scene.console.fabric.incident(id).ok_or_else(|| {
+        let why = format!("No incident {id:?} is in memory. `fabricscope replay --serve` shows older ones.");
+        Refusal(StatusCode::NOT_FOUND, why)
+    })?;
+    let mut draft = Draft::new(scene, &incident, window);
+    let note = recall(scene, &mut [&mut draft.traces]);
+    Page::of(&incident.title, "Incidents", &draft.finish(scene, note))
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(scene: &Scene<'_>, incident: &'a Incident, window: Window) -> Self {
+        let (from, to) =
+            (incident.started_at - BEFORE, incident.ended_at.map_or(scene.now, |end| end + AFTER));
+        let to = to.min(scene.now);
+        let axis = match window {
+            Window::Onset => Axis::new(from, to.min(from + LONGEST_WINDOW)),
+            Window::End => Axis::new(from.max(to - LONGEST_WINDOW), to),
+        };
+        let (tree, subjects) = (Tree::new(scene, incident), subjects(scene, incident));
+        let traces =
+            Traces::new(axis, tree.ports().chain(subjects.iter().map(|subject| subject.port.clone())));
+        Self { incident, tree, subjects, traces, window: (to.since(from) > LONGEST_WINDOW).then_some(window) }
+    }
+
+    pub fn finish(self, scene: &'a Scene<'a>, note: Option<String>) -> Story<'a> {
+        let Self { incident, mut tree, subjects, traces, window } = self;
+        let widest = tree.animate(&traces).map(|step| traces.axis.time_of(step));
+        let moment = widest.unwrap_or(incident.detected_at);
+        let order = if is_physical(incident.kind) { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, &PHYSICAL[..2]] };
+        let during = (incident.started_at, incident.ended_at.unwrap_or(scene.now));
+        let charts =
+            Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, Some(during));
+        tree.step = charts.step;
+        Story { scene, incident, tree, charts, window, note }
+    }
+}
+
+/// The root, its peer, the nearest host among the victims, and then a victim for each distance.
+fn subjects(scene: &Scene<'_>, incident: &Incident) -> Vec<Subject> {
+    let port = |victim: &Affected| (PortRef::new(victim.device.clone(), victim.port.clone()), "victim");
+    let by_distance = incident.affected.chunk_by(|a, b| a.hops == b.hops).map(|ring| &ring[0]);
+    let host = incident.affected.iter().find(|victim| victim.host);
+    let witnesses = incident.evidence.iter().filter_map(|evidence| {
+        Some((PortRef::new(evidence.device.clone(), evidence.port.clone()?), "witness"))
+    });
+    let candidates = (root_port(incident).map(|port| (port, "root")).into_iter())
+        .chain(incident.root.peer.clone().map(|peer| (peer, "peer")))
+        .chain(host.into_iter().chain(by_distance).map(port))
+        .chain(witnesses);
+    let mut subjects = Vec::<Subject>::new();
+    for (port, part) in candidates {
+        if subjects.len() < MOST_SUBJECTS && subjects.iter().all(|subject| subject.port != port) {
+            subjects.push(Subject::new(scene, port, part));
+        }
+    }
+    subjects
+}
+
+impl Story<'_> {
+    fn lasted(&self) -> String {
+        text::span(self.incident.ended_at.unwrap_or(self.scene.now).since(self.incident.started_at))
+    }
+}

@@ -1,0 +1,213 @@
+//! One link: both ends, their modules' lanes against their limits, and their history.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use askama::Template;
+use axum::http::StatusCode;
+use fabricscope_model::{FactKey, Name, Time, parse_duration, port_key};
+use fabricscope_pipeline::{DeviceSnapshot, PortView};
+use serde::Deserialize;
+
+use super::links::pause_text;
+use super::overview::IncidentList;
+use super::{Drawn, Page, recall};
+use crate::api::Refusal;
+use crate::draw::axis::Axis;
+use crate::draw::chart::{Charts, Subject};
+use crate::draw::measure::{OPTICS, PHYSICAL, TRAFFIC, Unit, is_physical};
+use crate::draw::text;
+use crate::draw::traces::Traces;
+
+use crate::scene::{Href, Mark, Scene, port_ref};
+
+const WINDOWS: [&str; 4] = ["15m", "1h", "6h", "24h"];
+const INCIDENTS_SHOWN: usize = 5;
+/// The slider starts this far back, where both ends have reported.
+const SETTLED: Duration = Duration::from_secs(3);
+const FACTS: [(&str, FactKey); 13] = [
+    ("Description", FactKey::Description),
+    ("Module vendor", FactKey::ModuleVendor),
+    ("Module part", FactKey::ModulePart),
+    ("Module serial", FactKey::ModuleSerial),
+    ("MTU", FactKey::Mtu),
+    ("PFC priorities", FactKey::PfcPriorities),
+    ("PFC watchdog", FactKey::PfcWatchdogAction),
+    ("RDMA device", FactKey::RdmaDevice),
+    ("GUID", FactKey::Guid),
+    ("PCIe link", FactKey::PcieLink),
+    ("Driver", FactKey::Driver),
+    ("Firmware", FactKey::Firmware),
+    ("Software", FactKey::Software),
+];
+
+#[derive(Deserialize)]
+pub(super) struct Parameters {
+    device: String,
+    port: String,
+    /// The window's length.
+    last: Option<String>,
+    /// Its end.
+    to: Option<Time>,
+}
+
+#[derive(Template)]
+#[template(path = "link.html")]
+struct Link<'a> {
+    scene: &'a Scene<'a>,
+    mark: Mark,
+    /// The fault is in the link itself, so its modules come first.
+    physical: bool,
+    ends: Vec<End<'a>>,
+    /// A name, and a value for each end.
+    rows: Vec<(&'static str, Vec<String>)>,
+    incidents: IncidentList<'a>,
+    /// Each with whether it is the one shown.
+    windows: Vec<(&'static str, Href, bool)>,
+    charts: Charts,
+    note: Option<String>,
+}
+
+struct End<'a> {
+    view: &'a PortView,
+    facts: BTreeMap<FactKey, Name>,
+    gauges: Vec<Gauge>,
+}
+
+/// One reading of a module, between its limits. Positions run from 0 to 100.
+struct Gauge {
+    name: String,
+    value: String,
+    limits: String,
+    /// `alarm`, `warning`, or nothing.
+    breach: &'static str,
+    position: f64,
+    /// Where the span inside the alarms, then the span inside the warnings, starts and ends.
+    bands: Option<[(f64, f64); 2]>,
+}
+
+pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Parameters) -> Drawn {
+    let (end, peer) = (scene.ends(&device, &port))
+        .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("No port {port:?} of {device:?} is known.")))?;
+    let views = || std::iter::once(end).chain(peer);
+    let is_here = |device: &str, port: &str| {
+        views().any(|view| *view.device == *device && port_key(&view.port) == port_key(port))
+    };
+    let rooted = scene
+        .incidents
+        .iter()
+        .filter(|i| i.root.port.as_ref().is_some_and(|port| is_here(&i.root.device, port)));
+    let incidents = IncidentList::new(scene, rooted, INCIDENTS_SHOWN);
+
+    let last = last.unwrap_or(WINDOWS[0].into());
+    let length =
+        parse_duration(&last).map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("last: {why}")))?;
+    // The end of a replay is seldom the part of interest.
+    let worst = incidents.incidents.first().map(|incident| incident.detected_at);
+    let around = scene
+        .console
+        .past
+        .as_ref()
+        .map(|past| worst.unwrap_or(past.moment).max(past.from + length / 2) + length / 2);
+    let until = to.or(around).unwrap_or(scene.now).min(scene.now);
+    let began = scene.console.history.as_ref().and_then(|history| history.begins()).unwrap_or_default();
+    let axis = Axis::new((until - length).max(began).min(until - Duration::from_secs(1)), until);
+    let mut traces = Traces::new(axis, views().map(port_ref));
+    let note = recall(scene, &mut [&mut traces]);
+
+    let physical = incidents.incidents.first().is_some_and(|incident| is_physical(incident.kind));
+    let order = if physical { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, PHYSICAL] };
+    let subjects = views().map(|view| Subject::new(scene, port_ref(view), "")).collect();
+    let moment = worst.filter(|_| !scene.is_live()).unwrap_or(until - SETTLED);
+    let charts = Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, None);
+
+    let devices = scene.console.fabric.table.snapshot();
+    let ends: Vec<_> =
+        views().map(|view| End::new(view, devices.iter().find(|d| d.name == view.device))).collect();
+    let window = |name| {
+        (name, scene.href("/link", "", &[("device", &device), ("port", &port), ("last", name)]), name == last)
+    };
+    let (mark, rows, windows) = (scene.mark(end, peer), rows(&ends), WINDOWS.map(window).into());
+    Page::of(
+        port_ref(end).to_string(),
+        "Links",
+        &Link { scene, mark, physical, ends, rows, incidents, windows, charts, note },
+    )
+}
+
+fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
+    type Reading = fn(&PortView) -> Option<String>;
+    let readings: [(&str, Reading); 7] = [
+        ("State", |port| {
+            let state = port.up.map(|up| if up { "up" } else { "down" });
+            if port.monitored { state } else { Some("not monitored") }.map(str::to_owned)
+        }),
+        ("Speed", |port| Some(text::scaled(port.speed_bps?, "b/s"))),
+        ("Sending", |port| port.tx_utilisation.map(text::percent)),
+        ("Receiving", |port| port.rx_utilisation.map(text::percent)),
+        ("Pausing its peer", |port| Some(pause_text(port.pausing_ratio?, port.pause_is_bound))),
+        ("Paused by its peer", |port| Some(pause_text(port.paused_ratio?, port.pause_is_bound))),
+        ("Errors", |port| Some(text::scaled(port.errors_per_second?, "/s"))),
+    ];
+    let row = |name, value: &dyn Fn(&End<'_>) -> Option<String>| {
+        let values = ends.iter().map(|end| value(end).unwrap_or(text::UNKNOWN.into()));
+        ends.iter().any(|end| value(end).is_some()).then(|| (name, values.collect()))
+    };
+    let readings = readings.into_iter().filter_map(|(name, read)| row(name, &|end| read(end.view)));
+    let facts = FACTS
+        .into_iter()
+        .filter_map(|(name, key)| row(name, &|end| end.facts.get(&key).map(Name::to_string)));
+    readings.chain(facts).collect()
+}
+
+impl<'a> End<'a> {
+    fn new(view: &'a PortView, device: Option<&DeviceSnapshot>) -> Self {
+        let own = device.into_iter().flat_map(DeviceSnapshot::facts);
+        let own = own.filter(|fact| fact.port.as_ref().is_none_or(|port| *port == view.port));
+        let facts: BTreeMap<_, _> = own.map(|fact| (fact.key, fact.value)).collect();
+        let mut gauges = Vec::new();
+        for (name, signal, unit, limits) in OPTICS {
+            let limits =
+                limits.map(|key| facts.get(&key)?.parse().ok().filter(|limit: &f64| limit.is_finite()));
+            let readings = device.into_iter().flat_map(DeviceSnapshot::readings);
+            let readings =
+                readings.filter(|one| one.series().signal == signal && *one.series().port == view.port);
+            let lanes: BTreeSet<_> =
+                readings.map(|one| (one.series().index, one.value.as_counter())).collect();
+            gauges.extend(lanes.into_iter().map(|(lane, bits)| {
+                let name = lane.map_or(name.to_owned(), |lane| format!("{name}, lane {lane}"));
+                Gauge::new(name, unit, f64::from_bits(bits), limits)
+            }));
+        }
+        Self { view, facts, gauges }
+    }
+}
+
+impl Gauge {
+    fn new(name: String, unit: Unit, value: f64, limits: [Option<f64>; 4]) -> Self {
+        let [low_alarm, low_warning, high_warning, high_alarm] = limits;
+        let outside = |low: Option<f64>, high: Option<f64>| {
+            low.is_some_and(|low| value < low) || high.is_some_and(|high| value > high)
+        };
+        let breach = match () {
+            () if outside(low_alarm, high_alarm) => "alarm",
+            () if outside(low_warning, high_warning) => "warning",
+            () => "",
+        };
+        let (low, high) = (low_warning.or(low_alarm), high_warning.or(high_alarm));
+        let limits = match (low.map(|low| unit.show(low)), high.map(|high| unit.show(high))) {
+            (Some(low), Some(high)) => format!("{} to {high}", low.split(' ').next().unwrap_or_default()),
+            (Some(low), None) => format!("over {low}"),
+            (None, Some(high)) => format!("under {high}"),
+            (None, None) => "no limits given".into(),
+        };
+        let outer = low_alarm.or(low).zip(high_alarm.or(high)).filter(|(low, high)| low < high);
+        let place = |reading: f64| {
+            outer.map_or(0.0, |(low, high)| (10.0 + 80.0 * (reading - low) / (high - low)).clamp(2.0, 98.0))
+        };
+        let bands = outer
+            .zip(low.zip(high))
+            .map(|spans| <[_; 2]>::from(spans).map(|(low, high)| (place(low), place(high))));
+        Self { name, value: unit.show(value), limits, breach, position: place(value), bands }
+    }
+}

@@ -1,0 +1,134 @@
+//! The pages. Each is a function from a scene and its address's parameters to HTML.
+
+mod incident;
+mod link;
+mod links;
+mod overview;
+mod report;
+mod runbook;
+mod targets;
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+
+use crate::Console;
+use crate::api::{Refusal, blocking};
+use crate::draw::traces::Traces;
+use crate::scene::Scene;
+
+const STYLE: &str = include_str!("../../assets/console.css");
+const SCRIPT: &str = include_str!("../../assets/console.js");
+const ICON: &str = include_str!("../../assets/icon.svg");
+/// The most rows of a table; a search narrows them.
+const MOST_ROWS: usize = 200;
+
+/// However many people open the console during a storm, they take no more cores than this from detection.
+static DRAWING: Semaphore = Semaphore::const_new(2);
+
+pub(crate) fn routes() -> Router<Arc<Console>> {
+    let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
+    let one_incident = async |State(console), Path(id): Path<String>, query| {
+        draw(console, move |scene| incident::page(scene, &id, parameters(query)?)).await
+    };
+    Router::new()
+        .route("/", page(overview::page))
+        .route("/incidents", page(overview::all_incidents))
+        .route("/incidents/{id}", get(one_incident))
+        .route("/link", page(link::page))
+        .route("/links", page(links::ranked))
+        .route("/search", page(links::search))
+        .route("/targets", page(targets::page))
+        .route("/runbook", page(runbook::page))
+        .route("/assets/console.css", asset("text/css; charset=utf-8", STYLE))
+        .route("/assets/console.js", asset("text/javascript; charset=utf-8", SCRIPT))
+        .route("/assets/icon.svg", asset("image/svg+xml", ICON))
+        .fallback((StatusCode::NOT_FOUND, "there is no such page; the console is at /\n"))
+}
+
+/// The parameters of a page that has none.
+#[derive(Deserialize)]
+struct Nothing {}
+
+struct Page {
+    title: String,
+    /// The entry of the menu that it belongs to.
+    section: &'static str,
+    /// Whether it changes while the collector runs.
+    changing: bool,
+    body: String,
+}
+
+type Drawn = Result<Page, Refusal>;
+
+impl Page {
+    fn of(title: impl Into<String>, section: &'static str, body: &impl Template) -> Drawn {
+        Ok(Self { title: title.into(), section, changing: true, body: body.render()? })
+    }
+}
+
+impl From<askama::Error> for Refusal {
+    fn from(error: askama::Error) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    }
+}
+
+#[derive(Template)]
+#[template(path = "frame.html")]
+struct Frame<'a> {
+    scene: &'a Scene<'a>,
+    page: Page,
+}
+
+#[derive(Template)]
+#[template(source = "<h1>{{ self.0.0 }}</h1><p>{{ self.0.1 }}</p>", ext = "html")]
+struct Apology<'a>(&'a Refusal);
+
+fn parameters<P>(query: Result<Query<P>, QueryRejection>) -> Result<P, Refusal> {
+    Ok(query?.0)
+}
+
+fn page<P: DeserializeOwned + Send + 'static>(
+    body: fn(&Scene<'_>, P) -> Drawn,
+) -> MethodRouter<Arc<Console>> {
+    get(move |State(console), query| draw(console, move |scene| body(scene, parameters(query)?)))
+}
+
+async fn draw(
+    console: Arc<Console>,
+    body: impl FnOnce(&Scene<'_>) -> Drawn + Send + 'static,
+) -> Result<Response, Refusal> {
+    let turn = DRAWING.acquire().await;
+    blocking(move || {
+        let (_turn, scene) = (turn, Scene::new(&console, true));
+        let (status, page) = match body(&scene) {
+            Ok(page) => (StatusCode::OK, page),
+            Err(refusal) => (
+                refusal.0,
+                Page { changing: false, ..Page::of(refusal.0.to_string(), "", &Apology(&refusal))? },
+            ),
+        };
+        Ok((status, Html(Frame { scene: &scene, page }.render()?)).into_response())
+    })
+    .await?
+}
+
+/// Fills the traces from the recording. Returns what to tell the reader if that fails.
+fn recall(scene: &Scene<'_>, traces: &mut [&mut Traces]) -> Option<String> {
+    let Some(history) = &scene.console.history else {
+        return Some("Charts are drawn from the recording, and this collector does not record.".into());
+    };
+    Traces::read(traces, &**history)
+        .err()
+        .map(|why| format!("The recording could not be read in full: {why}"))
+}

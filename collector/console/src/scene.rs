@@ -1,0 +1,207 @@
+//! One look at the fabric, from which a page is drawn.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use askama::filters::HtmlSafe;
+use fabricscope_model::{Incident, PortRef, Severity, State, Time, port_key};
+use fabricscope_pipeline::{LinkView, PortView};
+use url::form_urlencoded::byte_serialize;
+
+use crate::Console;
+
+/// A busy, healthy fabric pauses too, so less than this share of time is not marked.
+const PAUSED_RATIO: f64 = 0.05;
+const STALLED_RATIO: f64 = 0.5;
+
+/// What is worth a look about a port, a link or a device, in rising order.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mark {
+    #[default]
+    Fine,
+    Unseen,
+    Paused,
+    Errors,
+    Stalled,
+    Down,
+    Root,
+}
+
+impl Mark {
+    pub const ALL: [Self; 7] =
+        [Self::Root, Self::Stalled, Self::Paused, Self::Errors, Self::Down, Self::Unseen, Self::Fine];
+
+    /// The style, the letter that says the same without colour, and the meaning.
+    const fn looks(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Fine => ("fine", "", "nothing wrong"),
+            Self::Unseen => ("unseen", "?", "not observed"),
+            Self::Paused => ("paused", "p", "some pause"),
+            Self::Errors => ("errors", "E", "errors"),
+            Self::Stalled => ("stalled", "P", "mostly paused"),
+            Self::Down => ("down", "D", "link down"),
+            Self::Root => ("root", "!", "root of an incident"),
+        }
+    }
+
+    pub const fn class(self) -> &'static str {
+        self.looks().0
+    }
+
+    pub const fn letter(self) -> &'static str {
+        self.looks().1
+    }
+
+    pub const fn meaning(self) -> &'static str {
+        self.looks().2
+    }
+
+    pub fn of_pause(ratio: f64) -> Self {
+        match ratio {
+            STALLED_RATIO.. => Self::Stalled,
+            PAUSED_RATIO.. => Self::Paused,
+            _ => Self::Fine,
+        }
+    }
+
+    fn of_port(port: &PortView, cabled: bool) -> Self {
+        let ratio = port.paused_ratio.into_iter().chain(port.pausing_ratio).fold(0.0, f64::max);
+        let pause = match Self::of_pause(ratio) {
+            Self::Stalled if port.pause_is_bound => Self::Paused,
+            _ if port.pause_is_bound => Self::Fine,
+            measured => measured,
+        };
+        match port.errors_per_second {
+            _ if cabled && port.up == Some(false) => Self::Down,
+            Some(errors) if errors > 0.0 => pause.max(Self::Errors),
+            _ => pause,
+        }
+    }
+}
+
+/// An `href` attribute, or nothing in a report, which has no server behind it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Href(Option<String>);
+
+impl Href {
+    /// Every part that comes from outside is percent-encoded, so the result needs no escaping.
+    pub fn new(path: &'static str, tail: &str, query: &[(&'static str, &str)]) -> Self {
+        let encode = |text: &str| byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
+        let pairs: Vec<_> = query.iter().map(|(name, value)| format!("{name}={}", encode(value))).collect();
+        let mark = if pairs.is_empty() { "" } else { "?" };
+        Self(Some(format!("{path}{}{mark}{}", encode(tail), pairs.join("&amp;"))))
+    }
+}
+
+impl fmt::Display for Href {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|url| write!(f, " href=\"{url}\""))
+    }
+}
+
+impl HtmlSafe for Href {}
+
+pub(crate) struct Scene<'a> {
+    pub console: &'a Console,
+    /// Whether a server is there to follow links to.
+    pub served: bool,
+    pub now: Time,
+    /// The open and the most severe first; without those that were another's symptom.
+    pub incidents: Vec<Arc<Incident>>,
+    pub links: Arc<[LinkView]>,
+    pub engine_answers: bool,
+    /// The ports to fix, by device; `None` is the whole device.
+    roots: HashMap<String, Vec<Option<String>>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(console: &'a Console, served: bool) -> Self {
+        let (links, live) = (console.links(), console.past.is_none());
+        let mut incidents = console.fabric.incidents();
+        incidents.retain(|incident| incident.merged_into.is_none());
+        incidents.sort_by_key(|incident| {
+            let ended = incident.ended_at.filter(|_| live);
+            Reverse((ended.is_none(), ended, incident.severity, incident.affected.len()))
+        });
+        let (now, engine_answers) = (console.now(), links.is_some());
+        let links = links.unwrap_or_default();
+        let mut scene =
+            Self { console, served, now, incidents, links, engine_answers, roots: HashMap::new() };
+        let mut roots = HashMap::<_, Vec<_>>::new();
+        for root in scene.current().filter(|incident| incident.severity > Severity::Info).map(|i| &i.root) {
+            roots.entry(root.device.to_string()).or_default().push(root.port.as_deref().map(port_key));
+        }
+        scene.roots = roots;
+        scene
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.console.past.is_none()
+    }
+
+    /// The incidents that the first screen is about: the open ones, or all those of a replay.
+    pub fn current(&self) -> impl Iterator<Item = &Arc<Incident>> {
+        self.incidents.iter().filter(|incident| incident.state == State::Open || !self.is_live())
+    }
+
+    /// A port, and the other end of its link.
+    pub fn ends(&self, device: &str, port: &str) -> Option<(&PortView, Option<&PortView>)> {
+        let key = port_key(port);
+        self.ports().find(|(end, _)| *end.device == *device && port_key(&end.port) == key)
+    }
+
+    /// Every port, with the other end of its link.
+    pub fn ports(&self) -> impl Iterator<Item = (&PortView, Option<&PortView>)> {
+        self.links.iter().flat_map(|link| {
+            let back = link.peer.as_ref().map(|peer| (peer, Some(&link.end)));
+            std::iter::once((&link.end, link.peer.as_ref())).chain(back)
+        })
+    }
+
+    pub fn is_root_device(&self, device: &str) -> bool {
+        self.roots.contains_key(device)
+    }
+
+    pub fn is_root(&self, port: &PortView) -> bool {
+        self.roots.get(&*port.device).is_some_and(|ports| ports.contains(&Some(port_key(&port.port))))
+    }
+
+    /// What the readings at both ends say about a link.
+    pub fn condition(end: &PortView, peer: Option<&PortView>) -> Mark {
+        let seen = std::iter::once(end).chain(peer).filter(|port| port.monitored);
+        seen.map(|port| Mark::of_port(port, peer.is_some())).max().unwrap_or(Mark::Unseen)
+    }
+
+    /// A link's condition, unless it is the one to fix.
+    pub fn mark(&self, end: &PortView, peer: Option<&PortView>) -> Mark {
+        let root = std::iter::once(end).chain(peer).any(|port| self.is_root(port));
+        if root { Mark::Root } else { Self::condition(end, peer) }
+    }
+
+    pub fn href(&self, path: &'static str, tail: &str, query: &[(&'static str, &str)]) -> Href {
+        if self.served { Href::new(path, tail, query) } else { Href::default() }
+    }
+
+    /// The page of a port's link, or with no port the list of a device's links.
+    pub fn place_href(&self, device: &str, port: Option<&str>) -> Href {
+        match port {
+            Some(port) => self.href("/link", "", &[("device", device), ("port", port)]),
+            None => self.href("/links", "", &[("device", device)]),
+        }
+    }
+
+    pub fn incident_href(&self, id: &str) -> Href {
+        Href::new(if self.served { "/incidents/" } else { "#" }, id, &[])
+    }
+}
+
+pub(crate) fn port_ref(port: &PortView) -> PortRef {
+    PortRef::new(port.device.clone(), port.port.clone())
+}
+
+/// The root's port, unless the root is a whole device.
+pub(crate) fn root_port(incident: &Incident) -> Option<PortRef> {
+    Some(PortRef::new(incident.root.device.clone(), incident.root.port.clone()?))
+}

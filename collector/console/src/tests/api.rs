@@ -1,0 +1,98 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fabricscope_model::Kind;
+use fabricscope_pipeline::{Duty, Fabric, Memory, Pipeline, Silences};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::Collecting;
+use crate::fixture::storm;
+
+fn with_silences() -> Router {
+    let fabric = Arc::new(Fabric::new("lab".into(), Vec::new()));
+    let pipeline =
+        Pipeline::start(fabric, "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();
+    let silences = Arc::new(Silences::open(None, pipeline.inlet()).unwrap());
+    crate::router(storm("gpu1"), Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }), OPEN)
+}
+
+/// Fails if `value` has another type than `schema` gives, or a field more or less.
+fn check(description: &Value, schema: &Value, value: &Value) {
+    if let Some(reference) = schema["$ref"].as_str() {
+        return check(description, description.pointer(&reference[1..]).unwrap(), value);
+    }
+    let kind = match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) => {
+            if number.is_f64() {
+                "number"
+            } else {
+                "integer"
+            }
+        }
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    };
+    assert!(schema["type"].to_string().contains(kind), "{value} is not a {}", schema["type"]);
+    assert!(schema["enum"].as_array().is_none_or(|words| words.contains(value)), "{value}");
+    value.as_array().into_iter().flatten().for_each(|item| check(description, &schema["items"], item));
+    if let Some((fields, described)) = value.as_object().zip(schema["properties"].as_object()) {
+        assert_eq!(BTreeSet::from_iter(fields.keys()), BTreeSet::from_iter(described.keys()));
+        fields.iter().for_each(|(name, field)| check(description, &described[name], field));
+    }
+}
+
+#[tokio::test]
+async fn the_description_has_every_route_and_fits_every_answer() {
+    let router = with_silences();
+    let description: Value = serde_json::from_str(&get(&router, "/api/v1/openapi.json").await).unwrap();
+    assert_eq!(description["components"]["schemas"]["Kind"]["enum"], json!(Kind::ALL));
+
+    // A router shows its paths only when it is printed.
+    let printed = format!("{router:?}");
+    let routes = printed.split('"').filter_map(|text| text.strip_prefix("/api/v1"));
+    let routes: BTreeSet<_> = routes.filter(|path| path.len() > 1 && !path.contains('*')).collect();
+    let paths = description["paths"].as_object().unwrap();
+    assert_eq!(routes, paths.keys().map(String::as_str).collect());
+
+    let window = r#"{"device": "leaf1", "duration": "1h"}"#;
+    let silence: Value =
+        serde_json::from_str(&send(&router, "POST", "/api/v1/silences", window).await.1).unwrap();
+    for (path, operations) in paths {
+        let id = if path.starts_with("/silences") { silence["id"].as_str().unwrap() } else { "storm-1" };
+        let url =
+            format!("/api/v1{}", path.replace("{id}", id).replace("verdict", "verdict?hosts=gpu1,gpu9"));
+        for method in ["get", "post", "put", "patch", "delete"] {
+            let (status, body) = send(&router, &method.to_uppercase(), &url, window).await;
+            let Some(operation) = operations.get(method) else {
+                assert_eq!(status, 405, "{method} {path} is not described");
+                continue;
+            };
+            let schema = &operation["responses"][status.to_string()]["content"]["application/json"]["schema"];
+            check(&description, schema, &serde_json::from_str(&body).unwrap());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_bad_request_is_told_which_field_is_wrong() {
+    let (router, huge) = (with_silences(), " ".repeat(100_000));
+    for (method, path, body, status, field) in [
+        ("GET", "incidents?kind=storm", "", 400, "kind"),
+        ("GET", "incidents?colour=red", "", 400, "colour"),
+        ("GET", "incidents/nothing", "", 404, "id"),
+        ("GET", "verdict", "", 400, "hosts"),
+        ("GET", "verdict?hosts=gpu%5B9-1%5D", "", 400, "hosts"),
+        ("GET", "verdict?hosts=gpu1&to=noon", "", 400, "to: "),
+        ("GET", "verdict?hosts=gpu1&from=20&to=10", "", 400, "from"),
+        ("GET", "incident", "", 404, "openapi.json"),
+        ("POST", "silences", &huge, 413, "body"),
+    ] {
+        let (got, answer) = send(&router, method, &format!("/api/v1/{path}"), body).await;
+        let answer: Value = serde_json::from_str(&answer).unwrap();
+        assert!(got == status && answer["error"].as_str().unwrap().contains(field), "{path}: {got} {answer}");
+    }
+}

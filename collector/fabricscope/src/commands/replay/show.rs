@@ -1,0 +1,165 @@
+//! `--report` and `--serve`: a replay as pages.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use fabricscope_console::{Console, Recorded, Review};
+use fabricscope_model::{Incident, Input};
+use fabricscope_recording::{Entry, ParquetWriter, Recording, Standing};
+use tempfile::TempPath;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::input::InputFlags;
+use super::player::Player;
+use super::window::Window;
+use crate::collector::block_on;
+use crate::config::{Config, RunFlags, parse_listen};
+use crate::outcome::{BadInput, Error, Outcome, Verdict};
+use crate::server::Server;
+
+/// How to show a replay, besides as text.
+#[derive(Debug, clap::Args)]
+pub struct ShowFlags {
+    /// Write a post-mortem as one self-contained HTML file.
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// Then serve the console on the replay, until stopped.
+    #[arg(long)]
+    serve: bool,
+    /// Where to serve it [default: 127.0.0.1:9780].
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen, requires = "serve")]
+    listen: Option<SocketAddr>,
+}
+
+/// Follows a player, and keeps what a [`Console`] needs.
+pub struct Viewer {
+    input: String,
+    window: Window,
+    review: Review,
+}
+
+impl Viewer {
+    /// A viewer of `window` of `input`.
+    pub fn new(input: &str, window: Window) -> Self {
+        // A report is passed around, so it names neither the user's folders nor what an address may hold.
+        let input = match input.parse::<reqwest::Url>() {
+            Ok(url) if url.has_host() => format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default()),
+            _ if input == "-" => "standard input".into(),
+            _ => {
+                Path::new(input).file_name().map_or(input.into(), |name| name.to_string_lossy().into_owned())
+            }
+        };
+        Self { input, window, review: Review::default() }
+    }
+
+    /// Takes an entry that `player` has just played, and the changes that it gave.
+    pub fn observe(&mut self, entry: &Entry, changes: &[Incident], player: &Player) {
+        match entry {
+            Entry::Standing(record) => self.review.recall(record),
+            Entry::Record(record) => {
+                let changes = if self.window.has_begun(record.at) { changes } else { &[] };
+                let links = || player.engine(&record.origin.fabric).map(|engine| engine.links());
+                self.review.observe(record, changes, || links().unwrap_or_default());
+            }
+            Entry::Checkpoint(_) | Entry::Loss(_) => {}
+        }
+    }
+
+    /// The console on the finished replay. Its charts are read from `recording`.
+    pub fn finish(self, player: &Player, incidents: Vec<Incident>, recording: Option<&Path>) -> Console {
+        let engine = self.review.fabric().and_then(|fabric| player.engine(fabric));
+        let links = engine.map(|engine| engine.links()).unwrap_or_default();
+        let history = recording.map(|path| Arc::new(Recorded(path.to_owned())) as _);
+        self.review.finish(self.input, player.coverage.span.unwrap_or_default(), incidents, links, history)
+    }
+}
+
+/// The report or the server, waiting for the replay to end.
+pub struct Show {
+    viewer: Viewer,
+    report: Option<PathBuf>,
+    server: Option<Config>,
+    /// A counter file, a topic or a pipe cannot be read again for each chart, so it is copied as it plays.
+    copy: Option<(ParquetWriter<BufWriter<File>>, TempPath)>,
+    copy_started: bool,
+    recording: PathBuf,
+}
+
+impl Show {
+    /// `None` if the flags ask for neither.
+    pub fn new(
+        flags: &ShowFlags,
+        input: &str,
+        of: &InputFlags,
+        window: Window,
+    ) -> Result<Option<Self>, Error> {
+        if flags.report.is_none() && !flags.serve {
+            return Ok(None);
+        }
+        let same_file = |report: &&PathBuf| {
+            report
+                .canonicalize()
+                .is_ok_and(|report| Path::new(input).canonicalize().is_ok_and(|input| input == report))
+        };
+        if let Some(report) = flags.report.as_ref().filter(same_file) {
+            return Err(anyhow::anyhow!("--report {} would overwrite the input", report.display()))
+                .bad_input();
+        }
+        let mut run = RunFlags::default();
+        (run.listen, run.target.config) = (flags.listen, of.config.clone());
+        let server = flags.serve.then(|| Config::load(&run, &[])).transpose().bad_input()?;
+        let (mut copy, mut recording) = (None, PathBuf::from(input));
+        if !Recording::is_at(&recording) {
+            let file = tempfile::NamedTempFile::with_prefix("fabricscope-")
+                .context("no temporary file; set TMPDIR")?;
+            let (file, path) = file.into_parts();
+            recording = path.to_path_buf();
+            copy = Some((ParquetWriter::new(BufWriter::new(file))?, path));
+        }
+        let (viewer, report) = (Viewer::new(input, window), flags.report.clone());
+        Ok(Some(Self { viewer, report, server, copy, copy_started: false, recording }))
+    }
+
+    /// As [`Viewer::observe`].
+    pub fn observe(&mut self, entry: &Entry, changes: &[Incident], player: &Player) -> Result<(), Error> {
+        self.viewer.observe(entry, changes, player);
+        if let (Some((writer, path)), Entry::Record(record)) = (&mut self.copy, entry)
+            && matches!(record.input, Input::Batch(_))
+            && self.viewer.review.fabric() == Some(&record.origin.fabric)
+        {
+            if !std::mem::replace(&mut self.copy_started, true) {
+                writer.start(record, None, &Standing::default())?;
+            }
+            writer.record(record).with_context(|| format!("cannot write {}; set TMPDIR", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the report, then serves until SIGINT or SIGTERM.
+    pub fn finish(self, player: &Player, incidents: Vec<Incident>) -> Outcome {
+        let _deleted_at_the_end = match self.copy {
+            Some((writer, path)) => Some(writer.finish()?.into_inner().map(|_| path)?),
+            None => None,
+        };
+        let console = self.viewer.finish(player, incidents, Some(&self.recording));
+        if let Some(path) = self.report {
+            std::fs::write(&path, console.report()?)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            tracing::info!("wrote {}", path.display());
+        }
+        let Some(config) = self.server else { return Ok(Verdict::Done) };
+        block_on(async {
+            let (mut interrupt, mut terminate) =
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            Server::bind(&config).await?.serve_replay(console);
+            tokio::select! {
+                _ = interrupt.recv() => Ok(Verdict::Done),
+                _ = terminate.recv() => Ok(Verdict::Done),
+            }
+        })
+    }
+}

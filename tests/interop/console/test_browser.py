@@ -1,0 +1,126 @@
+"""The console and the report in a real Chromium."""
+
+import json
+import os
+import shutil
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from openapi_spec_validator import validate
+from selenium import webdriver
+from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
+
+from rig import Collector, Process, binary, fabricscope, wait_for
+
+QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+QUIET += " disable-component-update disable-sync"
+MARKUP = "<img src=x onerror=document.title='run'>"
+
+
+class Browser(webdriver.Chrome):
+    def one(self, selector):
+        return self.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
+        return self.execute_script(script, selector)
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+
+    def errors(self):
+        """Script errors, refusals by the security policy and failed loads since the last call."""
+        return [entry["message"] for entry in self.get_log("browser") if entry["level"] == "SEVERE"]
+
+
+@pytest.fixture
+def browser(tmp_path) -> Iterator[Browser]:
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in [*QUIET.split(), f"user-data-dir={tmp_path / 'profile'}"]:
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with Browser(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+        browser.resize(1280, 800)
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory) -> Path:
+    """A storm whose root has markup for a name."""
+    folder = tmp_path_factory.mktemp("night")
+    fabricscope("sim", "--scenario", "stuck_nic", "--hosts", 32, "--output", folder)
+    links = ["--links", folder / "links.csv"]
+    incidents = fabricscope("replay", folder / "counters.csv.gz", *links, "--json").stdout.splitlines()
+    root = next(i for i in map(json.loads, incidents) if i["kind"] == "pause_storm")["root"]["device"]
+    counters = fabricscope("export", folder / "counters.csv.gz").stdout
+    (folder / "counters.csv").write_text(counters.replace(root, MARKUP))
+    (folder / "links.csv").write_text((folder / "links.csv").read_text().replace(root, MARKUP))
+    return folder
+
+
+def test_two_clicks_lead_from_the_first_screen_to_the_root_ports_chart(browser):
+    with Collector("demo") as demo:
+        browser.get(demo.url)
+        # The page is opened before the storm, and must show it by itself.
+        wait_for("the storm", lambda: any("Pause storm" in row for row in browser.texts(".incidents a")))
+        root = demo.wait_for_incident("pause_storm")["root"]
+        browser.find_element(By.PARTIAL_LINK_TEXT, "Pause storm").click()
+
+        def reading():
+            return browser.texts(".tree .origin .reading")[0]
+
+        slider = browser.one("input[type=range]")
+        slider.send_keys(Keys.HOME)
+        assert reading() != "pausing 100%"
+        wait_for("a later step", lambda: slider.send_keys(Keys.ARROW_RIGHT) or reading() == "pausing 100%")
+        shown, shared = browser.texts(".slider output"), browser.current_url
+        browser.get(shared)
+        assert (browser.texts(".slider output"), reading()) == (shown, "pausing 100%")
+
+        browser.one(".culprit").click()
+        assert browser.one("h1").text.startswith(f"{root['device']} {root['port']}")
+        assert browser.texts(".chart b")[0] == "Pause sent, share of time"
+        assert browser.one(".plot .line.n0").size["height"] > 50
+        assert browser.errors() == []
+
+        validate(json.loads(demo.get("/api/v1/openapi.json")))
+        demo.stop(signal.SIGKILL)
+        wait_for("the page to admit that it is stale", browser.one("#lost").is_displayed)
+
+
+def test_every_page_fits_a_phone_and_runs_no_markup(browser, night):
+    replay = [binary(), "replay", night / "counters.csv", "--links", night / "links.csv"]
+    with Process([*replay, "--serve", "--listen", "127.0.0.1:0"]) as server:
+        url = server.wait_for_log("listening on ")
+        browser.resize(375, 700)
+        browser.get(url)
+        browser.one(".incidents a").click()
+        pages = [browser.current_url, browser.one(".culprit").get_attribute("href")]
+        pages += [url + path for path in ("/", "/incidents", "/links", "/targets", "/search?q=onerror")]
+        for page in [*pages, url + "/runbook#pause_storm"]:
+            browser.get(page)
+            assert (MARKUP in browser.texts("main")[0]) == (page in pages), page
+            assert browser.texts("img") == [], page
+            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+            assert browser.execute_script(overflow) == 0, page
+        assert browser.errors() == []
+
+
+def test_the_reports_first_screen_names_the_root_and_its_slider_works(browser, night):
+    report = night / "report.html"
+    fabricscope("replay", night / "counters.csv", "--links", night / "links.csv", "--report", report)
+    browser.get(report.as_uri())
+    root = browser.one(".culprit")
+    assert root.text.startswith(MARKUP) and root.rect["y"] + root.rect["height"] < 800
+    assert browser.one(".tree .origin").get_attribute("data-level") == "3"
+    browser.one("input[type=range]").send_keys(Keys.HOME)
+    assert browser.one(".tree .origin").get_attribute("data-level") != "3"
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+    assert browser.errors() == []
