@@ -2,7 +2,7 @@
 "use strict";
 
 const REFRESH_MS = 2000;
-const PATIENCE_MS = 20000;
+const PATIENCE_MS = 30000;
 const SLIDER = ".timed input[type=range]";
 // A report has several sliders and no address to share.
 const served = !document.body.classList.contains("report");

@@ -1,6 +1,7 @@
 //! A small replay for the tests.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use fabricscope_model::{
@@ -38,8 +39,14 @@ impl History for Tape {
         Some(self.records.first()?.at)
     }
 
-    fn read(&self, _: Time, _: Time, _: &[Name], visit: &mut dyn FnMut(&Record)) -> Result<(), String> {
-        self.records.iter().for_each(visit);
+    fn read(
+        &self,
+        _: Time,
+        _: Time,
+        _: &[Name],
+        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
+    ) -> Result<(), String> {
+        let _stopped_or_not = self.records.iter().try_for_each(visit);
         Ok(())
     }
 }

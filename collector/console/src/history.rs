@@ -1,5 +1,6 @@
 //! Where the charts come from. The collector keeps no second copy of the samples in memory.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use fabricscope_model::{Name, Record, Time};
@@ -10,13 +11,14 @@ pub trait History: Send + Sync {
     /// The time of the oldest sample, if that can be told.
     fn begins(&self) -> Option<Time>;
 
-    /// Visits, in order, at least the batches of `devices` that arrived from `from` to `to`.
+    /// Visits, in order, at least the batches of `devices` that arrived from `from` to `to`, until
+    /// `visit` breaks.
     fn read(
         &self,
         from: Time,
         to: Time,
         devices: &[Name],
-        visit: &mut dyn FnMut(&Record),
+        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<(), String>;
 }
 
@@ -34,7 +36,7 @@ impl History for Recorded {
         from: Time,
         to: Time,
         devices: &[Name],
-        visit: &mut dyn FnMut(&Record),
+        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<(), String> {
         let recording = Recording::open(&self.0).map_err(|error| error.to_string())?;
         let devices = devices.to_vec();
@@ -44,7 +46,11 @@ impl History for Recorded {
             match entry.map_err(|error| error.to_string())? {
                 // Batches may be a little out of order.
                 Entry::Record(record) if record.at.since(to).as_secs() > 10 => break,
-                Entry::Record(record) | Entry::Standing(record) => visit(&record),
+                Entry::Record(record) | Entry::Standing(record) => {
+                    if visit(&record).is_break() {
+                        break;
+                    }
+                }
                 Entry::Loss(loss) => outcome = Err(loss.to_string()),
                 Entry::Checkpoint(_) => {}
             }

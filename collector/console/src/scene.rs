@@ -108,7 +108,7 @@ pub(crate) struct Scene<'a> {
     /// Whether a server is there to follow links to.
     pub served: bool,
     pub now: Time,
-    /// The open and the most severe first; without those that were another's symptom.
+    /// The open and the most severe first, and `info` last; without those that were another's symptom.
     pub incidents: Vec<Arc<Incident>>,
     pub links: Arc<[LinkView]>,
     pub engine_answers: bool,
@@ -123,14 +123,20 @@ impl<'a> Scene<'a> {
         incidents.retain(|incident| incident.merged_into.is_none());
         incidents.sort_by_key(|incident| {
             let ended = incident.ended_at.filter(|_| live);
-            Reverse((ended.is_none(), ended, incident.severity, incident.affected.len()))
+            Reverse((
+                incident.severity > Severity::Info,
+                ended.is_none(),
+                ended,
+                incident.severity,
+                incident.affected.len(),
+            ))
         });
         let (now, engine_answers) = (console.now(), links.is_some());
         let links = links.unwrap_or_default();
         let mut scene =
             Self { console, served, now, incidents, links, engine_answers, roots: HashMap::new() };
         let mut roots = HashMap::<_, Vec<_>>::new();
-        for root in scene.current().filter(|incident| incident.severity > Severity::Info).map(|i| &i.root) {
+        for root in scene.current().map(|incident| &incident.root) {
             roots.entry(root.device.to_string()).or_default().push(root.port.as_deref().map(port_key));
         }
         scene.roots = roots;
@@ -141,9 +147,14 @@ impl<'a> Scene<'a> {
         self.console.past.is_none()
     }
 
-    /// The incidents that the first screen is about: the open ones, or all those of a replay.
+    /// What the first screen is about: the warnings and critical incidents that are open, or all of a replay.
     pub fn current(&self) -> impl Iterator<Item = &Arc<Incident>> {
-        self.incidents.iter().filter(|incident| incident.state == State::Open || !self.is_live())
+        self.loud().filter(|incident| incident.state == State::Open || !self.is_live())
+    }
+
+    /// All but `info` incidents, of which a healthy, busy fabric has many.
+    pub fn loud(&self) -> impl Iterator<Item = &Arc<Incident>> {
+        self.incidents.iter().filter(|incident| incident.severity > Severity::Info)
     }
 
     /// A port, and the other end of its link.

@@ -20,6 +20,8 @@ const MOST_NAMED: usize = 24;
 /// A tier with more devices than this shows only the worst of those that are troubled.
 const MOST_TILES: usize = 1024;
 const MOST_TROUBLED_TILES: usize = 256;
+/// Of a larger tier, a phone shows the counts, and tiles only for what is worse than pause.
+const MOST_ON_A_PHONE: usize = 128;
 
 #[derive(Template)]
 #[template(path = "map.html")]
@@ -99,10 +101,10 @@ impl Tier {
             tiles.retain(|tile| tile.mark != Mark::Fine);
             tiles.sort_by_key(|tile| std::cmp::Reverse(tile.mark));
             tiles.truncate(MOST_TROUBLED_TILES);
-            summary.push(match tiles.len() {
-                0 => Mark::Fine.meaning().into(),
-                shown => format!("the worst {shown} are shown"),
-            });
+            summary.push("only the worst are drawn".into());
+        }
+        if tiles.iter().all(|tile| tile.mark == Mark::Fine) && size > MOST_NAMED {
+            summary = vec![Mark::Fine.meaning().into()];
         }
         let name = ["Hosts", "Leaves", "Spines", "Cores", "Above"][usize::from(level)];
         Self { level, name, size, summary: summary.join(" · "), tiles }

@@ -1,8 +1,8 @@
 //! The past of a few ports, read from the recording into one cell a step.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::time::Duration;
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
 
 use fabricscope_model::{
     Batch, Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, Value, port_key,
@@ -48,15 +48,20 @@ impl Traces {
         Self { axis, ports: ports.into_iter().collect(), slots, positions, traces: Vec::new(), heard }
     }
 
-    /// Fills them all in one pass over the history.
-    pub fn read(all: &mut [&mut Self], history: &dyn History) -> Result<(), String> {
+    /// Fills them all in one pass over the history. On an error they hold what was read until then.
+    pub fn read(all: &mut [&mut Self], history: &dyn History, patience: Duration) -> Result<(), String> {
         let devices: BTreeSet<_> = all.iter().flat_map(|one| &one.ports).map(|port| port.0.clone()).collect();
         let from = all.iter().map(|one| one.axis.from - LEAD_IN).min();
         let Some((from, to)) = from.zip(all.iter().map(|one| one.axis.to()).max()) else { return Ok(()) };
-        let mut visit = |record: &Record| all.iter_mut().for_each(|one| one.take(record));
+        let (started, mut late) = (Instant::now(), false);
+        let mut visit = |record: &Record| {
+            all.iter_mut().for_each(|one| one.take(record));
+            late = started.elapsed() >= patience;
+            if late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         let outcome = history.read(from, to, &Vec::from_iter(devices), &mut visit);
         all.iter_mut().for_each(|one| one.close());
-        outcome
+        if late { Err("it takes too long, so the charts end early".into()) } else { outcome }
     }
 
     fn take(&mut self, record: &Record) {
@@ -192,8 +197,10 @@ mod tests {
             });
         }
         let port = PortRef::new("leaf01", "Et1");
-        let mut traces = Traces::new(Axis::new(Tape::time(0), Tape::time(100)), [port.clone()].into_iter());
-        Traces::read(&mut [&mut traces], &tape).unwrap();
+        let traces = || Traces::new(Axis::new(Tape::time(0), Tape::time(100)), [port.clone()].into_iter());
+        assert!(Traces::read(&mut [&mut traces()], &tape, Duration::ZERO).unwrap_err().contains("too long"));
+        let mut traces = traces();
+        Traces::read(&mut [&mut traces], &tape, Duration::MAX).unwrap();
         traces.of(&port, Signal::CrcErrors).next().unwrap().1.clone()
     }
 

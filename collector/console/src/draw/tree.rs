@@ -66,7 +66,8 @@ pub(crate) fn spreads(kind: Kind) -> bool {
 impl Tree {
     pub fn new(scene: &Scene<'_>, incident: &Incident) -> Self {
         let root = &incident.root;
-        let peer = root.peer.as_ref().map(|peer| Affected {
+        // The far end of a congested port receives all that it can, and is held up by nothing.
+        let peer = root.peer.as_ref().filter(|_| incident.kind != Kind::Congestion).map(|peer| Affected {
             device: peer.device.clone(),
             port: peer.port.clone(),
             hops: 1,
@@ -146,7 +147,9 @@ impl Tree {
         for node in &mut self.nodes {
             let (verb, own, facing) = match self.kind {
                 kind if !spreads(kind) => ("link", LINK_STATE, Some(LINK_STATE)),
-                _ if node.parent.is_some() => ("paused", PAUSE_RECEIVED, Some(PAUSE_SENT)),
+                kind if node.parent.is_some() || kind == Kind::PfcDeadlock => {
+                    ("paused", PAUSE_RECEIVED, Some(PAUSE_SENT))
+                }
                 Kind::Congestion => ("sending", SENT, None),
                 _ => ("pausing", PAUSE_SENT, Some(PAUSE_RECEIVED)),
             };
@@ -188,7 +191,11 @@ impl Node {
     fn new(scene: &Scene<'_>, device: &Name, port: Option<&Name>, facing: Option<PortRef>) -> Self {
         Self {
             name: text::tail(device, BOX_CHARACTERS - 2),
-            detail: text::tail(port.map_or("whole device", |port| port), BOX_CHARACTERS),
+            detail: match port {
+                Some(number) if number.parse::<u32>().is_ok() => format!("port {number}"),
+                Some(name) => text::tail(name, BOX_CHARACTERS),
+                None => "whole device".into(),
+            },
             port: port.map(|port| PortRef::new(device.clone(), port.clone())),
             facing,
             href: scene.place_href(device, port.map(|port| &**port)),
@@ -230,7 +237,8 @@ impl Node {
         self.levels = cells.iter().map(|cell| cell.map_or('0', level)).collect();
         self.readout = Readout::new(&cells, |value| match unit {
             Unit::Rate => format!("{} pauses/s", text::scaled(value, "")),
-            Unit::Ticks => format!("{} ticks/s", text::scaled(value, "")),
+            Unit::Ticks if self.parent.is_none() => format!("peer waits {}", unit.show(value)),
+            Unit::Ticks => format!("waits {}", unit.show(value)),
             _ => format!("{verb} {}", unit.show(value)),
         });
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    Incident, Kind, Name, PortRef, Severity, Signal, Time, natural_order, port_key, short_host_name,
+    Incident, Kind, Name, PortRef, Signal, Time, natural_order, port_key, short_host_name,
 };
 pub use list::HostList;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ use crate::scene::Scene;
 
 /// How far back a running collector looks when no start is given.
 const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
+/// The engine cuts an incident's list of victims off at this length.
+const VICTIMS_LISTED: usize = 2000;
 /// Without one of these, the commonest faults of a lossless fabric leave no trace.
 const BACK_PRESSURE: [Signal; 7] = [
     Signal::PfcRxFrames,
@@ -125,18 +127,29 @@ impl Console {
                 cabling.entry(host_key(&port.device)).or_insert_with(|| (port.device.clone(), Vec::new()));
             host.1.extend(peer.map(crate::scene::port_ref));
         }
-        let (mut touched, mut incidents) = (Vec::new(), Vec::new());
-        for incident in &scene.incidents {
+        let (mut touched, mut incidents, mut too_wide) = (Vec::new(), Vec::new(), None);
+        for incident in scene.loud() {
             let during = incident.started_at <= to && incident.ended_at.unwrap_or(scene.now) >= from;
-            if during && incident.severity > Severity::Info && incident.kind != Kind::TelemetryLost {
+            if during && incident.kind != Kind::TelemetryLost {
                 let found = touched_by(incident, hosts, &cabling);
                 incidents.extend((!found.is_empty()).then(|| incident.clone()));
                 touched.extend(found);
+                too_wide = too_wide.or((incident.affected.len() >= VICTIMS_LISTED).then_some(&incident.id));
             }
         }
         touched.sort_by_cached_key(|touch| (touch.part, natural_order(&touch.host)));
 
-        let unobserved = self.unobserved(hosts, &cabling, from, to);
+        let mut unobserved = self.unobserved(hosts, &cabling, from, to);
+        if let Some(id) = too_wide {
+            let text = format!("incident {id} has more victims than it lists");
+            let settled: HashSet<_> = touched
+                .iter()
+                .map(|one| one.host.clone())
+                .chain(unobserved.iter().map(|one| one.host.clone()))
+                .collect();
+            let rest = hosts.names.iter().filter(|host| !settled.contains(*host));
+            unobserved.extend(rest.map(|host| Unseen { host: host.clone(), text: text.clone() }));
+        }
         let answer = match (touched.is_empty(), unobserved.is_empty()) {
             (false, _) => Answer::Yes,
             (true, true) => Answer::No,
@@ -232,6 +245,15 @@ mod tests {
     fn a_host_seen_only_from_its_switch_is_cleared_outside_the_storm() {
         assert_eq!(ask("gpu[1-3]", 0, 30).answer, Answer::No);
         assert_eq!(ask("gpu3", 0, 100).answer, Answer::No);
+    }
+
+    #[test]
+    fn a_host_missing_from_a_list_that_was_cut_short_is_not_cleared() {
+        let console = storm("gpu1");
+        let mut wide = Incident::clone(&console.fabric.incidents()[0]);
+        wide.affected.resize(VICTIMS_LISTED, wide.affected[0].clone());
+        console.fabric.publish(wide);
+        assert_eq!(console.verdict(&"gpu3".parse().unwrap(), None, None).unwrap().answer, Answer::CannotTell);
     }
 
     #[test]

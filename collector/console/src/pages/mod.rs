@@ -9,6 +9,7 @@ mod runbook;
 mod targets;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use askama::Template;
 use axum::Router;
@@ -33,23 +34,27 @@ const ICON: &str = include_str!("../../assets/icon.svg");
 /// The most rows of a table; a search narrows them.
 const MOST_ROWS: usize = 200;
 
-/// However many people open the console during a storm, they take no more cores than this from detection.
-static DRAWING: Semaphore = Semaphore::const_new(2);
+/// However many people open the console during a storm, they take only a few cores from detection.
+static DRAWING: Semaphore = Semaphore::const_new(1);
+/// Pages that read the recording have their own queue, so that the first screen never waits behind them.
+static CHARTING: Semaphore = Semaphore::const_new(2);
+/// How long a page may read the recording.
+const READING: Duration = Duration::from_secs(10);
 
 pub(crate) fn routes() -> Router<Arc<Console>> {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
     let one_incident = async |State(console), Path(id): Path<String>, query| {
-        draw(console, move |scene| incident::page(scene, &id, parameters(query)?)).await
+        draw(&CHARTING, console, move |scene| incident::page(scene, &id, parameters(query)?)).await
     };
     Router::new()
-        .route("/", page(overview::page))
-        .route("/incidents", page(overview::all_incidents))
+        .route("/", page(&DRAWING, overview::page))
+        .route("/incidents", page(&DRAWING, overview::all_incidents))
         .route("/incidents/{id}", get(one_incident))
-        .route("/link", page(link::page))
-        .route("/links", page(links::ranked))
-        .route("/search", page(links::search))
-        .route("/targets", page(targets::page))
-        .route("/runbook", page(runbook::page))
+        .route("/link", page(&CHARTING, link::page))
+        .route("/links", page(&DRAWING, links::ranked))
+        .route("/search", page(&DRAWING, links::search))
+        .route("/targets", page(&DRAWING, targets::page))
+        .route("/runbook", page(&DRAWING, runbook::page))
         .route("/assets/console.css", asset("text/css; charset=utf-8", STYLE))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", SCRIPT))
         .route("/assets/icon.svg", asset("image/svg+xml", ICON))
@@ -99,16 +104,18 @@ fn parameters<P>(query: Result<Query<P>, QueryRejection>) -> Result<P, Refusal> 
 }
 
 fn page<P: DeserializeOwned + Send + 'static>(
+    queue: &'static Semaphore,
     body: fn(&Scene<'_>, P) -> Drawn,
 ) -> MethodRouter<Arc<Console>> {
-    get(move |State(console), query| draw(console, move |scene| body(scene, parameters(query)?)))
+    get(move |State(console), query| draw(queue, console, move |scene| body(scene, parameters(query)?)))
 }
 
 async fn draw(
+    queue: &'static Semaphore,
     console: Arc<Console>,
     body: impl FnOnce(&Scene<'_>) -> Drawn + Send + 'static,
 ) -> Result<Response, Refusal> {
-    let turn = DRAWING.acquire().await;
+    let turn = queue.acquire().await;
     blocking(move || {
         let (_turn, scene) = (turn, Scene::new(&console, true));
         let (status, page) = match body(&scene) {
@@ -128,7 +135,7 @@ fn recall(scene: &Scene<'_>, traces: &mut [&mut Traces]) -> Option<String> {
     let Some(history) = &scene.console.history else {
         return Some("Charts are drawn from the recording, and this collector does not record.".into());
     };
-    Traces::read(traces, &**history)
+    Traces::read(traces, &**history, if scene.served { READING } else { Duration::MAX })
         .err()
         .map(|why| format!("The recording could not be read in full: {why}"))
 }

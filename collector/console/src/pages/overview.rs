@@ -56,8 +56,7 @@ struct AllIncidents<'a>(IncidentList<'a>);
 
 pub(super) fn page(scene: &Scene<'_>, _: Nothing) -> Drawn {
     let targets = scene.console.targets();
-    let ended =
-        scene.incidents.iter().filter(|incident| scene.is_live() && incident.state == State::Resolved);
+    let ended = scene.loud().filter(|incident| scene.is_live() && incident.state == State::Resolved);
     let overview = Overview {
         scene,
         status: Status::new(scene, &targets),
@@ -101,6 +100,8 @@ impl Status {
         let blind = devices.values().all(|(_, monitored)| !monitored);
         let partly_blind = [answering, switches, links].iter().any(|(_, seen, all)| seen < all);
         let mut seen = vec![answering, switches, of_role("hosts report", Role::Host), links];
+        // In a counter file every device counts as a target that answers, which says nothing.
+        seen.drain(..usize::from(!scene.is_live() && answering.1 == answering.2));
         seen.retain(|(_, _, all)| *all > 0);
 
         let count = |severity| scene.current().filter(|incident| incident.severity == severity).count();

@@ -21,8 +21,8 @@ struct Report<'a> {
     scene: &'a Scene<'a>,
     status: Status,
     axis: Axis,
-    /// In order of onset, each with whether it has a chapter.
-    timeline: Vec<(&'a Incident, bool)>,
+    /// The incidents with a chapter and those without, each in order of onset.
+    timelines: [Vec<&'a Incident>; 2],
     stories: Vec<Story<'a>>,
     map: Map,
 }
@@ -31,18 +31,18 @@ impl Console {
     /// The report on a replay, as one self-contained HTML document.
     pub fn report(&self) -> std::io::Result<String> {
         let (scene, targets) = (&Scene::new(self, false), self.targets());
-        let worst = scene.incidents.iter().take(MOST_STORIES);
-        let mut drafts: Vec<_> = worst.map(|incident| Draft::new(scene, incident, Window::Onset)).collect();
+        let listed: Vec<_> = scene.incidents.iter().take(MOST_ROWS).map(|incident| &**incident).collect();
+        let (told, rest) = listed.split_at(scene.loud().count().clamp(1, MOST_STORIES).min(listed.len()));
+        let mut drafts: Vec<_> =
+            told.iter().map(|incident| Draft::new(scene, incident, Window::Onset)).collect();
         let note = recall(scene, &mut drafts.iter_mut().map(|draft| &mut draft.traces).collect::<Vec<_>>());
-        let listed = scene.incidents.iter().take(MOST_ROWS).enumerate();
-        let mut timeline: Vec<_> =
-            listed.map(|(rank, incident)| (&**incident, rank < MOST_STORIES)).collect();
-        timeline.sort_by_key(|(incident, _)| incident.started_at);
+        let mut timelines = [told.to_vec(), rest.to_vec()];
+        timelines.iter_mut().for_each(|timeline| timeline.sort_by_key(|incident| incident.started_at));
         let report = Report {
             scene,
             status: Status::new(scene, &targets),
             axis: Axis::new(self.past.as_ref().map_or(scene.now, |past| past.from), scene.now),
-            timeline,
+            timelines,
             stories: drafts.into_iter().map(|draft| draft.finish(scene, note.clone())).collect(),
             map: Map::new(scene, &targets),
         };
