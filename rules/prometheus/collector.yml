@@ -22,6 +22,19 @@ groups:
           summary: Prometheus has no fabricscope to scrape
           description: Check service discovery, and that the scrape job's name starts with fabricscope.
 
+      - alert: FabricscopeNoOwner
+        # Only correlators have this output, which tells them from the shards in the same job.
+        expr: |-
+          min by (job) (
+            fabricscope_standby and on (job, instance) fabricscope_output_up{output="kafka_input"}
+          ) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Every correlator of {{ $labels.job }} is standing by"
+          description: Nobody is diagnosing the fabric. Check Kafka, and that the shards are publishing.
+
       - alert: FabricscopeMostTargetsDown
         expr: avg by (job) (fabricscope_target_up{job!~".*agent.*"}) < 0.5
         for: 2m
@@ -31,8 +44,11 @@ groups:
           summary: "Only {{ $value | humanizePercentage }} of the targets of {{ $labels.job }} answer"
           description: Check the management network and the credentials. The console gives each target's last error.
 
+      # A correlator repeats each collector's targets as "ADDRESS via COLLECTOR".
       - alert: FabricscopeTargetStale
-        expr: fabricscope_target_up == 0 or time() - fabricscope_target_last_sample_timestamp_seconds > 600
+        expr: |-
+          fabricscope_target_up{target!~".* via .*"} == 0
+          or time() - fabricscope_target_last_sample_timestamp_seconds > 600
         for: 5m
         labels:
           severity: warning

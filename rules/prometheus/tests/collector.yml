@@ -61,6 +61,8 @@ tests:
     input_series:
       - series: fabricscope_target_up{device="leaf01", target="gnmi://leaf01:6030"}
         values: 1 0x9
+      - series: fabricscope_target_up{device="leaf01", target="gnmi://leaf01:6030 via c1"}
+        values: 1 0x9
     alert_rule_test:
       - { alertname: FabricscopeTargetStale, eval_time: 5m, exp_alerts: [] }
       - alertname: FabricscopeTargetStale
@@ -177,3 +179,26 @@ tests:
             exp_annotations:
               summary: fabricscope on c1 keeps restarting
               description: Check its log and its memory limit.
+
+  - name: correlators that all stand by page, whatever the shards say
+    interval: 1m
+    input_series:
+      - series: fabricscope_standby{job="fabricscope", instance="shard"}
+        values: 0x9
+      - series: fabricscope_standby{job="fabricscope", instance="c1"}
+        values: 0x4 1x4
+      - series: fabricscope_standby{job="fabricscope", instance="c2"}
+        values: 1x9
+      - series: fabricscope_output_up{job="fabricscope", instance="c1", output="kafka_input"}
+        values: 1x9
+      - series: fabricscope_output_up{job="fabricscope", instance="c2", output="kafka_input"}
+        values: 1x9
+    alert_rule_test:
+      - { alertname: FabricscopeNoOwner, eval_time: 4m, exp_alerts: [] }
+      - alertname: FabricscopeNoOwner
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { job: fabricscope, severity: critical }
+            exp_annotations:
+              summary: Every correlator of fabricscope is standing by
+              description: Nobody is diagnosing the fabric. Check Kafka, and that the shards are publishing.

@@ -23,11 +23,6 @@ use prometheus_client::registry::Registry;
 pub struct Exporter(Registry);
 
 impl Exporter {
-    /// An exporter of all of `fabric`.
-    pub fn new(fabric: Arc<Fabric>) -> Self {
-        Self::start(fabric, Filter::default())
-    }
-
     /// An exporter of what `filter` shows of `fabric`. It follows the engine on a thread that ends with it.
     pub fn start(fabric: Arc<Fabric>, filter: Filter) -> Self {
         let ports = Arc::default();

@@ -64,6 +64,12 @@ impl OwnMetrics {
         let help = "0 while a reload or an inventory is failing and older settings are in force, else 1.";
         Family::start(encoder, Gauge, "fabricscope_config_current", help)?
             .row(&[], u64::from(!counts.config_stale))?;
+        let help = "1 on a correlator that does not own its fabric now, else 0.";
+        Family::start(encoder, Gauge, "fabricscope_standby", help)?.row(&[], u64::from(counts.standby))?;
+        if counts.standby {
+            // Its engine is not running, so it has no lag.
+            return Ok(());
+        }
         let lag = fabric.clock.now().since(counts.ticked_at.unwrap_or(fabric.clock.started_at()));
         Family::start(
             encoder,
