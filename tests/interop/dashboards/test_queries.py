@@ -1,0 +1,174 @@
+"""Every dashboard query and every rule, on a real Prometheus that scrapes simulated fabrics."""
+
+import json
+import math
+import re
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from rig import Collector, repository, wait_for
+from rig.prometheus import Prometheus
+from rig.simulator import Simulator
+
+BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(repository().glob("dashboards/*.json"))}
+PANELS = {
+    (name, panel["title"]): panel
+    for name, board in BOARDS.items()
+    for panel in board["panels"]
+    if panel["type"] != "row"
+}
+# The demo feeds each panel but these, which list faults that it lacks, and those of InfiniBand.
+SCENARIO_OF = {
+    ("overview", "Links lost: where"): "switch_down",
+    ("collector", "Not answering"): "switch_down",
+    ("congestion", "Deepest queues"): "slow_pcie",
+    ("links", "Links with CRC errors"): "corrupt_link",
+    ("links", "Fading light"): "damaged_fibre",
+    ("hosts", "Narrow PCIe links"): "slow_pcie",
+    ("infiniband", "Ports that are not activated"): "stuck_in_init",
+}
+SMALL = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--fault-start", "12s", "--fault-length", "1h"]
+VARIABLES = {"job": "fabricscope", "device": ".*", "port": ".*", "top": 5}
+VARIABLES |= {"__range": "10m", "__rate_interval": "15s"}
+
+
+def saturated_adapter(root):
+    """The simulator's counters never saturate, so this host has an 8-bit one that has."""
+    files = {"state": "4: ACTIVE", "link_layer": "InfiniBand", "counters/link_downed": "255"}
+    for name, text in files.items():
+        file = root / "class/infiniband/mlx5_0/ports/1" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text + "\n")
+    return ["host:", "--sysfs", root]
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    """A Prometheus for each scenario, since they all use the same device names."""
+    infiniband, roce = ["--transport", "infiniband"], ["--transport", "dcqcn", "--dialect", "sonic"]
+    scenarios = dict.fromkeys(["credit_stall", "stuck_in_init"], infiniband)
+    scenarios |= dict.fromkeys(["switch_down", "corrupt_link", "damaged_fibre", "slow_pcie"], roce)
+    rules = sorted(repository().glob("rules/prometheus/*.yml"))
+    with ExitStack() as stack:
+
+        def scrape(*args):
+            return stack.enter_context(Prometheus([stack.enter_context(Collector(*args)).url], rules))
+
+        started = {"demo": scrape("demo")}
+        for name, flags in scenarios.items():
+            simulator = stack.enter_context(Simulator("--scenario", name, *SMALL, *flags))
+            host = saturated_adapter(tmp_path_factory.mktemp("sys")) if name == "credit_stall" else []
+            started[name] = scrape("run", "--inventory", simulator.inventory, *host)
+        yield started
+
+
+def expand(expression, **chosen):
+    values = VARIABLES | chosen
+    return re.sub(r"\$(\w+)", lambda match: str(values[match[1]]), expression)
+
+
+def ask(prometheus, panel, **chosen):
+    """The panel's series, asked for as Grafana would."""
+    (target,) = panel["targets"]
+    query, now = expand(target["expr"], **chosen), time.time()
+    if target.get("instant"):
+        return prometheus.query(query)
+    return prometheus.api("query_range", query=query, start=now - 600, end=now, step=2)["result"]
+
+
+def values(series):
+    return [float(value) for _, value in series.get("values") or [series["value"]]]
+
+
+def rows(prometheus, board, title, *labels, **chosen):
+    """The highest value under each combination of `labels`."""
+    result = ask(prometheus, PANELS[board, title], **chosen)
+    return {tuple(series["metric"].get(label) for label in labels): max(values(series)) for series in result}
+
+
+def test_no_two_panels_of_a_dashboard_share_a_title():
+    assert len(BOARDS) == 6
+    assert len(PANELS) == sum(
+        panel["type"] != "row" for board in BOARDS.values() for panel in board["panels"]
+    )
+
+
+@pytest.mark.parametrize("key", PANELS, ids=": ".join)
+def test_a_panel_returns_data(servers, key):
+    prometheus = servers[SCENARIO_OF.get(key, "credit_stall" if key[0] == "infiniband" else "demo")]
+    panel = PANELS[key]
+    result = wait_for(f"data in {key}", lambda: ask(prometheus, panel), 60)
+    assert all(math.isfinite(value) for series in result for value in values(series))
+    assert len(result) <= {"stat": 1, "timeseries": VARIABLES["top"], "table": 100}[panel["type"]]
+    linked = set(re.findall(r"__(?:field\.labels|data\.fields)\.(\w+)", json.dumps(panel)))
+    assert linked <= {label for series in result for label in series["metric"]}
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_variables_have_choices_and_incidents_are_annotated(servers, name):
+    prometheus = servers["demo"]
+    for variable in BOARDS[name]["templating"]["list"]:
+        if variable["type"] == "query":
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", expand(variable["query"])).groups()
+            assert prometheus.api(f"label/{label}/values", **{"match[]": series})
+    (annotation,) = BOARDS[name]["annotations"]["list"]
+    assert wait_for("an annotation", lambda: prometheus.query(expand(annotation["expr"])))
+
+
+def test_the_dashboards_lead_from_the_storm_to_its_root(servers):
+    demo, root = servers["demo"], ("gpu003", "eth0")
+    incidents = ("overview", "Open incidents: the ports to fix", "kind", "device", "port")
+    wait_for("the storm", lambda: ("pause_storm", *root) in rows(demo, *incidents))
+    holders = ("hosts", "NICs holding their switch", "device", "port")
+    wait_for("the root to rank first", lambda: rows(demo, *holders, top=1).get(root, 0) > 0.9)
+    link = rows(demo, "congestion", "Who holds whom", "port", "peer_device", device="gpu003")
+    assert list(link) == [("eth0", "leaf01")]
+
+
+def test_the_weakest_light_is_on_the_flapping_link_and_not_on_a_spare_port(servers):
+    weakest = ("links", "Weakest light sent", "device", "port")
+    wait_for("the laser", lambda: list(rows(servers["demo"], *weakest, top=1)) == [("leaf04", "Ethernet6")])
+
+
+def test_a_credit_stall_shows_as_a_peak_and_ethernet_stays_off_that_dashboard(servers):
+    waiting = ("infiniband", "Waiting for credits", "device", "port")
+    wait_for("the stall", lambda: max(rows(servers["credit_stall"], *waiting).values()) > 0.9)
+    assert rows(servers["demo"], *waiting) == {}
+
+
+def test_a_count_is_unknown_and_not_zero_where_nothing_is_measured(servers):
+    for (_, title), panel in PANELS.items():
+        assert ask(servers["demo"], panel, job="elsewhere") == [], title
+
+
+def test_every_rule_evaluates_and_only_the_incidents_alert(servers):
+    prometheus = servers["demo"]
+
+    def rules():
+        return [rule for group in prometheus.api("rules")["groups"] for rule in group["rules"]]
+
+    for rule in rules():
+        if rule["type"] == "recording":
+            wait_for(rule["name"], lambda name=rule["name"]: prometheus.query(name))
+    assert {rule["health"] for rule in rules()} == {"ok"}
+
+    def firing():
+        return [alert for alert in prometheus.api("alerts")["alerts"] if alert["state"] == "firing"]
+
+    storm = wait_for("the alert", lambda: [a for a in firing() if a["labels"].get("kind") == "pause_storm"])
+    assert storm[0]["annotations"]["summary"] == "pause_storm at gpu003 eth0"
+    assert storm[0]["annotations"]["description"].startswith("The far end is leaf01 Ethernet")
+    assert {alert["labels"]["alertname"] for alert in firing()} == {"FabricIncident"}
+
+
+def test_a_dead_switch_starts_the_stale_target_alert(servers):
+    wait_for("the alert", lambda: servers["switch_down"].query('ALERTS{alertname="FabricscopeTargetStale"}'))
+
+
+def test_the_manuals_queries_return_data(servers):
+    queries = re.findall(r"```promql\n(.*?)```", (repository() / "docs/metrics.md").read_text(), re.DOTALL)
+    assert queries
+    for query in queries:
+        wait_for(query, lambda query=query: servers["demo"].query(query))
