@@ -1,0 +1,76 @@
+image:
+  # Build deploy/Dockerfile and push it to a registry of your own.
+  repository: fabricscope
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+fabric: default
+
+# fabricscope.toml, for collectors and correlators. Its paths are relative to `files` and `existingSecret`.
+config: ""
+# More files beside it, by name, such as inventory.csv and links.csv.
+files: {}
+# A Secret whose keys become files beside it, such as `password`.
+existingSecret: ""
+# A Secret whose key `token` every pod requires over HTTP, and which collectors and Prometheus present.
+tokenSecret: ""
+
+kafka:
+  # With brokers, collectors publish and correlators diagnose. Without, one collector does it all.
+  brokers: ""
+
+collector:
+  shards: 1
+  resources:
+    requests: { cpu: 500m, memory: 512Mi }
+  # Each pod's volume: the recording and the silences. Keep it above recording.max_size, which defaults to 10 GB.
+  storage: 20Gi
+  storageClass: ""
+  nodeSelector: {}
+  tolerations: []
+
+correlator:
+  # One owns the fabric and the others stand by.
+  replicas: 2
+  resources:
+    requests: { cpu: "1", memory: 1Gi }
+  storage: 20Gi
+  storageClass: ""
+  nodeSelector: {}
+  tolerations: []
+
+agent:
+  enabled: true
+  # On each node's own address. List the nodes in the collectors' inventory as http://NODE:9780/metrics.
+  port: 9780
+  # Reading optics needs root with NET_ADMIN.
+  optics: false
+  config: |
+    [recording]
+    max_age = "24h"
+    max_size = "200MB"
+  resources:
+    requests: { cpu: 20m, memory: 64Mi }
+    limits: { memory: 512Mi }
+  nodeSelector: {}
+  tolerations:
+    - operator: Exists
+
+# These two need the Prometheus Operator. `labels` are those that its selectors look for.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  # Page for incidents from Prometheus. Leave it off if `config` has a [[notify]] table.
+  incidents: false
+  labels: {}
+
+# A ConfigMap of the dashboards, for a Grafana sidecar that looks for these labels.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
