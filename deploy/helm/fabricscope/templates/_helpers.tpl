@@ -21,8 +21,8 @@ livenessProbe:
   httpGet: { path: /healthz, port: http }
   timeoutSeconds: 5
 readinessProbe:
-  # With `owner`, a standby correlator is not ready, so the console's Service passes it by.
-  httpGet: { path: "/readyz?owner", port: http }
+  # A standby correlator is not ready, so the console's Service passes it by.
+  httpGet: { path: /readyz, port: http }
   periodSeconds: 5
   timeoutSeconds: 5
 volumeMounts:
