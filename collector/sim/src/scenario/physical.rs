@@ -117,7 +117,7 @@ pub fn dying_laser(draft: &mut Draft) {
 pub fn hot_optic(draft: &mut Draft) {
     let port = draft.any_port();
     heat(draft, port, 10);
-    draft.label(Kind::OpticDegraded, &[port]).cause("heat");
+    draft.label(Kind::OpticDegraded, &[port]).cause("overheating");
 }
 
 pub fn rising_fec(draft: &mut Draft) {
