@@ -29,6 +29,8 @@ struct Case {
     last_sign: Time,
     /// When a detector last reported it.
     found_at: Time,
+    /// When nothing could last have shown the fault.
+    blind_at: Time,
     linger: f32,
     /// The longest time between two of its signs.
     longest_gap: f32,
@@ -172,6 +174,7 @@ impl Case {
             told_victims: 0,
             last_sign: finding.last,
             found_at: Time::default(),
+            blind_at: Time::default(),
             linger: 0.0,
             longest_gap: 0.0,
             covered_at: None,
@@ -223,7 +226,9 @@ impl Case {
             return;
         }
         let already_found = std::mem::replace(&mut self.found_at, fabric.now) == fabric.now;
-        self.longest_gap = self.longest_gap.max(seconds(self.last_sign, finding.last));
+        if self.last_sign >= self.blind_at.max(fabric.watching_since) {
+            self.longest_gap = self.longest_gap.max(seconds(self.last_sign, finding.last));
+        }
         self.last_sign = self.last_sign.max(finding.last);
         self.linger = if fixed && finding.severity == Severity::Info { self.linger } else { finding.linger };
         self.keys.extend(finding.keys.iter().cloned());
@@ -328,6 +333,7 @@ impl Case {
             && self.has_notified()
             && !matches!(self.incident.kind, Kind::TelemetryLost | Kind::DeviceDown)
         {
+            self.blind_at = fabric.now;
             return;
         }
         let pace =
@@ -335,7 +341,12 @@ impl Case {
         let returns_within =
             if self.has_notified() && self.linger > 0.0 { 2.0 * self.longest_gap } else { 0.0 };
         let wait = self.linger.max(returns_within.min(REOPEN_SECONDS));
-        if fabric.age(self.last_sign) >= wait && fabric.age(self.found_at) >= 2.0 * pace {
+        // After a gap in what was seen, the detectors need some samples to find the fault again.
+        let watched = fabric.age(self.blind_at.max(fabric.watching_since));
+        let could_tell = !self.has_notified()
+            || watched >= 30.0 + 4.0 * pace
+            || self.found_at >= self.blind_at.max(fabric.watching_since);
+        if could_tell && fabric.age(self.last_sign) >= wait && fabric.age(self.found_at) >= 2.0 * pace {
             self.resolve();
         }
     }

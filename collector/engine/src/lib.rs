@@ -7,6 +7,8 @@ mod cases;
 mod detect;
 mod fabric;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod view;
 mod visibility;
 
@@ -87,8 +89,7 @@ impl Engine {
         let stepped_back = last.is_some_and(|last| seconds(now, last) > CLOCK_STEP_SECONDS);
         // Devices were not silent while nobody listened, as when the collector was stopped.
         let period = || self.fabric.shortest_period().unwrap_or(0.0);
-        let resumed =
-            |last: Time| seconds(last, now) > CLOCK_STEP_SECONDS && seconds(last, now) > 3.0 * period();
+        let resumed = |last: Time| seconds(last, now) > 3.0 && seconds(last, now) > 3.0 * period();
         if stepped_back || last.is_none_or(resumed) {
             (self.fabric.watching_since, self.due) = (now, now);
         }

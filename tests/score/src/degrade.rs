@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fabricscope_model::{
-    Batch, Cable, Fact, FactKey, Input, Name, PortRef, Role, Sample, SignalKind, Time, Value,
+    Batch, Cable, Fact, FactKey, Input, Name, PortRef, Role, Sample, Signal, SignalKind, Time, Value,
 };
 
 fabricscope_model::words! {
@@ -12,6 +12,7 @@ fabricscope_model::words! {
     pub enum Degradation as "degradation" {
         None = "none", "The input as it is.";
         NoDurations = "no-durations", "Pause is counted only in frames.";
+        NoDepths = "no-depths", "No queue depth is reported, and no time for pause sent.";
         NoHosts = "no-hosts", "No host is monitored.";
         HostsOnly = "hosts-only", "No switch is monitored.";
         MissingLinks = "missing-links", "A tenth of the links are in neither LLDP nor the cabling file.";
@@ -41,7 +42,7 @@ impl Degradation {
 }
 
 /// A number from 0 to 1 that depends only on its arguments.
-fn chance(seed: u64, name: &str, step: i64) -> f64 {
+pub fn chance(seed: u64, name: &str, step: i64) -> f64 {
     let mix = |state: u64, word: u64| {
         let state = (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         state ^ state >> 29
@@ -131,6 +132,11 @@ impl Degrader {
             Degradation::NoDurations => {
                 batch.samples.retain(|sample| signal(sample).kind() != SignalKind::Duration)
             }
+            Degradation::NoDepths => {
+                batch.samples.retain(|sample| {
+                    !matches!(signal(sample), Signal::QueueDepthBytes | Signal::PfcTxPauseSeconds)
+                });
+            }
             Degradation::MissingLinks => batch.facts.retain(|fact| {
                 let about_neighbor =
                     (FactKey::NeighborName..=FactKey::NeighborPortDescription).contains(&fact.key);
@@ -154,9 +160,7 @@ impl Degrader {
                 held.refreshed.resize(layout.ids().len(), None);
                 for sample in &mut batch.samples {
                     let slot = &mut held.refreshed[sample.series.position()];
-                    if signal(sample).is_cumulative()
-                        || signal(sample) == fabricscope_model::Signal::QueueDepthBytes
-                    {
+                    if signal(sample).is_cumulative() || signal(sample) == Signal::QueueDepthBytes {
                         sample.value = *slot.insert(slot.filter(|_| !new_period).unwrap_or(sample.value));
                     }
                 }

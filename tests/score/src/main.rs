@@ -3,6 +3,8 @@
 mod baseline;
 mod case;
 mod degrade;
+#[cfg(test)]
+mod properties;
 mod tally;
 mod trial;
 

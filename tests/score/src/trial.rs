@@ -92,8 +92,7 @@ impl Trial {
         incidents.retain(|incident| incident.severity > Severity::Info && incident.silenced_by.is_none());
         let any_unseen = verdicts.iter().any(|verdict| !verdict.in_sight && verdict.named.is_none());
         let admits = |incident: &Incident| {
-            incident.cause == "unknown"
-                || incident.cause == "low_light"
+            matches!(&*incident.cause, "unknown" | "low_light" | "upstream")
                 || incident.kind == Kind::UnexplainedLoss
         };
         let (unplaced, extras) = incidents.into_iter().partition(|incident| any_unseen && admits(incident));
@@ -129,7 +128,7 @@ fn as_seen(truth: &Truth, degrader: &Degrader, cables: &[Cable]) -> (Truth, bool
             own || by_peer
         }
         Kind::Miscabled => mapped && (own || by_peer),
-        Kind::CnpNotWorking | Kind::UnexplainedLoss => hosts_seen,
+        Kind::UnexplainedLoss => hosts_seen,
         _ => own,
     };
     (truth, in_sight)

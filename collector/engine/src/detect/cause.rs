@@ -22,6 +22,7 @@ fabricscope_model::words! {
         LowLight = "low_light", "Read the far module's transmit power. If it is normal, clean both ends; if not, replace that module.";
         SuspectedMiscoding = "suspected_miscoding", "Reseat the root's module. If the fault stays, fit a qualified part.";
         Corruption = "corruption", "Take the link out of use if its siblings can carry the load. Clean and reseat both ends, then swap one part at a time, starting with the far transmitter.";
+        Upstream = "upstream", "A cut-through switch is passing damaged frames on. Look for FEC and CRC errors on the links into the peer, or suspect the peer itself.";
         FecRising = "fec_rising", "Nothing is lost yet. Clean and reseat both ends at the next chance, and replace the module if the rate stays high.";
         StuckInInit = "stuck_in_init", "Check that a subnet manager is running and can reach this port.";
         WrongNeighbor = "wrong_neighbor", "Move the cable to its planned port, or correct the cabling file.";

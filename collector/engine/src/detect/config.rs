@@ -9,10 +9,12 @@ use super::Memories;
 use super::cause::Cause;
 use super::finding::{Finding, counted, gigabits};
 use super::spell::{Spell, UNBROKEN};
-use crate::fabric::{Count, Fabric, Hold, PortId};
+use crate::fabric::{Count, Fabric, PortId};
 
 /// A rollout reaches the two ends of a link at different times.
 const SETTLE_SECONDS: f32 = 5.0;
+/// A port may count pause this much later than its peer does, if it refreshes that counter slowly.
+const DEAF_SECONDS: f32 = 12.0;
 
 /// A port whose setting is out of line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,7 +28,8 @@ pub(super) struct Oddity {
 /// Signs of a wrong setting in a port's counters.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Conduct {
-    deaf: Spell,
+    /// Pause that its peer sent and it did not count.
+    pub deaf: Spell,
     link_pause: Spell,
     other_speed: Spell,
 }
@@ -155,7 +158,7 @@ pub(super) fn detect(
 ) {
     let mut oddities: Vec<_> =
         oddities.iter().filter(|odd| fabric.link_up(odd.port) != Some(false)).cloned().collect();
-    for (id, _) in fabric.ports().filter(|(_, port)| port.reading.fresh) {
+    for (id, _) in fabric.ports().filter(|&(id, _)| fabric.ends(id).any(|end| fabric[end].reading.fresh)) {
         oddities.extend(misconduct(fabric, &mut memories[id].conduct, id));
     }
     // One incident a device, led by its first oddity; mixed firmware is one for the fabric.
@@ -184,16 +187,14 @@ fn misconduct(fabric: &Fabric, conduct: &mut Conduct, id: PortId) -> Option<Oddi
     let (port, now, pace) = (&fabric[id], fabric.now, fabric.device_of(id).pace);
     let peer = fabric.peer_of(id);
 
-    if let Some(counted) = port.reading.received.frames {
-        let asked = peer.and_then(|peer| Hold::bound(&peer.reading.sent, port.flow.speed_bps));
-        if counted.rate.per_second > 0.0 {
-            conduct.deaf.end();
-        } else if counted.rate.is_fresh()
-            && asked.is_some_and(|asked| asked.ratio >= 0.01)
-            && port.flow.utilisation > Some(0.05)
-        {
-            conduct.deaf.hit(now, counted.rate.span, 0.0);
+    let link_pace = fabric.link_pace(id);
+    let asked = peer.and_then(|peer| peer.reading.sent.frames).map(|frames| frames.rate.count);
+    match port.reading.received.frames {
+        Some(counted) if counted.rate.per_second > 0.0 => conduct.deaf.end(),
+        Some(_) if asked >= Some(10.0) && port.flow.utilisation > Some(0.05) => {
+            conduct.deaf.hit(now, link_pace, 0.0)
         }
+        _ => {}
     }
     if port.reading.grew(Count::LinkPauseSent) > 0.0 && fabric.paused_priorities != 0 && peer.is_some() {
         let pfc_too = port
@@ -205,25 +206,26 @@ fn misconduct(fabric: &Fabric, conduct: &mut Conduct, id: PortId) -> Option<Oddi
     }
     let speeds = port.reading.speed_bps.zip(peer.and_then(|peer| peer.reading.speed_bps));
     let speeds = speeds.filter(|(own, far)| *own < 0.9 * far && fabric.link_up(id) == Some(true));
-    conduct.other_speed.judge(now, fabric.device_of(id).period.max(1.0), speeds.map(|_| 0.0), UNBROKEN);
+    let span = if port.reading.fresh { fabric.device_of(id).period.max(1.0) } else { 0.0 };
+    conduct.other_speed.judge(now, span, speeds.map(|_| 0.0), UNBROKEN);
 
-    let link_pace = fabric.link_pace(id);
     let proven = |spell: &mut Spell| {
         spell.expire(fabric, 60.0 + 2.0 * link_pace);
         spell.samples >= 3.0 && spell.seconds >= 2.0 + 2.0 * link_pace
     };
-    let (cause, spell, text) = if proven(&mut conduct.deaf) {
-        (Cause::PfcIgnored, &conduct.deaf, "counted none of the pause that its peer sends".into())
-    } else if proven(&mut conduct.link_pause) {
-        (Cause::GlobalPause, &conduct.link_pause, "sent link-wide pause in a fabric that uses PFC".into())
-    } else {
-        let (own, far) = speeds.filter(|_| proven(&mut conduct.other_speed))?;
-        (
-            Cause::Speed,
-            &conduct.other_speed,
-            format!("a speed of {}, and its peer has {}", gigabits(own), gigabits(far)),
-        )
-    };
+    let (cause, spell, text) =
+        if proven(&mut conduct.deaf) && conduct.deaf.extent() >= DEAF_SECONDS + link_pace {
+            (Cause::PfcIgnored, &conduct.deaf, "counted none of the pause that its peer sends".into())
+        } else if proven(&mut conduct.link_pause) {
+            (Cause::GlobalPause, &conduct.link_pause, "sent link-wide pause in a fabric that uses PFC".into())
+        } else {
+            let (own, far) = speeds.filter(|_| proven(&mut conduct.other_speed))?;
+            (
+                Cause::Speed,
+                &conduct.other_speed,
+                format!("a speed of {}, and its peer has {}", gigabits(own), gigabits(far)),
+            )
+        };
     Some(Oddity { port: id, cause, text, since: spell.since })
 }
 

@@ -1,13 +1,14 @@
 //! The links of the congestion-control loop: switches mark, receivers send CNPs, senders act on them.
 
-use fabricscope_model::{FactKey, Kind, Time};
+use fabricscope_model::{FactKey, Kind, Signal, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Memories;
 use super::cause::Cause;
 use super::finding::{Finding, counted};
+use super::pressure::depth;
 use super::spell::Spell;
-use crate::fabric::{Count, DeviceId, Fabric, PortId};
+use crate::fabric::{Count, DeviceId, Fabric, PortId, Reading, Worst};
 use crate::rules::Dcqcn;
 
 /// Fewer marks or CNPs than this in a sample prove nothing.
@@ -20,7 +21,8 @@ pub(super) struct Loop {
     /// At a switch, a deep and moving queue since the port last marked, weighed by depth. At a NIC, marks
     /// received since it last sent a CNP.
     unanswered: Spell,
-    ignored: Spell,
+    /// At a NIC, CNPs that it ignored. At a switch, CNPs that it dropped.
+    wasted: Spell,
     /// When the port last marked a packet or sent a CNP.
     answered_at: Option<Time>,
     /// Whether a NIC's last word was to send or act on CNPs, or to leave marks unanswered.
@@ -34,6 +36,14 @@ pub(super) fn detect(
     findings: &mut Vec<Finding>,
 ) {
     let (mut votes, mut suspects, mut any_marks) = ([0; 2], Vec::new(), false);
+    for (switch, _) in fabric.devices().filter(|(_, device)| device.fresh && !device.is_host) {
+        fabric.ports_of(switch).for_each(|(id, _)| watch_queue(fabric, &mut memories[id].dcqcn, id));
+        if let Some((id, span)) = pausing_unmarked(fabric, switch)
+            && fabric.ports_of(switch).all(|(port, _)| memories[port].dcqcn.unanswered.last != fabric.now)
+        {
+            memories[id].dcqcn.unanswered.hit(fabric.now, span, 0.0);
+        }
+    }
     for (id, port) in fabric.ports() {
         let memory = &mut memories[id].dcqcn;
         if fabric[port.device].is_host {
@@ -44,12 +54,9 @@ pub(super) fn detect(
                 votes[usize::from(takes_part)] += 1;
             }
         } else {
-            if port.reading.fresh {
-                watch_queue(fabric, memory, id);
-            }
             any_marks |= memory.answered_at.is_some();
         }
-        if memory.unanswered.last == fabric.now || memory.ignored.last == fabric.now {
+        if memory.unanswered.last == fabric.now || memory.wasted.last == fabric.now {
             suspects.push(id);
         }
     }
@@ -62,9 +69,12 @@ pub(super) fn detect(
     for id in suspects {
         let Some(in_use) = in_use(id) else { continue };
         let device = fabric[id].device;
-        if fabric[device].is_host {
-            findings.extend(in_use.then(|| silent_nic(fabric, &memories[id].dcqcn, id)).flatten());
-        } else if last_switch.replace(device) != Some(device) && (in_use || any_marks) {
+        findings.extend(in_use.then(|| broken_at(fabric, &memories[id].dcqcn, id)).flatten());
+        if !fabric[device].is_host
+            && memories[id].dcqcn.unanswered.last == fabric.now
+            && last_switch.replace(device) != Some(device)
+            && (in_use || any_marks)
+        {
             findings.extend(not_marking(fabric, memories, device, in_use));
         }
     }
@@ -75,47 +85,63 @@ pub(super) fn detect(
 
 fn watch_queue(fabric: &Fabric, memory: &mut Loop, id: PortId) {
     let port = &fabric[id];
+    memory.wasted.expire(fabric, IDLE_SECONDS);
+    if let Some(dropped) = port.reading[Count::CnpDrops].filter(|dropped| dropped.count >= ENOUGH) {
+        memory.wasted.hit(fabric.now, dropped.span, dropped.count);
+    }
     let Some(marks) = port.reading[Count::Marks] else { return };
     if marks.per_second > 0.0 {
         memory.answered_at = Some(fabric.now);
         return memory.unanswered.end();
     }
     memory.unanswered.expire(fabric, IDLE_SECONDS);
-    let utilisation = port.flow.utilisation.unwrap_or(0.0);
-    if utilisation < 0.1 || port.flow.held {
-        return;
-    }
-    // Marks that reach the host show that only this switch's counter is missing.
-    let reach_the_host =
-        fabric.peer_of(id).is_some_and(|peer| peer.reading.rate(Count::MarksReceived) > Some(0.0));
-    if reach_the_host
-        && fabric
-            .ports_of(port.device)
-            .all(|(_, port)| port.never_counted(fabricscope_model::Signal::EcnMarkedPackets))
+    let stated = port.reading.depth.and_then(|depth| {
+        let limit = port.facts.at(FactKey::EcnMaxBytes, depth.index)?.parse::<f32>().ok()?;
+        Some(depth.rate.per_second >= limit)
+    });
+    let deep = stated == Some(true) || depth(fabric, id) >= Some(fabric.settings(id).ecn.marking_bytes);
+    if marks.is_fresh()
+        && deep
+        && port.flow.utilisation >= Some(0.1)
+        && !port.flow.held
+        && !only_uncounted(fabric, id)
     {
-        return;
+        let bytes = port.reading.depth.map_or(0.0, |depth| depth.rate.per_second);
+        memory.unanswered.hit(fabric.now, marks.span, bytes * marks.span);
     }
-    match port.reading.depth {
-        Some(depth) if depth.rate.is_fresh() => {
-            let stated =
-                port.facts.at(FactKey::EcnMaxBytes, depth.index).and_then(|bytes| bytes.parse::<f32>().ok());
-            let limit = fabric.settings(id).ecn.marking_bytes;
-            let span = marks.span;
-            if marks.is_fresh()
-                && depth.rate.per_second
-                    >= stated.map_or(limit, |stated| stated.clamp(limit / 4.0, limit * 4.0))
-            {
-                memory.unanswered.hit(fabric.now, span, depth.rate.per_second * span);
-            }
+}
+
+/// Marks that reach the host from a switch that has never counted one show that only its counter is missing.
+fn only_uncounted(fabric: &Fabric, port: PortId) -> bool {
+    fabric.peer_of(port).is_some_and(|peer| peer.reading.rate(Count::MarksReceived) > Some(0.0))
+        && fabric.ports_of(fabric[port].device).all(|(_, port)| port.never_counted(Signal::EcnMarkedPackets))
+}
+
+/// The busiest egress of a switch that pauses its senders, while traffic moves and it is itself neither paused
+/// nor marking. Some queue passed the pause threshold in that sample, whether or not its depth is reported.
+fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> {
+    let (mut pauses, mut busiest) = (false, None);
+    for (id, port) in fabric.ports_of(switch) {
+        let Reading { received, sent, .. } = &port.reading;
+        let moves = |frames: Option<Worst>| frames.is_some_and(|frames| frames.rate.per_second > 0.0);
+        if port.reading.rate(Count::Marks) > Some(0.0) || moves(received.frames) {
+            return None;
         }
-        None if marks.is_fresh() && utilisation >= 0.9 => {
-            let pauses = |other| fabric.inflow(other).hold.is_some_and(|hold| hold.ratio >= 0.1);
-            if fabric.ports_of(port.device).any(|(other, _)| other != id && pauses(other)) {
-                memory.unanswered.hit(fabric.now, marks.span, 0.0);
+        if moves(sent.frames) {
+            let inflow = fabric.own_inflow(id);
+            if inflow.stalled || inflow.ratio() >= 0.9 {
+                return None;
             }
+            pauses = true;
         }
-        _ => {}
+        if let Some((marks, utilisation)) = port.reading[Count::Marks].zip(port.flow.utilisation) {
+            busiest =
+                busiest.filter(|&(_, most, _)| most >= utilisation).or(Some((id, utilisation, marks.span)));
+        }
     }
+    let (id, _, span) = busiest
+        .filter(|&(id, most, span)| pauses && most >= 0.5 && span > 0.0 && !only_uncounted(fabric, id))?;
+    Some((id, span))
 }
 
 /// Where no port of a switch marks, all its queues count as evidence together. Else each stands alone, since a
@@ -157,11 +183,10 @@ fn not_marking(fabric: &Fabric, memories: &Memories, switch: DeviceId, in_use: b
     } else {
         format!("{name} marks no packets with ECN although its queue is deep")
     };
-    let text =
-        format!("{name} marked nothing in {} with a moving queue", counted(worst.samples as usize, "sample"));
+    let text = format!("{name} marked nothing in {} with a queue", counted(worst.samples as usize, "sample"));
     finding.measure(fabric, root, "unmarked_samples", worst.samples, text);
     if worst.amount > 0.0 {
-        let text = format!("{name} held {:.0} kB in those samples", worst.mean() / 1e3);
+        let text = format!("{name} held {:.0} kB on average in those samples", worst.mean() / 1e3);
         finding.measure(fabric, root, "queue_depth_bytes", worst.mean().round(), text);
     }
     Some(finding)
@@ -170,7 +195,7 @@ fn not_marking(fabric: &Fabric, memories: &Memories, switch: DeviceId, in_use: b
 fn watch_nic(fabric: &Fabric, memory: &mut Loop, id: PortId) {
     let reading = &fabric[id].reading;
     memory.unanswered.expire(fabric, IDLE_SECONDS);
-    memory.ignored.expire(fabric, IDLE_SECONDS);
+    memory.wasted.expire(fabric, IDLE_SECONDS);
     if reading.rate(Count::CnpSent) > Some(0.0) {
         (memory.answered_at, memory.takes_part) = (Some(fabric.now), Some(true));
         memory.unanswered.end();
@@ -182,18 +207,20 @@ fn watch_nic(fabric: &Fabric, memory: &mut Loop, id: PortId) {
     }
     match reading[Count::CnpIgnored] {
         Some(ignored) if ignored.count >= ENOUGH.max(reading.grew(Count::CnpHandled)) => {
-            memory.ignored.hit(fabric.now, ignored.span, ignored.count);
+            memory.wasted.hit(fabric.now, ignored.span, ignored.count);
             memory.takes_part = Some(false);
         }
-        _ if reading.grew(Count::CnpHandled) > 0.0 => memory.ignored.end(),
+        _ if reading.grew(Count::CnpHandled) > 0.0 => memory.wasted.end(),
         _ => {}
     }
 }
 
-fn silent_nic(fabric: &Fabric, memory: &Loop, id: PortId) -> Option<Finding> {
+fn broken_at(fabric: &Fabric, memory: &Loop, id: PortId) -> Option<Finding> {
     let (name, settings) = (fabric.name(id), fabric.settings(id));
-    let (cause, spell, measure, headline, noun) = if memory.ignored.samples > memory.unanswered.samples {
-        (Cause::Ignored, &memory.ignored, "cnps_ignored", "ignores the CNPs that it receives", "CNPs ignored")
+    let (cause, spell, measure, headline, noun) = if !fabric.device_of(id).is_host {
+        (Cause::Lost, &memory.wasted, "cnps_dropped", "drops CNPs", "CNPs dropped")
+    } else if memory.wasted.samples > memory.unanswered.samples {
+        (Cause::Ignored, &memory.wasted, "cnps_ignored", "ignores the CNPs that it receives", "CNPs ignored")
     } else {
         (
             Cause::NotSent,

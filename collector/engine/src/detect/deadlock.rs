@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use fabricscope_model::Kind;
+use fabricscope_model::{Kind, Time};
 
 use super::Memories;
 use super::cause::Cause;
-use super::finding::{Finding, on_priority};
+use super::finding::{Finding, counted, link_name, on_priority};
 use crate::fabric::{DeviceId, Fabric, PortId};
+use crate::seconds;
 
 /// A stalled egress, and the switch that it waits for.
 #[derive(Clone, Copy)]
@@ -50,14 +51,11 @@ pub(super) fn detect(fabric: &Fabric, memories: &Memories, findings: &mut Vec<Fi
     }
 }
 
-/// With watchdogs on, a deadlock shows as trips instead of a lasting stall.
 fn waits(fabric: &Fabric, memories: &Memories) -> Vec<Wait> {
     let stuck = |id: PortId| {
-        let pressure = &memories[id].pressure;
-        let tripping =
-            pressure.trips >= 2.0 && pressure.tripped_within(fabric, 5.0 + 2.0 * fabric.link_pace(id));
-        let proven = pressure.stall.samples >= 2.0 || fabric[id].flow.hold.is_some_and(|hold| hold.measured);
-        tripping || (proven && pressure.stall.lasted(fabric.settings(id).pause.stalled_seconds + 1.0))
+        let stall = &memories[id].pressure.stall;
+        let proven = stall.samples >= 2.0 || fabric[id].flow.hold.is_some_and(|hold| hold.measured);
+        proven && stall.lasted(fabric.settings(id).pause.stalled_seconds + 1.0)
     };
     let on_switches = || fabric.ports().filter(|(_, port)| !fabric[port.device].is_host);
     let mut waits = Vec::new();
@@ -123,10 +121,13 @@ fn find_cycle(fabric: &Fabric, memories: &Memories, waits: &[Wait]) -> Option<Ve
 
 fn describe(fabric: &Fabric, memories: &Memories, cycle: &mut [Wait]) -> Finding {
     let stall = |wait: &Wait| &memories[wait.port].pressure.stall;
-    // The root is the link that locked last.
-    let closed_by = |wait: &Wait| (fabric[wait.port].peer.is_some(), stall(wait).since);
-    let last = (0..cycle.len()).max_by_key(|&position| closed_by(&cycle[position]));
-    cycle.rotate_left(last.unwrap_or(0));
+    // Uplinks beside the cycle stall as its victims, and look the same. A stalled downlink is part of it.
+    let certainty = |wait: &Wait| {
+        let descends = fabric[wait.on].tier < fabric[wait.from].tier;
+        (fabric[wait.port].peer.is_some(), descends, std::cmp::Reverse(stall(wait).since))
+    };
+    let surest = (0..cycle.len()).max_by_key(|&position| certainty(&cycle[position]));
+    cycle.rotate_left(surest.unwrap_or(0));
     let root = cycle[0].port;
 
     let mut finding = Finding::at_port(fabric, Kind::PfcDeadlock, Cause::PauseCycle, root).graded(true, true);
@@ -134,9 +135,7 @@ fn describe(fabric: &Fabric, memories: &Memories, cycle: &mut [Wait]) -> Finding
     let key_at =
         |wait: &Wait| super::Key { device: Some(fabric[wait.from].name.clone()), port: None, ..key.clone() };
     finding.keys = cycle.iter().map(key_at).collect();
-    if stall(&cycle[0]).is_on() {
-        finding.since = stall(&cycle[0]).since;
-    }
+    finding.since = cycle.iter().map(|wait| stall(wait).since).max().unwrap_or(fabric.now);
     finding.linger = fabric.settings(root).pause.quiet_seconds;
     finding.priority = fabric[root].flow.priority();
     let names: Vec<_> = cycle.iter().map(|wait| fabric.name(wait.port).to_string()).collect();
@@ -147,4 +146,56 @@ fn describe(fabric: &Fabric, memories: &Memories, cycle: &mut [Wait]) -> Finding
     }
     finding.trace_victims(fabric, &cycle.iter().map(|wait| wait.port).collect::<Vec<_>>(), 1);
     finding
+}
+
+/// Watchdogs break a deadlock as soon as it locks, so all that shows is their firing again and again between
+/// switches, with no storm to set them off.
+pub(super) fn broken_by_watchdogs(
+    fabric: &Fabric,
+    memories: &Memories,
+    stormed_at: Option<Time>,
+) -> Option<Finding> {
+    let trips = |id: PortId| &memories[id].pressure.trips;
+    let between_switches = |id: PortId| fabric.ends(id).all(|end| !fabric.device_of(end).is_host);
+    let unexplained = |id: PortId| {
+        stormed_at.is_none_or(|at| seconds(at, trips(id).last) > 10.0 + 2.0 * fabric.link_pace(id))
+    };
+    let tripped = fabric.ports().filter(|&(id, port)| trips(id).is_on() && !port.flow.credits);
+    let ports: Vec<_> =
+        tripped.map(|(id, _)| id).filter(|&id| between_switches(id) && unexplained(id)).collect();
+    let waiting: BTreeSet<_> = ports.iter().map(|&id| fabric[id].device).collect();
+    let awaited: BTreeSet<_> = ports.iter().filter_map(|&id| Some(fabric.peer_of(id)?.device)).collect();
+    let (since, last) =
+        (ports.iter().map(|&id| trips(id).since).min()?, ports.iter().map(|&id| trips(id).last).max()?);
+    let total: f32 = ports.iter().map(|&id| trips(id).amount).sum();
+    if last != fabric.now
+        || total < 2.0
+        || ports.iter().map(|&id| trips(id).last).min() == Some(last) && total == ports.len() as f32
+    {
+        return None;
+    }
+    // Links that only lead into the cycle fire too, but less often, and nothing waits for their switches.
+    let likelihood = |&id: &PortId| {
+        let continues = fabric.peer_of(id).is_some_and(|peer| waiting.contains(&peer.device));
+        let chained = usize::from(continues) + usize::from(awaited.contains(&fabric[id].device));
+        (trips(id).amount as usize + chained, std::cmp::Reverse((trips(id).since, fabric[id].rank)))
+    };
+    let root = ports.iter().copied().max_by_key(likelihood)?;
+    let sure = total >= 4.0 && awaited.len() >= 2;
+    let mut finding = Finding::at_port(fabric, Kind::PfcDeadlock, Cause::PauseCycle, root)
+        .one_a_fabric()
+        .graded(sure, sure);
+    (finding.since, finding.linger) = (since, 60.0);
+    finding.headline =
+        format!("Watchdogs keep breaking a deadlock, most likely one through {}", link_name(fabric, root));
+    for &id in std::iter::once(&root).chain(&ports).take(10) {
+        let text = format!(
+            "The watchdog of {} fired {}",
+            fabric.name(id),
+            counted(trips(id).amount as usize, "time")
+        );
+        finding.measure(fabric, id, "watchdog_trips", trips(id).amount, text);
+    }
+    finding.trace_victims(fabric, &ports, 1);
+    Some(finding)
 }

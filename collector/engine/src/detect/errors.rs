@@ -67,7 +67,9 @@ pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Ve
         }) else {
             continue;
         };
-        if let Some(accused) = optic::suspect(fabric, memories, id) {
+        if let Some(accused) =
+            optic::suspect(fabric, memories, id).filter(|_| finding.cause != Cause::Upstream)
+        {
             accused.testify(&mut finding);
             finding.cause = accused.cause();
             finding.headline +=
@@ -119,6 +121,19 @@ fn corrupting(fabric: &Fabric, errors: &mut Errors, id: PortId) -> Option<Findin
         .graded(warning, warning && minutes.len() as f32 >= limits.page_minutes);
     let from = fabric[id].peer.map(|peer| format!(" from {}", fabric.name(peer))).unwrap_or_default();
     finding.headline = format!("{} receives damaged data{from}", fabric.name(id));
+    // FEC would have flagged damage done on this link, so with FEC clean it was done before the link.
+    let guarded = reading[Count::Uncorrected].is_some()
+        && reading.rate(Count::FecBits).or(reading.rate(Count::FecCodewords)) > Some(0.0);
+    if guarded
+        && totals[1..].iter().all(|&total| total == 0.0)
+        && fabric.far_device(id).is_none_or(|far| !far.is_host)
+    {
+        finding.cause = Cause::Upstream;
+        finding.headline += "; FEC is clean, so the damage is done before this link";
+        finding = finding.one_a_fabric();
+        finding.keys.truncate(1);
+        finding = finding.graded(warning && spell.extent() >= 10.0 + 2.0 * fabric.link_pace(id), false);
+    }
     for ((_, measure, noun), &total) in ERRORS.into_iter().zip(&*totals).filter(|&(_, &total)| total > 0.0) {
         let text = format!("{} counted {total:.0} {noun} in {:.0} s", fabric.name(id), spell.extent());
         finding.measure(fabric, id, measure, total, text);

@@ -56,7 +56,7 @@ pub(crate) struct Key {
     pub port: Option<Name>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub kind: Kind,
     pub cause: Cause,
@@ -74,6 +74,8 @@ pub(crate) struct Finding {
     pub linger: f32,
     /// Whether the numbers are from the fault's tail, and so should not replace earlier ones.
     pub fading: bool,
+    /// Whether it is from an earlier judgement, and here only to take in its symptoms.
+    pub recalled: bool,
     /// The title, without the count of victims.
     pub headline: String,
     pub evidence: Vec<Evidence>,
@@ -102,6 +104,7 @@ impl Finding {
             last: fabric.now,
             linger: 0.0,
             fading: false,
+            recalled: false,
             headline: String::new(),
             evidence: Vec::new(),
             unobserved: Vec::new(),
@@ -183,6 +186,7 @@ impl Finding {
         if self.affected.is_empty() {
             (self.affected, self.reach) = (symptom.affected, symptom.reach);
         }
+        self.recalled &= symptom.recalled;
         self.evidence.extend(symptom.evidence.into_iter().take(3));
         self.absorbed.extend(symptom.keys.into_iter().chain(symptom.absorbed));
     }

@@ -112,8 +112,10 @@ fn flapping(fabric: &Fabric, memories: &Memories, id: PortId) -> Option<Finding>
     let within =
         |seconds: f32| history.downs.iter().filter(|&&at| crate::seconds(at, last) <= seconds).count();
     let (recent, today) = (within(limits.flap_seconds), within(DAY_SECONDS));
-    let critical = recent as f32 >= limits.flap_downs;
-    let warning = recent as f32 >= (limits.flap_downs - 1.0).max(2.0) || today as f32 >= limits.daily_downs;
+    // A ticket fixes the root, so both ends get one sample in which to accuse a module.
+    let heard_both = fabric[id].peer.is_none() || fabric.age(history.downs[0]) >= fabric.link_pace(id);
+    let critical = heard_both && recent as f32 >= limits.flap_downs;
+    let warning = heard_both && today as f32 >= limits.daily_downs;
     // A down is a flap only once the link has returned, and a port that is shut down is no flap at all.
     let returned = recent - usize::from(history.down_since.is_some());
     let shut = history.shut_since.is_some();
@@ -122,8 +124,9 @@ fn flapping(fabric: &Fabric, memories: &Memories, id: PortId) -> Option<Finding>
     }
 
     let accused = optic::suspect(fabric, memories, id);
-    let (cause, root) =
-        accused.as_ref().map_or((Cause::Unknown, id), |accused| (Cause::Optic, accused.port(fabric, id)));
+    let (cause, root) = accused.as_ref().map_or((Cause::Unknown, handier_end(fabric, id)), |accused| {
+        (Cause::Optic, accused.port(fabric, id))
+    });
     let mut finding = Finding::at_port(fabric, Kind::LinkFlap, cause, root).graded(warning, critical);
     let mut since = last;
     for &at in history.downs.iter().rev() {
@@ -174,8 +177,8 @@ fn staying_down(fabric: &Fabric, memories: &Memories, id: PortId) -> Option<Find
     };
     let wait = if fabric.ends(id).any(may_be_booting) { limits.reboot_seconds } else { limits.down_seconds };
     let cause = if initialising.is_some() { Cause::StuckInInit } else { Cause::Unknown };
-    let root = initialising.or_else(|| fabric.ends(id).find(|&end| fabric.device_of(end).live)).unwrap_or(id);
-    let seconds = fabric.age(since);
+    let root = initialising.unwrap_or_else(|| handier_end(fabric, id));
+    let seconds = Some(fabric.age(since)).filter(|&seconds| seconds >= 2.0)?;
     let mut finding = Finding::at_port(fabric, Kind::LinkDown, cause, root).graded(seconds >= wait, false);
     finding.since = since;
     let state = if initialising.is_some() { "stuck in INIT" } else { "down" };
@@ -188,4 +191,12 @@ fn staying_down(fabric: &Fabric, memories: &Memories, id: PortId) -> Option<Find
         finding.lacks(fabric, end, Signal::AdminUp, "a shutdown at that end cannot be ruled out");
     }
     Some(finding)
+}
+
+/// Where either end is right: one that is monitored, and of those a switch's, which can be shut from afar.
+fn handier_end(fabric: &Fabric, link: PortId) -> PortId {
+    let awkward = |&end: &PortId| {
+        (fabric.device_of(end).heard_at.is_none(), fabric.device_of(end).is_host, fabric[end].rank)
+    };
+    fabric.ends(link).min_by_key(awkward).unwrap_or(link)
 }

@@ -18,8 +18,8 @@ pub(super) struct Loss {
     priority: Option<u8>,
     /// When the port's link was last held up by a storm or a deadlock.
     pub stormed_at: Option<Time>,
-    /// At a NIC, sequence errors that nothing explains; weighed by their number.
-    gaps: Spell,
+    /// At a NIC, sequence errors that nothing explains, as a receiver and as a sender; weighed by their number.
+    gaps: [Spell; 2],
 }
 
 /// Reports each switch's or host's worst dropping port. Drops at a storm or a link going down belong to that.
@@ -41,9 +41,11 @@ pub(super) fn lossless_drops(fabric: &Fabric, memories: &mut Memories, findings:
             false if memories[root].pressure.tripped_within(fabric, limits.quiet_seconds) => Cause::Watchdog,
             false => Cause::EgressBuffer,
         };
-        // A storm's drops can be counted before the storm is proven.
+        // Drops can be counted before the storm, deadlock or setting behind them is proven.
         let pace = fabric.link_pace(root);
-        let settled = fabric.age(drops.since) >= 4.0 + 2.0 * pace;
+        let ignored = fabric[root].peer.is_some_and(|peer| memories[peer].conduct.deaf.samples >= 2.0);
+        let wait = if ignored || cause == Cause::Watchdog { 30.0 } else { 4.0 };
+        let settled = fabric.age(drops.since) >= wait + 2.0 * pace;
         let sustained = drops.samples >= 3.0 && drops.extent() >= limits.page_seconds;
         let mut finding = Finding::at_port(fabric, Kind::LosslessDrops, cause, root)
             .one_a_device()
@@ -77,7 +79,14 @@ fn count_drops(fabric: &Fabric, memories: &mut Memories, id: PortId) -> bool {
     }
     let pace = fabric.link_pace(id);
     let excused_at = loss.stormed_at.max(memory.history.unsettled_at);
-    if fabric[id].flow.discarding || excused_at.is_some_and(|at| fabric.age(at) <= 5.0 + 2.0 * pace) {
+    // A watchdog that a storm set off goes on dropping until it restores the queue.
+    let trips = &memory.pressure.trips;
+    let set_off = trips.is_on()
+        && loss.stormed_at.is_some_and(|at| at + crate::duration(5.0 + 2.0 * pace) >= trips.last);
+    if set_off
+        || fabric[id].flow.discarding
+        || excused_at.is_some_and(|at| fabric.age(at) <= 5.0 + 2.0 * pace)
+    {
         // Drops that began well before the excuse are a fault of their own.
         if fabric.age(loss.drops.since) <= 5.0 + 3.0 * pace {
             loss.drops.end();
@@ -108,36 +117,31 @@ pub(super) fn unexplained(
     memories: &mut Memories,
     admitted_at: Option<Time>,
 ) -> Option<Finding> {
-    let mut nics = Vec::new();
+    let mut sides = [Vec::new(), Vec::new()];
     for (id, port) in fabric.ports().filter(|(_, port)| fabric[port.device].is_host) {
-        let gaps = &mut memories[id].loss.gaps;
-        let count = port.reading.grew(Count::OutOfSequence) + port.reading.grew(Count::SequenceErrors);
-        if count <= 0.0 && !gaps.is_on() {
-            continue;
-        }
-        let pace = fabric.link_pace(id);
-        gaps.expire(fabric, 15.0 + 2.0 * pace);
-        if admitted_at.is_some_and(|at| fabric.age(at) <= 15.0 + 3.0 * pace) {
-            gaps.end();
-        } else if count > 0.0 {
-            gaps.hit(fabric.now, fabric[port.device].pace, count);
-        }
-        if gaps.samples >= 2.0 {
-            nics.push((id, *gaps));
+        for (side, count) in [Count::OutOfSequence, Count::SequenceErrors].into_iter().enumerate() {
+            let (gaps, count) = (&mut memories[id].loss.gaps[side], port.reading.grew(count));
+            if count <= 0.0 && !gaps.is_on() {
+                continue;
+            }
+            let pace = fabric.link_pace(id);
+            gaps.expire(fabric, 15.0 + 2.0 * pace);
+            if admitted_at.is_some_and(|at| fabric.age(at) <= 15.0 + 3.0 * pace) {
+                gaps.end();
+            } else if count > 0.0 {
+                gaps.hit(fabric.now, fabric[port.device].pace, count);
+            }
+            sides[side].extend((gaps.samples >= 2.0).then_some((id, *gaps)));
         }
     }
+    let mut nics = sides.concat();
     nics.sort_by(|a, b| b.1.amount.total_cmp(&a.1.amount));
     let &(worst, spell) = nics.iter().find(|(_, gaps)| gaps.samples >= 3.0 && gaps.extent() >= 6.0)?;
+    let mut listed = std::collections::BTreeSet::new();
+    nics.retain(|&(id, _)| listed.insert(id));
 
     // Receivers see the gaps and senders hear of them, so either side may be the one that shares something.
-    let side = |count: Count| {
-        nics.iter()
-            .map(|&(id, _)| id)
-            .filter(|&id| fabric[id].reading.rate(count) > Some(0.0))
-            .collect::<Vec<_>>()
-    };
-    let all: Vec<_> = nics.iter().map(|&(id, _)| id).collect();
-    let sides = [all, side(Count::OutOfSequence), side(Count::SequenceErrors)];
+    let sides = [&nics, &sides[1], &sides[0]].map(|side| side.iter().map(|&(id, _)| id).collect::<Vec<_>>());
     let lone = sides.iter().find_map(|side| (side.len() == 1).then(|| side[0]));
     let switch = sides.iter().find_map(|side| shared_switch(fabric, side));
     let finding = match (lone, switch) {

@@ -2,6 +2,7 @@
 
 mod cause;
 mod config;
+mod crowd;
 mod dcqcn;
 mod deadlock;
 mod device;
@@ -17,8 +18,9 @@ mod speed;
 mod spell;
 mod storm;
 mod tree;
+mod unseen;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 
 use fabricscope_model::{Kind, Name, Severity, Time};
@@ -26,6 +28,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::fabric::{Fabric, PortId};
 pub(crate) use finding::{Finding, Key, counted};
+
+/// How long a cause that shows no sign still explains its symptoms, at most.
+const RECALL_SECONDS: f32 = 30.0;
+/// Longer than any detector keeps reporting a symptom after its last sign, by default.
+const EXPLAINED_SECONDS: f32 = 3600.0;
 
 /// What the detectors remember of one port.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -67,6 +74,13 @@ pub(crate) struct Detectors {
     lost_cnps: spell::Spell,
     /// When any port last showed a reason for NICs to miss packets.
     loss_admitted_at: Option<Time>,
+    /// When a storm last had a source.
+    stormed_at: Option<Time>,
+    /// The latest findings, unfolded. A detector speaks only when its port has a new sample, and a cause must
+    /// still take in the symptoms that other devices report in between.
+    recent: Vec<Finding>,
+    /// When each symptom was last folded into a cause. It does not surface when the cause ends, short of a new sign.
+    explained: BTreeMap<Key, Time>,
 }
 
 impl Detectors {
@@ -88,7 +102,11 @@ impl Detectors {
         let first_storm = findings.len();
         storm::detect(fabric, memories, &mut findings);
         deadlock::detect(fabric, memories, &mut findings);
-        findings.extend(storm::beyond_sight(fabric, memories, &findings));
+        if findings.len() > first_storm {
+            self.stormed_at = Some(fabric.now);
+        }
+        findings.extend(deadlock::broken_by_watchdogs(fabric, memories, self.stormed_at));
+        findings.extend(unseen::detect(fabric, memories, self.stormed_at));
         for &port in findings[first_storm..].iter().flat_map(|storm| &storm.reach) {
             memories[port].loss.stormed_at = Some(fabric.now);
         }
@@ -106,10 +124,53 @@ impl Detectors {
         config::miscabled(fabric, &mut findings);
 
         findings.retain(|finding| !is_disabled(fabric, finding));
+        self.recent.retain(|old| {
+            old.port.is_none_or(|port| !removed.contains(&port)) && !fabric[old.device].name.is_empty()
+        });
+        recall(fabric, &mut self.recent, &mut findings);
+        let queues = |findings: &[Finding]| -> BTreeSet<_> {
+            let queueing = findings
+                .iter()
+                .filter(|finding| matches!(finding.kind, Kind::Congestion | Kind::EcmpImbalance));
+            queueing.filter_map(|finding| finding.port).collect()
+        };
+        let congested = queues(&findings);
         let mut findings = fold::fold(fabric, memories, findings);
+        for &port in congested.difference(&queues(&findings)) {
+            memories[port].queue.excuse(fabric.settings(port).congestion.record_seconds);
+        }
+
+        self.explained.retain(|_, at| fabric.age(*at) < EXPLAINED_SECONDS);
+        findings.retain(|finding| {
+            let grace = crate::duration(2.0 + 2.0 * fabric[finding.device].pace);
+            let leftover = self.explained.get(&finding.keys[0]).is_some_and(|&at| finding.last <= at + grace);
+            !leftover || !finding.absorbed.is_empty()
+        });
+        for key in findings.iter().flat_map(|finding| &finding.absorbed) {
+            self.explained.insert(key.clone(), fabric.now);
+        }
+        let mut findings = crowd::gather_crowds(fabric, findings);
+        findings.retain(|finding| !finding.recalled);
         findings.sort_by_key(|finding| std::cmp::Reverse::<Severity>(finding.severity));
         findings
     }
+}
+
+/// Adds the `recent` findings that nothing has replaced to `findings`, and keeps the lot for next time.
+fn recall(fabric: &Fabric, recent: &mut Vec<Finding>, findings: &mut Vec<Finding>) {
+    let replaced: BTreeSet<_> = findings.iter().map(|finding| (finding.kind, &finding.keys[0])).collect();
+    recent.retain(|old| {
+        let pace = old.port.map_or(1.0, |port| fabric.link_pace(port));
+        fabric.age(old.last) <= old.linger.min(RECALL_SECONDS).max(2.0 * pace)
+            && !replaced.contains(&(old.kind, &old.keys[0]))
+    });
+    let recalled = recent.clone();
+    for finding in findings.iter_mut().filter(|finding| finding.linger > 0.0) {
+        let affected = std::mem::take(&mut finding.affected);
+        recent.push(Finding { recalled: true, fading: true, ..finding.clone() });
+        finding.affected = affected;
+    }
+    findings.extend(recalled);
 }
 
 /// A rule that disables a kind at either end of a link covers the link.

@@ -27,6 +27,10 @@ impl Accusation {
         if self.against_peer == fabric.leads_link(link) { fabric[link].peer.unwrap_or(link) } else { link }
     }
 
+    fn is_one_sided(&self) -> bool {
+        matches!(self.cause, Cause::DirtyConnector | Cause::LowLight)
+    }
+
     pub fn cause(&self) -> Cause {
         self.cause
     }
@@ -228,6 +232,12 @@ pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Ve
         }
         if news {
             match (accuse(fabric, id), memory.as_deref_mut()) {
+                // The two ends report a recovery at different times, which must not shift the blame.
+                (Some(new), Some(old))
+                    if old.standing && new.is_one_sided() && !old.accusation.is_one_sided() =>
+                {
+                    old.last = fabric.now;
+                }
                 (Some(accusation), old) => {
                     let since = old.filter(|old| old.standing).map_or(fabric.now, |old| old.since);
                     *memory = Some(Box::new(Light { accusation, since, last: fabric.now, standing: true }));

@@ -1,6 +1,5 @@
 //! What each egress has been through lately, which the pause detectors share.
 
-use fabricscope_model::Time;
 use serde::{Deserialize, Serialize};
 
 use super::Memories;
@@ -16,12 +15,11 @@ const PRESSING_RATIO: f32 = 0.3;
 pub(super) struct Pressure {
     /// A bit for each recent sample in which the egress was held or backed up; the latest is the lowest.
     history: u32,
-    /// The time that the latest of those samples covers.
+    /// The time that each of those samples covers, on average.
     span: f32,
     pub stall: Spell,
-    /// When its PFC watchdog last fired; on InfiniBand, when it last gave up waiting and discarded.
-    pub tripped_at: Option<Time>,
-    pub trips: f32,
+    /// Weighed by the times that its PFC watchdog fired; on InfiniBand, by the packets that it gave up on.
+    pub trips: Spell,
 }
 
 impl Pressure {
@@ -32,7 +30,7 @@ impl Pressure {
     }
 
     pub fn tripped_within(&self, fabric: &Fabric, seconds: f32) -> bool {
-        self.tripped_at.is_some_and(|at| fabric.age(at) <= seconds)
+        self.trips.is_on() && fabric.age(self.trips.last) <= seconds
     }
 }
 
@@ -46,9 +44,14 @@ pub(super) fn marked_share(fabric: &Fabric, port: PortId) -> Option<f32> {
     Some((marks / packets.max(1.0)).min(1.0))
 }
 
-/// Whether an egress's queue is deep now, if it is reported.
+/// The bytes in an egress's deepest queue now, scaled down to what they would be at 100 Gb/s.
+pub(super) fn depth(fabric: &Fabric, port: PortId) -> Option<f32> {
+    let scale = fabric[port].flow.speed_bps.map_or(1.0, |speed| (speed / 100e9).max(1.0));
+    Some(fabric[port].reading.depth?.rate.per_second / scale)
+}
+
 pub(super) fn is_deep(fabric: &Fabric, port: PortId) -> Option<bool> {
-    Some(fabric[port].reading.depth?.rate.per_second >= fabric.settings(port).congestion.queue_bytes)
+    Some(depth(fabric, port)? >= fabric.settings(port).congestion.queue_bytes)
 }
 
 /// Whether an egress marks enough to show a queue, if that is reported.
@@ -71,9 +74,15 @@ pub(super) fn update(fabric: &Fabric, memories: &mut Memories) {
         } else {
             0.0
         });
+        pressure.trips.expire(fabric, 60.0 + 2.0 * fabric[port.device].pace);
         if trips > 0.0 {
-            let earlier = if pressure.tripped_within(fabric, 600.0) { pressure.trips } else { 0.0 };
-            (pressure.tripped_at, pressure.trips) = (Some(fabric.now), earlier + trips);
+            pressure.trips.hit(fabric.now, fabric[port.device].pace, trips);
+        } else if pressure.trips.is_on()
+            && fabric[port.device].is_host
+            && port.reading.grew(Count::IngressDrops) > 0.0
+        {
+            // A NIC whose watchdog has fired drops instead of pausing, and is still stuck.
+            pressure.trips.last = fabric.now;
         }
         let span = flow.hold.map_or_else(|| traffic_span(fabric, id), |hold| hold.span);
         if flow.hold.is_none() {
@@ -87,9 +96,12 @@ pub(super) fn update(fabric: &Fabric, memories: &mut Memories) {
         let pressed = (flow.held && flow.ratio() >= PRESSING_RATIO) || {
             let (deep, marking) = (is_deep(fabric, id), is_marking(fabric, id));
             let full = utilisation >= fabric.settings(id).congestion.utilisation_ratio;
-            deep == Some(true) || (full && (deep.is_none() || marking == Some(true)))
+            // A queue that marks nothing and drains at an easy rate was only passing at the sample.
+            let standing = deep == Some(true) && (full || marking != Some(false) || utilisation < 0.1);
+            let unseen = deep.is_none() && (marking.is_none() || utilisation >= 0.97);
+            standing || (full && (unseen || marking == Some(true)))
         };
         pressure.history = pressure.history << 1 | u32::from(pressed || trips > 0.0);
-        pressure.span = span;
+        pressure.span += (span - pressure.span) * if span > 4.0 * pressure.span { 1.0 } else { 0.25 };
     }
 }

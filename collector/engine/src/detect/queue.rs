@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Memories;
 use super::cause::Cause;
 use super::finding::{Finding, gigabits, link_name, percent};
-use super::pressure::{is_deep, is_marking, marked_share, traffic_span};
+use super::pressure::{depth, is_deep, is_marking, marked_share, traffic_span};
 use super::spell::Spell;
 use crate::fabric::{Fabric, PortId};
 
@@ -15,7 +15,7 @@ const PAUSED_RATIO: f32 = 0.1;
 /// A queue that stands at less than this share of line rate is not explained by load.
 const SLOW_UTILISATION: f32 = 0.7;
 /// How far the rate of a port that runs flat out may wander.
-const PLATEAU: f32 = 0.08;
+const PLATEAU: f32 = 0.15;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Queue {
@@ -23,11 +23,18 @@ pub(super) struct Queue {
     pub full: Spell,
     /// Backed up at one steady rate, far below its speed; weighed by utilisation.
     slow: Spell,
+    /// The highest utilisation of that spell.
+    ceiling: f32,
     /// Utilisation, averaged over about ten seconds.
     load: f32,
 }
 
 impl Queue {
+    /// Keeps congestion that had another cause from counting once that cause is gone.
+    pub fn excuse(&mut self, record_seconds: f32) {
+        self.full.leak((self.full.seconds - record_seconds).max(0.0));
+    }
+
     pub fn is_backed_up(&self) -> bool {
         self.full.lasted(3.0) || self.slow.lasted(3.0)
     }
@@ -55,18 +62,24 @@ pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Ve
                 || is_marking(fabric, id) == Some(true)
                 || (deep.is_none() && utilisation >= 0.9 && pauses_senders())
         };
-        queue.full.judge(fabric.now, span, full.then_some(if deep == Some(false) { 0.0 } else { span }), 1.0);
+        // A long sample averages bursts into what looks like a full link, so it must be fuller to count as standing.
+        let standing = deep != Some(false) && (span < 5.0 || utilisation >= 0.9);
+        queue.full.judge(fabric.now, span, full.then_some(if standing { span } else { 0.0 }), 1.5);
 
         // A port with a queue and no pause always sends at line rate, so a lower rate is its true speed.
-        if let Some(depth) = port.reading.depth.filter(|depth| depth.rate.is_fresh()) {
+        if let Some(depth) = depth(fabric, id) {
+            let queued = is_marking(fabric, id)
+                .map_or(deep == Some(true), |marking| marking && depth >= limits.queue_bytes / 2.0);
             let unpaused = port.flow.hold.is_some_and(|hold| hold.ratio < 0.02);
-            let slow = deep == Some(true) && unpaused && (0.005..SLOW_UTILISATION).contains(&utilisation);
-            if utilisation > queue.slow.mean() * (1.0 + PLATEAU) {
-                queue.slow.end();
+            if utilisation > queue.ceiling * (1.0 + PLATEAU) || !queue.slow.is_on() {
+                (queue.slow, queue.ceiling) = (Spell::default(), utilisation);
             }
-            let level = utilisation >= queue.slow.mean() * (1.0 - PLATEAU);
-            let span = depth.rate.span.min(30.0);
-            queue.slow.judge(fabric.now, span, (slow && level).then_some(utilisation * span), 1.0);
+            let slow = queued
+                && unpaused
+                && (queue.ceiling * (1.0 - PLATEAU)..SLOW_UTILISATION).contains(&utilisation)
+                && utilisation >= 0.005;
+            queue.ceiling = queue.ceiling.max(utilisation);
+            queue.slow.judge(fabric.now, span, slow.then_some(utilisation * span), 1.0);
         }
 
         let Queue { full: spell, slow, .. } = *queue;
@@ -87,7 +100,7 @@ fn congested(fabric: &Fabric, memories: &Memories, port: PortId, spell: &Spell) 
         None if fabric.far_device(port).is_some_and(|far| far.is_host) => (Kind::Congestion, Cause::Incast),
         None => (Kind::Congestion, Cause::HotSpot),
     };
-    // Long samples average bursts into what looks like a full link, so the queue must also be seen standing.
+
     let chronic = spell.lasted(limits.warn_seconds) && spell.samples >= 3.0 && spell.mean() >= 0.7;
     let linger = if chronic { fabric.settings(port).pause.quiet_seconds } else { 3.0 };
     let mut finding =

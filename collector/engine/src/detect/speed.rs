@@ -52,7 +52,7 @@ fn slow_link(fabric: &Fabric, memories: &mut Memories, id: PortId) -> Option<Fin
     };
     let since = *memory.slow_since.get_or_insert(fabric.now);
 
-    let congested = fabric.ends(id).map(|end| memories[end].queue.full.seconds).fold(0.0, f32::max);
+    let congested = fabric.ends(id).map(|end| memories[end].queue.full.extent()).fold(0.0, f32::max);
     let settled = fabric.age(since) >= 2.0;
     let mut finding = Finding::at_port(fabric, Kind::LinkDegraded, Cause::TrainedDown, id)
         .graded(settled, congested >= fabric.settings(id).link.degraded_page_seconds);

@@ -43,23 +43,28 @@ struct Refresh {
     /// Changes in a row, with no repeat between them.
     run: u32,
     last_gap: f32,
+    like_gaps: u32,
     /// Zero while every sample is news.
     every: f32,
 }
 
 impl Refresh {
-    /// Takes the samples of one judgement. Two like gaps between lone changes show a refresh period.
-    fn learn(&mut self, now: Time, period: f32, busy: bool) {
+    /// Takes the samples of one judgement. Lone changes at like gaps show a refresh period. Traffic hardly ever
+    /// comes in lone samples, so one gap proves it there; pause and marks do, so they need `gaps_needed`.
+    fn learn(&mut self, now: Time, period: f32, gaps_needed: u32) {
         if !self.changed {
             self.repeats = self.repeats.saturating_add(1);
             return;
         }
         self.run = if self.repeats == 0 { self.run.saturating_add(1) } else { 1 };
         if self.run >= 3 {
-            (self.every, self.last_gap) = (0.0, -1.0);
+            (self.every, self.like_gaps, self.last_gap) = (0.0, 0, -1.0);
         } else if let Some(gap) = self.changed_at.filter(|_| self.run == 1).map(|at| seconds(at, now)) {
-            let regular = (gap - self.last_gap).abs() <= 1.5 * period || (busy && self.last_gap == 0.0);
-            if regular && gap <= SLOWEST_REFRESH_SECONDS {
+            let alike = (gap - self.last_gap).abs() <= 1.5 * period;
+            self.like_gaps = if alike { self.like_gaps.saturating_add(1) } else { 1 };
+            let first = self.last_gap == 0.0;
+            if self.like_gaps >= gaps_needed.max(if first { 1 } else { 2 }) && gap <= SLOWEST_REFRESH_SECONDS
+            {
                 self.every = gap;
             }
             self.last_gap = gap;
@@ -106,27 +111,28 @@ impl Cadence {
 
     /// The longest refresh period of any group.
     pub fn refresh(&self) -> f32 {
-        self.groups[..3].iter().map(|group| group.every).fold(0.0, f32::max)
+        self.groups.iter().map(|group| group.every).fold(0.0, f32::max)
     }
 
     /// Decides for each group whether its new samples close an interval. `stated` are the refresh periods
     /// that the device states for its port and its queue counters.
     pub fn judge(&mut self, now: Time, stated: [f32; 2]) -> [Closing; 4] {
         let period = self.period().unwrap_or(1.0).max(1.0);
+        for (group, gaps_needed) in self.groups.iter_mut().zip([1, 4, 3, u32::MAX]) {
+            group.learn(now, period, gaps_needed);
+        }
+        let [port_stated, queue_stated] = stated.map(|every| if every > 1.5 * period { every } else { 0.0 });
+        let [traffic, pause, ..] = self.groups;
+        let traffic_every = traffic.every.max(port_stated);
+        // A stalled device moves no bytes, and its pause counters then show when it refreshes.
+        let refreshed =
+            traffic.changed || (pause.changed && seconds(traffic.closed_at, now) >= traffic_every - period);
         let mut closings = [Closing::default(); 4];
-        let mut traffic_every = 0.0;
         for (position, group) in self.groups.iter_mut().enumerate() {
-            let is_traffic = position == Group::Traffic as usize;
-            group.learn(now, period, is_traffic);
-            let stated = stated[usize::from(position == Group::Queue as usize)];
-            let own = group.every.max(if stated > 1.5 * period { stated } else { 0.0 });
-            if is_traffic {
-                traffic_every = own;
-            }
-            let every = own.max(traffic_every);
-            let with_traffic = !is_traffic && own <= traffic_every + period && closings[0].closes;
+            let stated = if position == Group::Queue as usize { queue_stated } else { 0.0 };
+            let every = group.every.max(stated).max(traffic_every);
             let overdue = every == 0.0 || seconds(group.closed_at, now) > every + 1.5 * period;
-            let closes = group.changed || with_traffic || overdue;
+            let closes = group.changed || overdue || (refreshed && every <= traffic_every + period);
             let covers = if group.changed && group.repeats > 0 { every - period } else { 0.0 };
             closings[position] = Closing { closes, covers };
             if closes {
@@ -134,6 +140,9 @@ impl Cadence {
             }
             if std::mem::take(&mut group.changed) {
                 group.repeats = 0;
+            } else if overdue && position == Group::Pause as usize {
+                // Pause that came with each round of a job was no refresh period.
+                group.every = 0.0;
             }
         }
         closings

@@ -110,7 +110,9 @@ impl Flow {
             hold.ratio = hold.ratio.min(1.0 - moving);
         }
         let ratio = hold.map_or(0.0, |hold| hold.ratio);
-        let stalled = ratio >= limits.stalled_ratio && (idle || (moving.is_none() && ratio >= 0.99));
+        // Waiting is counted only while data is ready, so it falls short of the time for which credits are withheld.
+        let needed = if waiting.is_some() { limits.stalled_ratio / 2.0 } else { limits.stalled_ratio };
+        let stalled = ratio >= needed && (idle || (moving.is_none() && ratio >= 0.99));
         let held = held && ratio >= limits.noticed_ratio;
         Self { speed_bps, utilisation, hold, held, stalled, discarding, credits: waiting.is_some() }
     }

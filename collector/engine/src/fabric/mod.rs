@@ -23,8 +23,8 @@ use crate::seconds;
 use cadence::Cadence;
 use flow::Ends;
 pub(crate) use flow::{Flow, Hold};
-use reading::Moment;
-pub(crate) use reading::{Count, Reading};
+pub(crate) use reading::{Count, Reading, Worst};
+use reading::{Moment, Queues};
 pub(crate) use series::{DARK_DBM, Series, Standing};
 use topology::Neighbor;
 
@@ -271,12 +271,19 @@ impl Fabric {
 
     /// The traffic that enters a port, even if its peer is unknown.
     pub fn inflow(&self, port: PortId) -> Flow {
-        self.peer_of(port).map(|peer| peer.flow).unwrap_or_else(|| {
-            let receiver = Some(&self[port].reading);
-            let ends =
-                Ends { sender: &Reading::default(), receiver, receiver_is_quicker: true, tick_bytes: None };
-            Flow::between(&ends, self.settings(port))
-        })
+        self.peer_of(port).map_or_else(|| self.own_inflow(port), |peer| peer.flow)
+    }
+
+    /// The same by the port's own counters alone, which cover the same moments as the rest of its device's.
+    pub fn own_inflow(&self, port: PortId) -> Flow {
+        let sender = Reading::of_speed(self[port].flow.speed_bps);
+        let ends = Ends {
+            sender: &sender,
+            receiver: Some(&self[port].reading),
+            receiver_is_quicker: true,
+            tick_bytes: None,
+        };
+        Flow::between(&ends, self.settings(port))
     }
 
     pub fn name(&self, port: PortId) -> PortRef {
@@ -381,7 +388,8 @@ impl Fabric {
         for port in &device.ports {
             let port = &mut self.port_slots[port.position()];
             let lossless = port.pfc_priorities.unwrap_or(paused_priorities);
-            port.reading = Reading::take(&mut port.series, &moment, lossless);
+            let cnp = self.settings.get(port.settings).unwrap_or(self.rules.base()).ecn.cnp_queue as u8;
+            port.reading = Reading::take(&mut port.series, &moment, Queues { lossless, cnp });
             let Reading { received, sent, .. } = &port.reading;
             for worst in [received.frames, received.seconds, sent.frames, sent.seconds].into_iter().flatten()
             {
@@ -402,6 +410,8 @@ impl Fabric {
                 .is_some_and(|far| 2.0 * far.period.max(1.0) < device.period),
             tick_bytes: port.reading.wait_ticks.and_then(|_| port.facts.number(FactKey::XmitWaitTickBytes)),
         };
-        Flow::between(&ends, self.settings(id))
+        // A rule about pause is most often written for the port that sends it.
+        let overridden = port.peer.filter(|&peer| self[peer].settings != 0);
+        Flow::between(&ends, self.settings(overridden.unwrap_or(id)))
     }
 }

@@ -28,8 +28,8 @@ pub(crate) enum Count {
     IngressDrops,
     /// On lossless priorities only.
     QueueDrops,
-    /// On the other priorities, or on no stated one.
-    OtherDrops,
+    /// From the queue that carries CNPs.
+    CnpDrops,
     Marks,
     MarksReceived,
     CnpSent,
@@ -45,7 +45,8 @@ pub(crate) enum Count {
 const COUNTS: usize = Count::PcieStalls as usize + 1;
 
 impl Count {
-    fn of(signal: Signal, lossless: bool) -> Option<Self> {
+    fn of(signal: Signal, index: Option<u8>, queues: Queues) -> Option<Self> {
+        let lossless = index.is_some_and(|priority| priority < 8 && queues.lossless & (1 << priority) != 0);
         Some(match signal {
             Signal::RxBytes => Self::RxBytes,
             Signal::TxBytes => Self::TxBytes,
@@ -62,7 +63,7 @@ impl Count {
             Signal::PfcWatchdogTrips => Self::Trips,
             Signal::IngressDrops if lossless => Self::IngressDrops,
             Signal::QueueDrops if lossless => Self::QueueDrops,
-            Signal::IngressDrops | Signal::QueueDrops => Self::OtherDrops,
+            Signal::QueueDrops if index == Some(queues.cnp) => Self::CnpDrops,
             Signal::EcnMarkedPackets => Self::Marks,
             Signal::EcnReceivedPackets => Self::MarksReceived,
             Signal::CnpSent => Self::CnpSent,
@@ -138,6 +139,14 @@ impl Index<Count> for Reading {
     }
 }
 
+/// What a port's queues are for.
+#[derive(Clone, Copy)]
+pub(super) struct Queues {
+    /// A bit for each lossless priority.
+    pub lossless: u8,
+    pub cnp: u8,
+}
+
 /// What reading a port needs to know of its device.
 pub(super) struct Moment {
     pub now: Time,
@@ -148,6 +157,10 @@ pub(super) struct Moment {
 }
 
 impl Reading {
+    pub(super) fn of_speed(speed_bps: Option<f32>) -> Self {
+        Self { speed_bps, ..Self::default() }
+    }
+
     /// The growth since the last judgement; zero if there is no news.
     pub fn grew(&self, count: Count) -> f32 {
         self[count].map_or(0.0, |rate| rate.count)
@@ -157,8 +170,8 @@ impl Reading {
         self[count].map(|rate| rate.per_second)
     }
 
-    /// Reads `series`, closing their intervals. `lossless` has a bit for each lossless priority.
-    pub(super) fn take(series: &mut [Series], moment: &Moment, lossless: u8) -> Self {
+    /// Reads `series`, closing their intervals.
+    pub(super) fn take(series: &mut [Series], moment: &Moment, queues: Queues) -> Self {
         let mut reading = Self { fresh: true, ..Self::default() };
         for series in series {
             let sampled = std::mem::take(&mut series.sampled);
@@ -173,7 +186,7 @@ impl Reading {
                     let rate = closed.or_else(|| series.held(moment.now, moment.patience, moment.period));
                     if let Some(rate) = rate {
                         let span = rate.span.min(moment.patience.max(1.5 * series.gap.min(60.0)));
-                        reading.add_counter(series, Rate { span, ..rate }, lossless);
+                        reading.add_counter(series, Rate { span, ..rate }, queues);
                     }
                 }
                 _ => reading.add_gauge(series, sampled),
@@ -182,7 +195,7 @@ impl Reading {
         reading
     }
 
-    fn add_counter(&mut self, series: &Series, rate: Rate, lossless: u8) {
+    fn add_counter(&mut self, series: &Series, rate: Rate, queues: Queues) {
         let index = series.index;
         // No port is paused for longer than the time that passed; a counter that says so has jumped.
         let possible = rate.count <= 2.0 * rate.span + 65.0;
@@ -209,8 +222,7 @@ impl Reading {
             }
             _ => {}
         }
-        let lossless = index.is_some_and(|priority| priority < 8 && lossless & (1 << priority) != 0);
-        let Some(count) = Count::of(series.signal, lossless) else { return };
+        let Some(count) = Count::of(series.signal, index, queues) else { return };
         if matches!(count, Count::IngressDrops | Count::QueueDrops) {
             keep_worst(&mut self.dropping, rate, index);
         }

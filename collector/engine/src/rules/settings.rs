@@ -32,6 +32,7 @@ const BER: Range = range(1e-18, 1e-2, "a bit error rate, from 1e-18 to 1e-2");
 const DB: Range = range(0.1, 40.0, "decibels, from 0.1 to 40");
 const CELSIUS: Range = range(30.0, 150.0, "degrees Celsius, from 30 to 150");
 const COUNT: Range = Range { whole: true, ..range(1.0, 60.0, "a whole number from 1 to 60") };
+const QUEUE: Range = Range { whole: true, ..range(0.0, 255.0, "a queue's number, from 0 to 255") };
 const DEVICES: Range = Range { whole: true, ..range(2.0, 1e6, "a whole number from 2 to 1000000") };
 
 /// A numeric key, and where its value goes.
@@ -75,7 +76,7 @@ settings! {
         utilisation_ratio: RATIO, marked_ratio: RATIO, queue_bytes: BYTES, record_seconds: SECONDS,
         warn_seconds: SECONDS, imbalance_factor: FACTOR
     }
-    ecn: Ecn { marking_bytes: BYTES, warn_seconds: SECONDS }
+    ecn: Ecn { cnp_queue: QUEUE, marking_bytes: BYTES, warn_seconds: SECONDS }
     drops: Drops { page_seconds: SECONDS, unexplained_seconds: SECONDS, quiet_seconds: SECONDS }
     link: Link {
         flap_downs: COUNT, flap_seconds: SECONDS, daily_downs: COUNT, quiet_seconds: SECONDS,

@@ -1,0 +1,99 @@
+use fabricscope_model::Silence;
+
+use super::*;
+use crate::RestoreError;
+
+#[test]
+fn a_steady_fault_is_announced_only_when_something_changes() {
+    let mut story = Story::leaf_spine();
+    story.storm(true).run(100).storm(false).run(30);
+    let told: Vec<_> = story.changes.iter().map(|change| (change.severity, change.state)).collect();
+    assert_eq!(told[told.len() - 2..], [(Severity::Critical, State::Open), (Severity::Critical, State::Resolved)]);
+    assert!(told.len() <= 3, "{told:?}");
+    let storm = story.only(Kind::PauseStorm, "gpu1 eth0");
+    assert_eq!(storm.ended_at.unwrap().since(storm.started_at).as_secs(), 100);
+}
+
+#[test]
+fn a_fault_that_returns_keeps_its_id_and_then_stays_open_through_like_gaps() {
+    let mut story = Story::leaf_spine();
+    for _ in 0..3 {
+        story.storm(true).run(5).storm(false).run(60);
+    }
+    assert_eq!(story.only(Kind::PauseStorm, "gpu1 eth0").state, State::Open);
+    assert_eq!(story.changes.iter().filter(|change| change.state == State::Resolved).count(), 1);
+}
+
+#[test]
+fn a_restart_after_an_hour_continues_the_storm_and_loses_no_telemetry() {
+    let mut story = Story::leaf_spine();
+    story.storm(true).run(10);
+    story.engine = Engine::restore(&story.engine.save()).unwrap();
+    story.now = story.now + Duration::from_secs(3600);
+    story.apply(Input::Tick).run(60).only(Kind::PauseStorm, "gpu1 eth0");
+    assert!(story.changes.iter().all(|change| change.state == State::Open && change.kind == Kind::PauseStorm));
+}
+
+#[test]
+fn going_blind_is_not_a_recovery() {
+    let mut story = Story::leaf_spine();
+    story.storm(true).run(10);
+    story.silent = story.writers.keys().cloned().collect();
+    let raised = story.run(120).raised();
+    let found: Vec<_> = raised.iter().map(|incident| (incident.kind, incident.state)).collect();
+    assert_eq!(found, [(Kind::PauseStorm, State::Open), (Kind::TelemetryLost, State::Open)]);
+}
+
+#[test]
+fn many_targets_that_never_answer_are_one_page() {
+    let mut story = Story::new();
+    for number in 10..40 {
+        story.reach(&format!("leaf{number}"), Some("connection refused"), false);
+    }
+    let lost = story.run(40).only(Kind::TelemetryLost, "leaf10");
+    assert_eq!(lost.title, "leaf10 cannot be read: connection refused (as with 29 other devices)");
+    assert_eq!(lost.severity, Severity::Critical);
+}
+
+#[test]
+fn a_target_that_leaves_the_inventory_is_resolved_and_freed() {
+    let mut story = Story::new();
+    story.reach("leaf", None, false).set("leaf Ethernet1", Signal::RxBytes, 1.0).run(5).silent.push("leaf".into());
+    story.run(40).reach("leaf", None, true).run(5);
+    assert_eq!(story.only(Kind::TelemetryLost, "leaf").state, State::Resolved);
+    assert_eq!(story.engine.links(), []);
+}
+
+#[test]
+fn a_window_on_the_peer_silences_until_the_fault_shows_after_it() {
+    let mut story = Story::leaf_spine();
+    let (starts_at, ends_at) = (story.now, story.now + Duration::from_secs(20));
+    let labels = Labels::from([("rack".into(), "a1".into())]);
+    let window = Silence { id: "w".into(), device: None, port: None, labels, starts_at, ends_at, comment: String::new() };
+    story.reach("leaf1", None, false).apply(Input::Silences([window].into())).storm(true).run(10).storm(false).run(15);
+    assert!(story.changes.iter().all(|change| change.silenced_by.as_deref() == Some("w")));
+    assert_eq!(story.storm(true).run(5).only(Kind::PauseStorm, "gpu1 eth0").silenced_by, None);
+}
+
+#[test]
+fn damaged_state_and_other_versions_are_refused() {
+    let mut saved = Story::leaf_spine().engine.save();
+    saved[40] ^= 1;
+    assert!(matches!(Engine::restore(&saved), Err(RestoreError::Damaged)));
+    assert!(matches!(Engine::restore(&saved[..2]), Err(RestoreError::Damaged)));
+    saved[0] = 200;
+    assert!(matches!(Engine::restore(&saved), Err(RestoreError::Version(200))));
+}
+
+/// If this fails, the state has changed shape: raise `STATE_VERSION`, and run it with `UPDATE=1` for a new file.
+#[test]
+fn state_saved_by_this_version_still_restores() {
+    let path = format!("{}/src/tests/state-{}.bin", env!("CARGO_MANIFEST_DIR"), crate::STATE_VERSION);
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::write(&path, Story::leaf_spine().storm(true).run(5).engine.save()).unwrap();
+    }
+    let saved = std::fs::read(path).unwrap();
+    let engine = Engine::restore(&saved).unwrap();
+    assert_eq!(engine.incidents().map(|incident| incident.kind).collect::<Vec<_>>(), [Kind::PauseStorm]);
+    assert!(engine.save() == saved);
+}
