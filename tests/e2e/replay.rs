@@ -65,6 +65,12 @@ fn a_counter_file_names_the_root_and_a_window_chooses_incidents() {
         "{text}"
     );
 
+    assert!(
+        text.contains("link_errors cannot be seen: no error counters") && !text.contains("--links"),
+        "{text}"
+    );
+    assert!(succeed(&scratch, "replay", &FILE[..1], &["--to", "+9s"]).contains("give --links"));
+
     assert_eq!(replay(&scratch, &FILE, &["--from", "+310s"]), incidents);
     for flags in [["--to", "+4m"], ["--from", "2026-09-21T14:20:00Z"]] {
         assert_eq!(replay(&scratch, &FILE, &flags), [] as [Value; 0]);
@@ -134,7 +140,7 @@ fn compare_passes_fails_or_cannot_tell() {
     let median = json!({"measure": "utilisation_p50", "before": 0.0, "after": 0.48});
     assert!(better["measures"].as_array().unwrap().contains(&median), "{better}");
 
-    succeed(&scratch, "export", &FILE, &["--to", "+100s", "--device", "gpu?", "--output", "hosts.csv.gz"]);
+    succeed(&scratch, "export", &FILE, &["--to", "+100s", "--device", "gpu*", "--output", "hosts.csv.gz"]);
     let (status, blind) = compare(&["hosts.csv.gz", "--before", "..+100s"]);
     assert_eq!((status, &blind["unobserved"][0]["device"]), (4, &json!("leaf1")));
 }

@@ -38,7 +38,10 @@ pub struct Recording {
 impl Recording {
     /// Whether `path` is a folder, a log or a Parquet file, and so is not a counter file.
     pub fn is_at(path: &Path) -> bool {
-        path.is_dir() || path.is_file() && File::open(path).is_ok_and(|file| Frames::recognises(&file))
+        // The name counts too, since the first bytes may be the damaged ones.
+        let named = path.extension().is_some_and(|end| end == "parquet");
+        path.is_dir()
+            || path.is_file() && (named || File::open(path).is_ok_and(|file| Frames::recognises(&file)))
     }
 
     /// Opens a data folder, or one segment, export or bundle. It takes no lock.

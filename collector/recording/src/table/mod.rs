@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use icu_normalizer::ComposingNormalizerBorrowed;
+use fabricscope_model::composed;
 pub(crate) use number::{Numbers, shift};
 use text::Text;
 
@@ -204,7 +204,7 @@ fn csv_reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
 }
 
-/// Cells as UTF-8, or else Latin-1. macOS may store an accent apart from its letter; here they are joined.
+/// Cells as UTF-8, or else Latin-1.
 fn decode(record: csv::ByteRecord) -> csv::StringRecord {
     let record = match csv::StringRecord::from_byte_record(record) {
         Ok(record) if record.as_slice().is_ascii() => return record,
@@ -212,7 +212,7 @@ fn decode(record: csv::ByteRecord) -> csv::StringRecord {
         Err(error) => error.into_byte_record(),
     };
     let text = |cell| match str::from_utf8(cell) {
-        Ok(text) => ComposingNormalizerBorrowed::new_nfc().normalize(text),
+        Ok(text) => composed(text),
         Err(_) => cell.iter().copied().map(char::from).collect(),
     };
     record.iter().map(text).collect()

@@ -1,12 +1,12 @@
 //! Chooses series by device, port and signal.
 
 use anyhow::{Context, Result};
-use fabricscope_model::{Input, LayoutMap, Record, Signal};
+use fabricscope_model::{Input, LayoutMap, Record, Signal, matches_glob};
 
 /// The flags that narrow a command to some ports.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PortFlags {
-    /// Only these devices: names with commas between them, in which * and ? are wildcards.
+    /// Only these devices: names with commas between them, in which * stands for any text.
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     device: Vec<String>,
     /// Only these ports, written the same way.
@@ -22,22 +22,7 @@ impl PortFlags {
 }
 
 fn any_matches(patterns: &[String], name: &str) -> bool {
-    patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern.trim(), name))
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    let (mut pattern_rest, mut name_rest) = (pattern.chars(), name.chars());
-    match pattern_rest.next() {
-        None => name.is_empty(),
-        Some('*') => {
-            matches(pattern_rest.as_str(), name)
-                || name_rest.next().is_some() && matches(pattern, name_rest.as_str())
-        }
-        Some(wanted) => {
-            name_rest.next().is_some_and(|found| wanted == '?' || wanted.eq_ignore_ascii_case(&found))
-                && matches(pattern_rest.as_str(), name_rest.as_str())
-        }
-    }
+    patterns.is_empty() || patterns.iter().any(|pattern| matches_glob(pattern.trim(), name))
 }
 
 pub(super) struct Filter {
@@ -49,7 +34,7 @@ pub(super) struct Filter {
 impl Filter {
     pub(super) fn new(ports: PortFlags, signals: Vec<String>) -> Result<Self> {
         for pattern in &signals {
-            if !Signal::ALL.iter().any(|signal| matches(pattern.trim(), signal.name())) {
+            if !Signal::ALL.iter().any(|signal| matches_glob(pattern.trim(), signal.name())) {
                 pattern.parse::<Signal>().context("--signal")?;
             }
         }
@@ -76,24 +61,6 @@ impl Filter {
             Input::Batch(_) => false,
             Input::Reach(reach) => self.ports.choose(&reach.device, None),
             _ => true,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_matches_whole_and_wildcards_match_any_part() {
-        for (pattern, name, expected) in [
-            ("Ethernet1", "Ethernet10", false),
-            ("ethernet1/*", "Ethernet1/34", true),
-            ("gpu0?7", "gpu017", true),
-            ("*_frames", "pfc_rx_frames", true),
-            ("leaf*1", "leaf12", false),
-        ] {
-            assert_eq!(matches(pattern, name), expected, "{pattern} on {name}");
         }
     }
 }

@@ -133,6 +133,7 @@ fn summary(coverage: &Coverage, incidents: &[Incident]) -> String {
             counted(coverage.losses, "hole")
         );
     }
+    text.extend(coverage.blind_spots().into_iter().map(|line| line + "\n"));
     let of_severity = |&severity: &Severity| {
         let count = incidents.iter().filter(|incident| incident.severity == severity).count();
         (count > 0).then(|| format!("{count} {severity}"))

@@ -1,11 +1,13 @@
 //! Runs the engine over an input's entries, and keeps each incident's last state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use fabricscope_engine::Engine;
-use fabricscope_model::{Incident, Input, Name, Protocol, Record, State, Time};
+use fabricscope_engine::{Engine, Sight, visibility};
+use fabricscope_model::{
+    FactKey, Incident, Input, Kind, LayoutMap, Name, Protocol, Record, Role, Signal, State, Time,
+};
 use fabricscope_recording::Entry;
 use hashbrown::HashSet;
 
@@ -23,6 +25,36 @@ pub struct Coverage {
     pub span: Option<(Time, Time)>,
     /// How many stretches were lost or damaged, in the window or on the way to it.
     pub losses: u64,
+    signals: BTreeSet<Signal>,
+    known_series: LayoutMap<()>,
+    /// Whether a cabling plan or a neighbour was seen.
+    linked: bool,
+}
+
+impl Coverage {
+    fn learn(&mut self, record: &Record) {
+        match &record.input {
+            Input::Batch(batch) => {
+                self.known_series.resolve(&batch.layout, |series| self.signals.extend([series.signal]));
+                self.linked |= batch.facts.iter().any(|fact| fact.key == FactKey::NeighborPort);
+            }
+            Input::Cabling(cables) => self.linked |= !cables.is_empty(),
+            _ => {}
+        }
+    }
+
+    /// The common faults that the input could not have shown, so that silence is not taken for health.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let infiniband = self.signals.contains(&Signal::IbXmitWaitTicks);
+        let stall = if infiniband { Kind::CreditStall } else { Kind::PauseStorm };
+        let common = [stall, Kind::LinkFlap, Kind::LinkErrors, Kind::OpticDegraded];
+        let blind = visibility(&self.signals, &BTreeSet::new(), Role::Switch).into_iter();
+        let blind = blind.filter(|fault| fault.sight == Sight::None && common.contains(&fault.kind));
+        let unlinked = (!self.linked && self.devices.len() > 1).then(|| {
+            "No links are known, so no fault can be traced between devices; give --links.".to_owned()
+        });
+        blind.map(|fault| format!("{} cannot be seen: {}.", fault.kind, fault.why)).chain(unlinked).collect()
+    }
 }
 
 /// One engine a fabric. It has no outputs, so it can page nobody.
@@ -49,6 +81,9 @@ impl Player {
 
     /// Takes one entry, and returns the incidents that it changed.
     pub fn play(&mut self, entry: &Entry) -> Vec<Incident> {
+        if let Entry::Standing(record) | Entry::Record(record) = entry {
+            self.coverage.learn(record);
+        }
         match entry {
             Entry::Checkpoint(state) => {
                 let warn = |error: &_| {
