@@ -4,32 +4,28 @@ import csv
 import json
 from typing import Any
 
-from rig import Process, binary
+from rig.simulator import Simulator
 
 GNMI = ["arista-eos", "sonic", "cumulus", "cumulus-5.13", "cisco-nxos", "junos", "srlinux", "openconfig"]
 BOTH = ["arista-eos", "sonic", "cumulus", "cisco-nxos", "junos"]
 SNMP = [*BOTH, "onyx", "dell-os10", "standard"]
 
 
-class Fabric(Process):
+class Fabric(Simulator):
     """Two leaves, two spines and eight hosts. The same seed puts the fault in the same place every time."""
 
     def __init__(self, dialects: str, scenario: str = "stuck_nic") -> None:
         shape = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--transport", "dcqcn", "--seed", 1]
         fault = ["--scenario", scenario, "--fault-start", "6s", "--fault-length", "10m"]
-        files = ["--inventory", "inventory.csv", "--links", "links.csv", "--truth", "truth.json"]
-        super().__init__([binary(), "sim", "--dialect", dialects, *shape, *fault, *files])
-
-    def __enter__(self) -> "Fabric":
-        self.wait_for_log("serving ")
-        return self
+        files = ["--links", "links.csv", "--truth", "truth.json"]
+        super().__init__("--dialect", dialects, *shape, *fault, *files)
 
     def _rows(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader((self.folder / name).read_text().splitlines()))
 
     def addresses(self, *prefixes: str) -> list[str]:
         """The targets of the devices whose names start with one of the prefixes."""
-        return [row["address"] for row in self._rows("inventory.csv") if row["name"].startswith(prefixes)]
+        return [row["address"] for row in self._rows(self.inventory.name) if row["name"].startswith(prefixes)]
 
     def peers(self) -> dict[tuple[str, str], tuple[str, str]]:
         """Each cabled port's other end."""
