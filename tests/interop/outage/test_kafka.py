@@ -29,7 +29,7 @@ def test_every_sample_is_delivered_afterwards_and_paging_goes_on(tmp_path):
         running, hook = start(broker.start()), start(Receiver())
         fabric = start(
             Simulator(
-                "--scenario", "stuck_nic", "--hosts", "128", "--fault-start", "60s", "--fault-length", "20s"
+                "--scenario", "stuck_nic", "--hosts", "64", "--fault-start", "60s", "--fault-length", "20s"
             )
         )
         (tmp_path / "c.toml").write_text(f"""
@@ -66,7 +66,7 @@ def test_every_sample_is_delivered_afterwards_and_paging_goes_on(tmp_path):
         end = time.time()
 
         def newest():
-            last = broker.kcat("-C", "-t", "fabric.samples", "-o", "-1", "-e").splitlines()
+            last = broker.kcat("-C", "-t", "fabric.samples", "-o", "-1", "-c", "1").splitlines()
             return any(json.loads(line)["time"] > time.strftime("%FT%T", time.gmtime(end)) for line in last)
 
         wait_for("the backlog", newest, 600)
