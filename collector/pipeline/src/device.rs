@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    Batch, Fact, FactKey, Layout, Name, Protocol, Quality, Series, SeriesId, Time, Value,
+    Batch, Fact, FactKey, Layout, Name, Protocol, Quality, Series, SeriesId, Signal, Time, Value,
 };
 use hashbrown::HashSet;
 
@@ -154,6 +154,12 @@ impl Device {
 }
 
 impl Writer {
+    fn reading(&self, id: SeriesId) -> Option<Reading<'_>> {
+        let Cell { value, quality, standing } = self.cells[id.position()];
+        let reading = Reading { layout: &self.layout, id, value, saturated: quality == Quality::Saturated };
+        (quality != Quality::Gone && standing != Standing::Shadowed).then_some(reading)
+    }
+
     /// Sets `changed` if a series appeared or went. A new series starts with the standing `fresh`.
     fn store(&mut self, at: Time, batch: &Batch, fresh: Standing, changed: &mut bool) {
         self.heard_at = at;
@@ -204,6 +210,21 @@ impl<'a> Reading<'a> {
     }
 }
 
+/// A device's series in order of signal, at four bytes each.
+#[derive(Debug)]
+pub struct BySignal<'a>(Vec<(&'a Writer, Vec<SeriesId>)>);
+
+impl<'a> BySignal<'a> {
+    /// Each series of `signal` that has a value.
+    pub fn readings(&self, signal: Signal) -> impl Iterator<Item = Reading<'a>> {
+        self.0.iter().flat_map(move |&(writer, ref ids)| {
+            let signal_of = move |id: &SeriesId| writer.layout.series(*id).signal;
+            let from_first = ids[ids.partition_point(|id| signal_of(id) < signal)..].iter();
+            from_first.take_while(move |id| signal_of(id) == signal).filter_map(|&id| writer.reading(id))
+        })
+    }
+}
+
 /// One device at one instant.
 #[derive(Debug, Clone)]
 pub struct DeviceSnapshot {
@@ -220,17 +241,17 @@ impl DeviceSnapshot {
 
     /// Each series that has a value, once.
     pub fn readings(&self) -> impl Iterator<Item = Reading<'_>> {
-        self.writers.iter().flat_map(|writer| {
-            let cells = writer.layout.ids().zip(&writer.cells);
-            cells
-                .filter(|(_, cell)| cell.quality != Quality::Gone && cell.standing != Standing::Shadowed)
-                .map(|(id, cell)| Reading {
-                    layout: &writer.layout,
-                    id,
-                    value: cell.value,
-                    saturated: cell.quality == Quality::Saturated,
-                })
-        })
+        self.writers.iter().flat_map(|writer| writer.layout.ids().filter_map(|id| writer.reading(id)))
+    }
+
+    /// The same, ready to be read one signal at a time.
+    pub fn by_signal(&self) -> BySignal<'_> {
+        let sorted = self.writers.iter().map(|writer| {
+            let mut ids: Vec<_> = writer.layout.ids().collect();
+            ids.sort_by_cached_key(|&id| writer.layout.series(id).signal);
+            (&**writer, ids)
+        });
+        BySignal(sorted.collect())
     }
 
     /// Each standing fact, once.

@@ -18,7 +18,7 @@ mod state_file;
 mod table;
 
 pub use clock::Clock;
-pub use device::{DeviceSnapshot, Reading};
+pub use device::{BySignal, DeviceSnapshot, Reading};
 pub use fabric::{Fabric, PipelineCounts};
 pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
 pub use inlet::{Inlet, weight};

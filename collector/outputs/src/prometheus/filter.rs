@@ -1,6 +1,6 @@
 //! The `[metrics]` table: which series `/metrics` shows. Diagnosis, the recording and Kafka still get them all.
 
-use fabricscope_model::{Dimension, Fact, FactKey, Series, Signal, UnknownWord};
+use fabricscope_model::{Dimension, Fact, FactKey, Series, Signal, UnknownWord, matches_glob};
 use serde::{Deserialize, Deserializer};
 
 /// What to show. A key that is left out shows everything.
@@ -67,22 +67,16 @@ impl From<Vec<String>> for Globs {
 
 impl Globs {
     fn choose(&self, name: &str) -> bool {
-        let any = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, name));
+        let any = |patterns: &[String]| patterns.iter().any(|pattern| matches_glob(pattern, name));
         (self.wanted.is_empty() || any(&self.wanted)) && !any(&self.excluded)
     }
 
     /// Whether each name of a closed set is chosen. A pattern that matches none of them is a slip.
     fn over(&self, set: &'static str, names: &[&str]) -> Result<Vec<bool>, UnknownWord> {
         let mut patterns = self.wanted.iter().chain(&self.excluded);
-        match patterns.find(|pattern| !names.iter().any(|name| matches(pattern, name))) {
+        match patterns.find(|pattern| !names.iter().any(|name| matches_glob(pattern, name))) {
             Some(pattern) => Err(UnknownWord::new(set, pattern, names.iter().copied())),
             None => Ok(names.iter().map(|name| self.choose(name)).collect()),
         }
     }
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    name.strip_prefix(head)
-        .is_some_and(|name| (0..=name.len()).filter_map(|at| name.get(at..)).any(|tail| matches(rest, tail)))
 }

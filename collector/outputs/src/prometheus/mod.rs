@@ -18,6 +18,8 @@ use ports::Ports;
 use prometheus_client::encoding::{prometheus_text, text};
 use prometheus_client::registry::Registry;
 
+const BLOCK_BYTES: usize = 32 << 10;
+
 /// Renders one fabric's metrics.
 #[derive(Debug)]
 pub struct Exporter(Registry);
@@ -39,7 +41,29 @@ impl Exporter {
     }
 
     /// Writes text 0.0.4, or OpenMetrics 1.0. However slow `out` is, collection is not held up.
-    pub fn write(&self, openmetrics: bool, mut out: &mut dyn fmt::Write) -> fmt::Result {
-        if openmetrics { text::encode(&mut out, &self.0) } else { prometheus_text::encode(&mut out, &self.0) }
+    pub fn write(&self, openmetrics: bool, out: &mut dyn fmt::Write) -> fmt::Result {
+        let mut blocks = Blocks { text: String::new(), out };
+        match openmetrics {
+            true => text::encode(&mut blocks, &self.0)?,
+            false => prometheus_text::encode(&mut blocks, &self.0)?,
+        }
+        blocks.out.write_str(&blocks.text)
+    }
+}
+
+/// A line is written in some twenty pieces, and a compressor pays dearly for each write.
+struct Blocks<'a> {
+    text: String,
+    out: &'a mut dyn fmt::Write,
+}
+
+impl fmt::Write for Blocks<'_> {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        if self.text.len() + piece.len() > BLOCK_BYTES {
+            self.out.write_str(&self.text)?;
+            self.text.clear();
+        }
+        self.text.push_str(piece);
+        Ok(())
     }
 }

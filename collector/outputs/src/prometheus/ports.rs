@@ -22,7 +22,8 @@ const WINDOW: Duration = Duration::from_secs(60);
 /// Peaks expire a slice of this length at a time.
 const SLICE: Duration = Duration::from_secs(10);
 /// The engine answers at its next tick, which makes up the second between two of its judgements.
-const REST: Duration = Duration::from_millis(800);
+const SHORTEST_REST: Duration = Duration::from_millis(800);
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 const PEAKS: [(&str, &str); 2] = [
     (
@@ -73,7 +74,9 @@ pub(super) fn follow(fabric: &Fabric, ports: &Weak<Mutex<Ports>>) {
         let links = fabric.links().unwrap_or_default();
         let Some(ports) = ports.upgrade() else { return };
         ports.lock().take(fabric.clock.now(), links);
-        std::thread::sleep(REST);
+        // A ratio stands until the next reading, and a view of a large fabric is dear, so two a reading will do.
+        let quickest = fabric.targets().iter().map(|target| target.interval).min().unwrap_or_default();
+        std::thread::sleep((quickest / 2).clamp(SHORTEST_REST, LONGEST_REST));
     }
 }
 

@@ -27,17 +27,20 @@ impl Collector for FabricMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let devices = self.fabric.table.snapshot();
         // The format wants each family's lines together, and the table is by device.
-        let mut by_signal: Vec<Vec<Row<'_>>> = vec![Vec::new(); Signal::ALL.len()];
-        for device in &devices {
-            device
-                .readings()
-                .filter(|reading| self.filter.shows_series(reading.series()))
-                .for_each(|reading| by_signal[reading.series().signal as usize].push((device, reading)));
+        let sorted: Vec<_> = devices.iter().map(|device| (device, device.by_signal())).collect();
+        let mut stuck = Vec::new();
+        for &signal in Signal::ALL {
+            let mut rows = sorted
+                .iter()
+                .flat_map(|(device, sorted)| sorted.readings(signal).map(|reading| (*device, reading)))
+                .filter(|(_, reading)| self.filter.shows_series(reading.series()))
+                .inspect(|row| stuck.extend(row.1.saturated.then_some(*row)))
+                .peekable();
+            if rows.peek().is_some() {
+                values(&mut encoder, signal, rows)?;
+            }
         }
-        for (&signal, rows) in Signal::ALL.iter().zip(&by_signal).filter(|(_, rows)| !rows.is_empty()) {
-            values(&mut encoder, signal, rows)?;
-        }
-        saturated(&mut encoder, by_signal.iter().flatten().filter(|(_, reading)| reading.saturated))?;
+        saturated(&mut encoder, &stuck)?;
         facts(&mut encoder, &devices, &self.filter)?;
         let ports = self.ports.lock().clone();
         ports.encode(&mut encoder, &devices, &self.filter)?;
@@ -49,7 +52,11 @@ impl Collector for FabricMetrics {
     }
 }
 
-fn values(encoder: &mut DescriptorEncoder<'_>, signal: Signal, rows: &[Row<'_>]) -> fmt::Result {
+fn values<'a>(
+    encoder: &mut DescriptorEncoder<'_>,
+    signal: Signal,
+    rows: impl Iterator<Item = Row<'a>>,
+) -> fmt::Result {
     let name = format!("fabric_{signal}");
     let kind = if signal.is_cumulative() { MetricType::Counter } else { MetricType::Gauge };
     let mut family = Family::start(encoder, kind, &name, signal.help())?;
@@ -67,10 +74,7 @@ fn values(encoder: &mut DescriptorEncoder<'_>, signal: Signal, rows: &[Row<'_>])
     Ok(())
 }
 
-fn saturated<'a>(
-    encoder: &mut DescriptorEncoder<'_>,
-    rows: impl Iterator<Item = &'a Row<'a>>,
-) -> fmt::Result {
+fn saturated(encoder: &mut DescriptorEncoder<'_>, rows: &[Row<'_>]) -> fmt::Result {
     let help = "A counter that is stuck at its maximum, and so blind until it is cleared.";
     let mut family = Family::start(encoder, MetricType::Info, "fabric_saturated", help)?;
     for (device, reading) in rows {

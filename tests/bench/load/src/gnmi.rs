@@ -1,0 +1,113 @@
+//! A gNMI server straight on HTTP/2. Like grpc-go's, it gives each message a frame of its own.
+
+use std::future::poll_fn;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use axum::http::{HeaderMap, HeaderValue, Request, Response};
+use bytes::Bytes;
+use fabricscope_proto::gnmi::{
+    CapabilityResponse, Encoding, SubscribeRequest, SubscriptionList, subscribe_request,
+};
+use h2::server::SendResponse;
+use h2::{RecvStream, SendStream};
+use prost::Message;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{MissedTickBehavior, interval_at};
+
+use crate::Load;
+use crate::fabric::Device;
+use crate::messages::{self, Sensor};
+
+#[derive(Clone, Copy)]
+pub struct Switch {
+    pub load: &'static Load,
+    pub device: Device,
+    /// Where in each interval it samples, from 0 to 1. Real switches are not in step.
+    pub phase: f64,
+}
+
+pub async fn serve(listener: TcpListener, switch: Switch) {
+    while let Ok((socket, _)) = listener.accept().await {
+        tokio::spawn(connection(socket, switch));
+    }
+}
+
+async fn connection(socket: TcpStream, switch: Switch) -> anyhow::Result<()> {
+    socket.set_nodelay(true)?;
+    let mut connection = h2::server::handshake(socket).await?;
+    while let Some(opened) = connection.accept().await {
+        let (request, reply) = opened?;
+        tokio::spawn(call(request, reply, switch));
+    }
+    Ok(())
+}
+
+async fn call(
+    mut request: Request<RecvStream>,
+    mut reply: SendResponse<Bytes>,
+    switch: Switch,
+) -> anyhow::Result<()> {
+    let mut out = reply
+        .send_response(Response::builder().header("content-type", "application/grpc").body(())?, false)?;
+    let message = first_message(request.body_mut()).await?;
+    if request.uri().path().ends_with("/Capabilities") {
+        let supported_encodings = vec![Encoding::Proto.into()];
+        let offer = CapabilityResponse { supported_encodings, ..CapabilityResponse::default() };
+        out.send_data(messages::framed(&offer.encode_to_vec()), false)?;
+        return Ok(out.send_trailers(HeaderMap::from_iter([("grpc-status".parse()?, HeaderValue::from(0))]))?);
+    }
+    match SubscribeRequest::decode(&*message)?.request {
+        Some(subscribe_request::Request::Subscribe(list)) => stream(&list, &mut out, switch).await,
+        _ => bail!("not a subscription"),
+    }
+}
+
+async fn first_message(body: &mut RecvStream) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        bytes.extend(body.data().await.context("no request")??);
+        if let Some((&[_, a, b, c, d], message)) = bytes.split_first_chunk()
+            && message.len() >= u32::from_be_bytes([a, b, c, d]) as usize
+        {
+            return Ok(message.to_vec());
+        }
+    }
+}
+
+/// Sends a round each interval, up to the first with the clock held. A client that falls behind gets fewer rounds.
+async fn stream(list: &SubscriptionList, out: &mut SendStream<Bytes>, switch: Switch) -> anyhow::Result<()> {
+    let Switch { load, device, phase } = switch;
+    let paths = list.subscription.iter().filter_map(|subscription| subscription.path.as_ref());
+    let sensors: Vec<_> = paths.map(|path| Sensor::new(load, device, &path.to_string())).collect();
+    let round = || sensors.iter().flat_map(|sensor| sensor.round(load, device)).collect::<Vec<_>>();
+    let mut held = load.held_at.get().is_some();
+    send(out, round()).await?;
+    send(out, vec![messages::sync()]).await?;
+
+    let period = Duration::from_nanos(list.subscription.first().context("no path")?.sample_interval);
+    if !period.is_zero() {
+        let next = (load.started.elapsed().div_duration_f64(period) + 1.0 - phase).floor() + phase;
+        let mut ticks = interval_at((load.started + period.mul_f64(next)).into(), period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        while !held {
+            ticks.tick().await;
+            held = load.held_at.get().is_some();
+            send(out, round()).await?;
+        }
+    }
+    poll_fn(|context| out.poll_reset(context)).await?;
+    Ok(())
+}
+
+/// Queues the messages, and waits until the client has made room for them all.
+async fn send(out: &mut SendStream<Bytes>, messages: Vec<Bytes>) -> anyhow::Result<()> {
+    for message in messages {
+        out.send_data(message, false)?;
+    }
+    out.reserve_capacity(1);
+    while out.capacity() == 0 {
+        poll_fn(|context| out.poll_capacity(context)).await.context("the client left")??;
+    }
+    Ok(())
+}
