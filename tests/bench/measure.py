@@ -17,7 +17,7 @@ class Load(Process):
     """A fresh generator, so that each collector meets the same start."""
 
     def __init__(self, style: str, interval: int, *flags: object) -> None:
-        super().__init__([binary().with_name("fabricscope-load"), style, *flags])
+        super().__init__([binary().parent / "examples/load", style, *flags])
         self.style, self.interval, self.url = style, interval, self.wait_for_log("listening on ")
         self.targets: dict[str, str] = self.ask("GET", "targets")
 

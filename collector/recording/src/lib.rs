@@ -8,6 +8,8 @@ pub mod counters;
 mod error;
 mod folder;
 mod format;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod journal;
 mod openmetrics;
 mod reader;

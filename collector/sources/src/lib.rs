@@ -8,6 +8,7 @@ mod feed;
 pub mod gnmi;
 pub mod host;
 pub mod infiniband;
+mod kept;
 pub mod profile;
 pub mod scrape;
 mod secret;

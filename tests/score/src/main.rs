@@ -27,7 +27,7 @@ use trial::Trial;
 
 /// Scores the diagnosis: right roots, misses, extra incidents above info, and delay.
 #[derive(Parser)]
-#[command(after_help = degradations())]
+#[command(name = "score", after_help = degradations())]
 struct Cli {
     #[command(subcommand)]
     source: Source,
@@ -185,7 +185,7 @@ fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("fabricscope-score: {error:#}");
+            eprintln!("score: {error:#}");
             ExitCode::from(2)
         }
     }

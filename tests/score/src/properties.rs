@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use fabricscope_engine::Engine;
 use fabricscope_model::{
-    Batch, BatchWriter, Cable, Fact, FactKey, Incident, Input, Name, Origin, PortRef, Record, Series, Severity, Time, Value,
+    Batch, BatchWriter, Cable, Fact, FactKey, Incident, Input, Name, Origin, PortRef, Record, Series,
+    Severity, Time, Value,
 };
 use fabricscope_sim::{Scenario, Settings};
 use proptest::prelude::*;
@@ -29,7 +30,8 @@ fn inputs(scenario: &str, seed: u64) -> Inputs {
 
 /// Every change, and then every incident; the engine is saved and restored before input `restart`.
 fn diagnose(inputs: Inputs, restart: Option<usize>) -> Vec<Incident> {
-    let origin = Arc::new(Origin { fabric: "default".into(), collector: "test".into(), epoch: Time::default() });
+    let origin =
+        Arc::new(Origin { fabric: "default".into(), collector: "test".into(), epoch: Time::default() });
     let (mut engine, mut changes) = (Engine::new("default".into()), Vec::new());
     for (position, (at, input)) in inputs.into_iter().enumerate() {
         if restart == Some(position) {
@@ -73,7 +75,8 @@ fn rename(inputs: Inputs, name: impl Fn(&str) -> Name) -> Inputs {
         match input {
             Input::Reach(reach) => reach.device = name(&reach.device),
             Input::Cabling(cables) => {
-                *cables = cables.iter().map(|c| Cable { end: end(&c.end), peer: end(&c.peer), ..*c }).collect();
+                *cables =
+                    cables.iter().map(|c| Cable { end: end(&c.end), peer: end(&c.peer), ..*c }).collect();
             }
             _ => {}
         }

@@ -8,7 +8,10 @@ fn a_steady_fault_is_announced_only_when_something_changes() {
     let mut story = Story::leaf_spine();
     story.storm(true).run(100).storm(false).run(30);
     let told: Vec<_> = story.changes.iter().map(|change| (change.severity, change.state)).collect();
-    assert_eq!(told[told.len() - 2..], [(Severity::Critical, State::Open), (Severity::Critical, State::Resolved)]);
+    assert_eq!(
+        told[told.len() - 2..],
+        [(Severity::Critical, State::Open), (Severity::Critical, State::Resolved)]
+    );
     assert!(told.len() <= 3, "{told:?}");
     let storm = story.only(Kind::PauseStorm, "gpu1 eth0");
     assert_eq!(storm.ended_at.unwrap().since(storm.started_at).as_secs(), 100);
@@ -31,7 +34,9 @@ fn a_restart_after_an_hour_continues_the_storm_and_loses_no_telemetry() {
     story.engine = Engine::restore(&story.engine.save()).unwrap();
     story.now = story.now + Duration::from_secs(3600);
     story.apply(Input::Tick).run(60).only(Kind::PauseStorm, "gpu1 eth0");
-    assert!(story.changes.iter().all(|change| change.state == State::Open && change.kind == Kind::PauseStorm));
+    assert!(
+        story.changes.iter().all(|change| change.state == State::Open && change.kind == Kind::PauseStorm)
+    );
 }
 
 #[test]
@@ -58,7 +63,12 @@ fn many_targets_that_never_answer_are_one_page() {
 #[test]
 fn a_target_that_leaves_the_inventory_is_resolved_and_freed() {
     let mut story = Story::new();
-    story.reach("leaf", None, false).set("leaf Ethernet1", Signal::RxBytes, 1.0).run(5).silent.push("leaf".into());
+    story
+        .reach("leaf", None, false)
+        .set("leaf Ethernet1", Signal::RxBytes, 1.0)
+        .run(5)
+        .silent
+        .push("leaf".into());
     story.run(40).reach("leaf", None, true).run(5);
     assert_eq!(story.only(Kind::TelemetryLost, "leaf").state, State::Resolved);
     assert_eq!(story.engine.links(), []);
@@ -69,8 +79,22 @@ fn a_window_on_the_peer_silences_until_the_fault_shows_after_it() {
     let mut story = Story::leaf_spine();
     let (starts_at, ends_at) = (story.now, story.now + Duration::from_secs(20));
     let labels = Labels::from([("rack".into(), "a1".into())]);
-    let window = Silence { id: "w".into(), device: None, port: None, labels, starts_at, ends_at, comment: String::new() };
-    story.reach("leaf1", None, false).apply(Input::Silences([window].into())).storm(true).run(10).storm(false).run(15);
+    let window = Silence {
+        id: "w".into(),
+        device: None,
+        port: None,
+        labels,
+        starts_at,
+        ends_at,
+        comment: String::new(),
+    };
+    story
+        .reach("leaf1", None, false)
+        .apply(Input::Silences([window].into()))
+        .storm(true)
+        .run(10)
+        .storm(false)
+        .run(15);
     assert!(story.changes.iter().all(|change| change.silenced_by.as_deref() == Some("w")));
     assert_eq!(story.storm(true).run(5).only(Kind::PauseStorm, "gpu1 eth0").silenced_by, None);
 }

@@ -41,7 +41,10 @@ fn five_flaps_within_a_sample_on_a_lone_host_are_one_incident() {
             let incidents: Vec<_> = story.engine.incidents().collect();
             assert_eq!(incidents.len(), 1, "{incidents:#?}");
             let flap = incidents[0];
-            assert_eq!((flap.kind, flap.severity, flap.evidence[0].value), (Kind::LinkFlap, Severity::Critical, 5.0));
+            assert_eq!(
+                (flap.kind, flap.severity, flap.evidence[0].value),
+                (Kind::LinkFlap, Severity::Critical, 5.0)
+            );
         }
     }
 }
@@ -49,7 +52,13 @@ fn five_flaps_within_a_sample_on_a_lone_host_are_one_incident() {
 #[test]
 fn a_down_that_the_link_state_and_both_counters_report_in_turn_counts_once() {
     let mut story = Story::leaf_spine();
-    story.link_up(&UPLINK, false).run(1).link_up(&UPLINK, true).run(2).flap(&UPLINK[..1], 1).flap(&UPLINK[1..], 1);
+    story
+        .link_up(&UPLINK, false)
+        .run(1)
+        .link_up(&UPLINK, true)
+        .run(2)
+        .flap(&UPLINK[..1], 1)
+        .flap(&UPLINK[1..], 1);
     let flap = story.engine.incidents().next().unwrap();
     assert_eq!((flap.kind, flap.severity, flap.evidence[0].value), (Kind::LinkFlap, Severity::Info, 1.0));
 }
@@ -78,13 +87,17 @@ fn a_weaker_replacement_module_starts_a_new_baseline_at_both_ends() {
 fn a_link_that_stays_down_is_a_ticket_unless_it_is_shut_down() {
     let mut story = Story::leaf_spine();
     story.link_up(&UPLINK, false).run(40).only(Kind::LinkDown, UPLINK[0]);
-    assert_eq!(story.set(UPLINK[1], Signal::AdminUp, 0.0).run(5).only(Kind::LinkDown, UPLINK[0]).state, State::Resolved);
+    assert_eq!(
+        story.set(UPLINK[1], Signal::AdminUp, 0.0).run(5).only(Kind::LinkDown, UPLINK[0]).state,
+        State::Resolved
+    );
 }
 
 #[test]
 fn a_dead_leaf_is_one_page() {
     let mut story = Story::leaf_spine();
     story.silent.push("leaf1".into());
-    let dead = story.link_up(&["gpu1 eth0", "gpu2 eth0", UPLINK[1]], false).run(400).only(Kind::DeviceDown, "leaf1");
+    let dead =
+        story.link_up(&["gpu1 eth0", "gpu2 eth0", UPLINK[1]], false).run(400).only(Kind::DeviceDown, "leaf1");
     assert_eq!((dead.severity, dead.affected.len()), (Severity::Critical, 3));
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    BatchWriter, Cable, FactKey, Incident, Input, Kind, Labels, Origin, PortRef, Protocol, Reach, Record, Severity,
-    Signal, SignalKind, State, Time, Value,
+    BatchWriter, Cable, FactKey, Incident, Input, Kind, Labels, Origin, PortRef, Protocol, Reach, Record,
+    Severity, Signal, SignalKind, State, Time, Value,
 };
 
 use crate::Engine;
@@ -58,7 +58,11 @@ impl Story {
         let mut story = Self::new();
         story.plan(&links);
         for port in links.into_iter().flat_map(<[_; 2]>::from) {
-            story.set(port, Signal::LinkUp, 1.0).set(port, Signal::SpeedBps, SPEED_BPS).set(port, Signal::LinkDowns, 0.0);
+            story.set(port, Signal::LinkUp, 1.0).set(port, Signal::SpeedBps, SPEED_BPS).set(
+                port,
+                Signal::LinkDowns,
+                0.0,
+            );
             story.send(port, 0.5, 0.0);
         }
         story.run(10);
@@ -66,7 +70,8 @@ impl Story {
     }
 
     fn apply(&mut self, input: Input) -> &mut Self {
-        let origin = Arc::new(Origin { fabric: "default".into(), collector: "test".into(), epoch: Time::default() });
+        let origin =
+            Arc::new(Origin { fabric: "default".into(), collector: "test".into(), epoch: Time::default() });
         self.changes.extend(self.engine.apply(&Record { origin, sequence: 0, at: self.now, input }));
         self
     }
@@ -98,7 +103,11 @@ impl Story {
 
     /// Has a port send at a share of its speed, and be paused for a share of the time.
     fn send(&mut self, port: &str, utilisation: f64, paused: f64) -> &mut Self {
-        self.set(port, Signal::TxBytes, utilisation * SPEED_BPS / 8.0).set(port, Signal::PfcRxPauseSeconds, paused)
+        self.set(port, Signal::TxBytes, utilisation * SPEED_BPS / 8.0).set(
+            port,
+            Signal::PfcRxPauseSeconds,
+            paused,
+        )
     }
 
     fn fact(&mut self, port: &str, key: FactKey, value: &str) -> &mut Self {
@@ -149,8 +158,11 @@ impl Story {
     #[track_caller]
     fn only(&self, kind: Kind, root: &str) -> &Incident {
         let raised = self.raised();
-        let place = |incident: &Incident| format!("{} {}", incident.root.device, incident.root.port.as_deref().unwrap_or_default());
-        let found: Vec<_> = raised.iter().map(|incident| (incident.kind, place(incident).trim().to_owned())).collect();
+        let place = |incident: &Incident| {
+            format!("{} {}", incident.root.device, incident.root.port.as_deref().unwrap_or_default())
+        };
+        let found: Vec<_> =
+            raised.iter().map(|incident| (incident.kind, place(incident).trim().to_owned())).collect();
         assert_eq!(found, [(kind, root.to_owned())], "{raised:#?}");
         raised[0]
     }

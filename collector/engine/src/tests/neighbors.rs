@@ -12,13 +12,16 @@ impl Story {
     fn links(&mut self) -> Vec<String> {
         let name = |end: crate::PortView| format!("{} {}", end.device, end.port);
         let links = self.run(2).engine.links().into_iter();
-        links.map(|link| [link.end].into_iter().chain(link.peer).map(name).collect::<Vec<_>>().join(" - ")).collect()
+        links
+            .map(|link| [link.end].into_iter().chain(link.peer).map(name).collect::<Vec<_>>().join(" - "))
+            .collect()
     }
 }
 
 #[test]
 fn neighbours_join_across_spellings_domains_and_aliases() {
-    let mut story = Story::with_ports(&["leaf Ethernet1/34", "leaf Ethernet1/35", "spine Ethernet0", "spine Ethernet8"]);
+    let mut story =
+        Story::with_ports(&["leaf Ethernet1/34", "leaf Ethernet1/35", "spine Ethernet0", "spine Ethernet8"]);
     story.neighbor("spine Ethernet0", "LEAF.dc1.example.com", "Eth1/34");
     story.fact("spine Ethernet8", FactKey::Alias, "etp2").neighbor("leaf Ethernet1/35", "spine", "etp2");
     assert_eq!(story.links(), ["leaf Ethernet1/34 - spine Ethernet0", "leaf Ethernet1/35 - spine Ethernet8"]);
@@ -27,9 +30,17 @@ fn neighbours_join_across_spellings_domains_and_aliases() {
 #[test]
 fn a_host_joins_by_its_mac_address_and_a_switch_by_its_chassis_id() {
     let mut story = Story::with_ports(&["gpu eth2", "leaf swp1", "leaf swp9", "spine swp1"]);
-    story.fact("gpu eth2", FactKey::Mac, "02:00:00:00:00:0a").neighbor("leaf swp1", "localhost", "02:00:00:00:00:0A");
+    story.fact("gpu eth2", FactKey::Mac, "02:00:00:00:00:0a").neighbor(
+        "leaf swp1",
+        "localhost",
+        "02:00:00:00:00:0A",
+    );
     story.fact("spine", FactKey::ChassisId, "02:00:00:00:01:00");
-    story.fact("leaf swp9", FactKey::NeighborChassisId, "02:00:00:00:01:00").fact("leaf swp9", FactKey::NeighborPort, "swp1");
+    story.fact("leaf swp9", FactKey::NeighborChassisId, "02:00:00:00:01:00").fact(
+        "leaf swp9",
+        FactKey::NeighborPort,
+        "swp1",
+    );
     assert_eq!(story.links(), ["gpu eth2 - leaf swp1", "leaf swp9 - spine swp1"]);
 }
 
@@ -47,7 +58,10 @@ fn an_adapter_read_in_band_and_by_its_agent_is_one_port() {
 #[test]
 fn the_role_of_a_neighbour_that_nobody_monitors_is_inferred() {
     let mut story = Story::with_ports(&["leaf Ethernet1", "leaf Ethernet9"]);
-    story.neighbor("leaf Ethernet1", "node", "enp24s0f0np0").neighbor("leaf Ethernet9", "upper", "Ethernet3").run(2);
+    story
+        .neighbor("leaf Ethernet1", "node", "enp24s0f0np0")
+        .neighbor("leaf Ethernet9", "upper", "Ethernet3")
+        .run(2);
     let ends = story.engine.links().into_iter().filter_map(|link| link.peer);
     let ends: Vec<_> = ends.map(|end| (end.role, end.tier, end.monitored)).collect();
     assert_eq!(ends, [(Role::Host, 0, false), (Role::Switch, 2, false)]);
@@ -63,7 +77,11 @@ fn a_link_outlives_the_announcement_that_it_took_down_with_it() {
 #[test]
 fn only_a_plain_contradiction_of_the_plan_is_miscabling() {
     let mut story = Story::with_ports(&["leaf Ethernet1"]);
-    story.plan(&[("Leaf Et1", "node1 eth0")]).neighbor("leaf Ethernet1", "node1.example.com", "02:00:00:00:00:0a");
+    story.plan(&[("Leaf Et1", "node1 eth0")]).neighbor(
+        "leaf Ethernet1",
+        "node1.example.com",
+        "02:00:00:00:00:0a",
+    );
     assert_eq!(story.links(), ["leaf Ethernet1 - node1 eth0"]);
     assert_eq!(story.changes, []);
 

@@ -4,8 +4,14 @@ use super::*;
 fn a_storm_is_one_incident_with_the_path_to_each_victim() {
     let mut story = Story::leaf_spine();
     let storm = story.storm(true).run(5).only(Kind::PauseStorm, "gpu1 eth0");
-    assert_eq!((&*storm.cause, storm.severity, storm.root.priority), ("stuck_nic", Severity::Critical, Some(3)));
-    assert_eq!(storm.title, "gpu1 eth0 is pausing leaf1 Ethernet1 on priority 3; 4 ports and 1 host are held up");
+    assert_eq!(
+        (&*storm.cause, storm.severity, storm.root.priority),
+        ("stuck_nic", Severity::Critical, Some(3))
+    );
+    assert_eq!(
+        storm.title,
+        "gpu1 eth0 is pausing leaf1 Ethernet1 on priority 3; 4 ports and 1 host are held up"
+    );
     let path: Vec<_> = storm.affected.iter().map(|victim| (&*victim.device, victim.hops)).collect();
     assert_eq!(path, [("leaf1", 1), ("spine", 2), ("leaf2", 3), ("gpu3", 4)]);
 }
@@ -21,9 +27,17 @@ fn a_nic_that_falls_behind_for_a_moment_opens_nothing() {
 fn a_watchdog_trip_and_its_drops_are_the_same_storm() {
     let mut story = Story::leaf_spine();
     let leaf = "leaf1 Ethernet1";
-    story.set(leaf, Signal::PfcWatchdogTrips, 0.0).set(leaf, Signal::QueueDrops, 0.0).set(leaf, Signal::PfcRxFrames, 0.0).run(2);
+    story
+        .set(leaf, Signal::PfcWatchdogTrips, 0.0)
+        .set(leaf, Signal::QueueDrops, 0.0)
+        .set(leaf, Signal::PfcRxFrames, 0.0)
+        .run(2);
     story.storm(true).set(leaf, Signal::PfcRxFrames, 6000.0).run(2);
-    story.storm(false).send(leaf, 0.0, 0.0).add(leaf, Signal::PfcWatchdogTrips, 1.0).set(leaf, Signal::QueueDrops, 1e5);
+    story.storm(false).send(leaf, 0.0, 0.0).add(leaf, Signal::PfcWatchdogTrips, 1.0).set(
+        leaf,
+        Signal::QueueDrops,
+        1e5,
+    );
     let storm = story.run(90).only(Kind::PauseStorm, "gpu1 eth0");
     assert_eq!((storm.state, storm.affected.len()), (State::Open, 4));
     assert!(storm.evidence.iter().any(|line| line.measure == "drops_per_second"), "{storm:#?}");
@@ -56,7 +70,9 @@ fn link_wide_pause_time_shows_a_storm_too() {
 #[test]
 fn a_rule_for_one_port_leaves_the_others_alone() {
     let mut story = Story::leaf_spine();
-    story.apply(Input::Rules("[[override]]\ndevice = 'gpu1'\nport = 'eth*'\npause.noticed_ratio = 0.5".into()));
+    story.apply(Input::Rules(
+        "[[override]]\ndevice = 'gpu1'\nport = 'eth*'\npause.noticed_ratio = 0.5".into(),
+    ));
     story.send("leaf1 Ethernet1", 0.6, 0.3).send("leaf2 Ethernet1", 0.6, 0.3).run(20);
     assert_eq!(story.only(Kind::PauseStorm, "gpu3 eth0").cause, "slow_receiver");
 }

@@ -30,7 +30,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    fn from_number(number: u8) -> Option<Self> {
+    pub(crate) fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
         [Start, Checkpoint, Standing, Records, Rows, Loss, Incident, End]
             .into_iter()

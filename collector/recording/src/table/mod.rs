@@ -86,6 +86,8 @@ impl<'a> Table<'a> {
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         loop {
             let mut bytes = std::mem::take(&mut self.record).into_byte_record();
+            let first_line = self.header_line + self.reader.position().line();
+            self.reader.get_mut().row_bytes = 0;
             let read = self.reader.read_byte_record(&mut bytes);
             let next_line = self.header_line + self.reader.position().line();
             match read {
@@ -93,7 +95,7 @@ impl<'a> Table<'a> {
                 Ok(false) => return Ok(None),
                 Err(error) => {
                     let cause = format!("the file is cut short or damaged here or soon after: {error}");
-                    return Err(Error::on_line(&self.path, next_line, cause));
+                    return Err(Error::on_line(&self.path, first_line, cause));
                 }
             }
             if self.holds_no_data() {

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 const CHUNK_BYTES: u64 = 64 * 1024;
+const MAX_ROW_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -18,6 +19,8 @@ pub(super) struct Text<'a> {
     held_unit: Option<u16>,
     last_byte: u8,
     chunk: Cursor<Vec<u8>>,
+    /// What has been read since the reader of rows last set this to zero.
+    pub(super) row_bytes: usize,
 }
 
 /// The first bytes of `source`, and a reader that still starts with them.
@@ -41,7 +44,14 @@ impl<'a> Text<'a> {
             [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255] => Encoding::Utf16(u16::from_be_bytes),
             _ => Encoding::Bytes,
         };
-        Ok(Self { source, encoding, held_unit: None, last_byte: b'\n', chunk: Cursor::default() })
+        Ok(Self {
+            source,
+            encoding,
+            held_unit: None,
+            last_byte: b'\n',
+            chunk: Cursor::default(),
+            row_bytes: 0,
+        })
     }
 
     /// The next chunk as UTF-8 or code-page bytes; `None` at the end.
@@ -94,7 +104,10 @@ impl BufRead for Text<'_> {
 
 impl Read for Text<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.row_bytes > MAX_ROW_BYTES {
+            return Err(io::Error::other("a row is longer than 1 MiB; look for a quote that never closes"));
+        }
         self.fill_buf()?;
-        self.chunk.read(into)
+        self.chunk.read(into).inspect(|count| self.row_bytes += count)
     }
 }

@@ -8,6 +8,8 @@ mod calls;
 mod client;
 mod device;
 mod dialect;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod identify;
 mod session;
 #[cfg(test)]

@@ -6,6 +6,8 @@
 
 mod choice;
 mod dialect;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod kernel;
 mod ledger;
 mod optic;

@@ -6,6 +6,8 @@
 mod bus;
 mod counters;
 mod discovery;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod mad;
 mod names;
 mod sweep;

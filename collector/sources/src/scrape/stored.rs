@@ -2,30 +2,12 @@
 
 use std::sync::Arc;
 
-use fabricscope_model::{Batch, Name, Sink, TargetStatus, Time};
-use parking_lot::Mutex;
+use fabricscope_model::{Batch, Time};
 
 use super::{Pages, agent, node_exporter};
+use crate::Failure;
+use crate::kept::Kept;
 use crate::profile::Profiles;
-use crate::{Address, Failure, Feed, Target};
-
-#[derive(Default)]
-struct Kept(Mutex<Vec<Batch>>);
-
-impl Sink for Kept {
-    fn now(&self) -> Time {
-        Time::default()
-    }
-
-    fn deliver(&self, _: &Name, _: Time, batch: Batch) -> bool {
-        self.0.lock().push(batch);
-        true
-    }
-
-    fn report(&self, _: &TargetStatus) {}
-
-    fn forget(&self, _: &str) {}
-}
 
 /// One instance's pages, oldest first.
 pub struct StoredPages {
@@ -41,8 +23,7 @@ impl StoredPages {
 
     /// `instance`, as `host:port`, names a node_exporter whose pages have no `node_uname_info`.
     pub fn new(instance: &str, profiles: &Profiles) -> Result<Self, Failure> {
-        let kept = Arc::new(Kept::default());
-        let feed = Feed::new(Arc::new(Target::new(Address::Host)), kept.clone(), true);
+        let (feed, kept) = Kept::feed(true);
         feed.name_device(Some(instance.rsplit_once(':').map_or(instance, |(host, _)| host)));
         Ok(Self { pages: Pages::new(&feed, profiles)?, kept })
     }
@@ -51,7 +32,7 @@ impl StoredPages {
     /// A series that the last page had and this one lacks is gone.
     pub fn read(&mut self, page: &str, at: Time) -> Result<Vec<Batch>, Failure> {
         self.pages.deliver(page, at)?;
-        Ok(std::mem::take(&mut self.kept.0.lock()))
+        Ok(self.kept.take())
     }
 }
 

@@ -1,0 +1,137 @@
+//! Each parser that we wrote, as a function of arbitrary bytes. None may panic, hang or give a value that is no
+//! number. `tests/fuzz/run` fuzzes them; `cargo test` runs seeded edits of their seeds, and past findings.
+
+mod seeds;
+#[cfg(test)]
+mod tests;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use fabricscope_engine::{Engine, Rules};
+use fabricscope_model::{Batch, Input, Quality, Record, Time};
+use fabricscope_recording::{Entry, Recording, cabling, counters};
+use fabricscope_sources::profile::{Dialect, Profiles};
+use fabricscope_sources::scrape::StoredPages;
+use fabricscope_sources::{TomlFile, gnmi, host, infiniband, snmp};
+use tempfile::NamedTempFile;
+
+/// One parser.
+pub struct Target {
+    /// Its name for `tests/fuzz/run`, and the start of its findings' names.
+    pub name: &'static str,
+    /// Parses an input, and counts what came of it.
+    pub run: fn(&[u8]) -> usize,
+    /// Sound inputs to start from.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// Every target.
+pub const TARGETS: [Target; 7] = [
+    Target { name: "gnmi", run: notifications, seeds: seeds::notifications },
+    Target { name: "profile", run: profile, seeds: seeds::profiles },
+    Target { name: "eeprom", run: eeprom, seeds: seeds::modules },
+    Target { name: "mad", run: datagrams, seeds: seeds::datagrams },
+    Target { name: "exposition", run: pages, seeds: seeds::pages },
+    Target { name: "csv", run: tables, seeds: seeds::tables },
+    Target { name: "log", run: log, seeds: seeds::logs },
+];
+
+/// Parts an input into messages. Unlike a length, it survives an edit that moves bytes.
+const SEPARATOR: &[u8] = b"\xfe\xed\xfa";
+
+static PROFILES: LazyLock<Profiles> = LazyLock::new(|| Profiles::load(None).expect("the built-in profiles"));
+
+fn parts(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let end = input.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);
+        let (part, rest) =
+            Some(input).filter(|input| !input.is_empty())?.split_at(end.unwrap_or(input.len()));
+        input = rest.get(SEPARATOR.len()..).unwrap_or_default();
+        Some(part)
+    })
+}
+
+fn file(content: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().expect("a temporary file");
+    file.write_all(content).expect("room for a temporary file");
+    file
+}
+
+fn count(batches: impl IntoIterator<Item = Batch>) -> usize {
+    let check = |batch: Batch| {
+        for (series, sample) in batch.named().filter(|(_, sample)| sample.quality != Quality::Gone) {
+            assert!(sample.value.to_f64(series.signal.kind()).is_finite(), "{series:?} is {sample:?}");
+        }
+        batch.samples.len() + batch.facts.len()
+    };
+    batches.into_iter().map(check).sum()
+}
+
+/// What a file holds goes on to the engine, which must bear any time and any value.
+fn diagnose(records: impl Iterator<Item = Record>) -> usize {
+    let (mut engine, mut samples) = (Engine::new("default".into()), 0);
+    for record in records {
+        engine.apply(&record);
+        if let Input::Batch(batch) = record.input {
+            samples += batch.samples.len();
+        }
+    }
+    engine.finish();
+    samples
+}
+
+/// The first byte picks the profile.
+fn notifications(input: &[u8]) -> usize {
+    let Some((&choice, responses)) = input.split_first() else { return 0 };
+    let profile = PROFILES.gnmi.iter().nth(usize::from(choice) % PROFILES.gnmi.iter().count());
+    profile.and_then(|profile| gnmi::fuzz::read(profile, parts(responses)).ok()).map_or(0, count)
+}
+
+/// The text as each kind of profile, with the path templates, OIDs and mappings in it, and as rules.
+fn profile(input: &[u8]) -> usize {
+    fn outputs<D: Dialect>(file: &TomlFile, table: &toml::Table) -> usize {
+        file.decode::<D>(&[], table.clone().into()).map_or(0, |dialect| dialect.outputs().len())
+    }
+    let file = TomlFile::new("fuzz.toml".into(), String::from_utf8_lossy(input).into());
+    let Ok(mut table) = file.table() else { return 0 };
+    table.retain(|key, _| key != "about" && key != "extends");
+    outputs::<gnmi::Dialect>(&file, &table)
+        + outputs::<snmp::Dialect>(&file, &table)
+        + outputs::<host::Dialect>(&file, &table)
+        + usize::from(Rules::parse(file.text()).is_ok())
+}
+
+fn eeprom(input: &[u8]) -> usize {
+    let readings = host::fuzz::module(input).unwrap_or_default();
+    assert!(readings.iter().all(|reading| reading.is_finite()), "{readings:?}");
+    readings.len()
+}
+
+fn datagrams(input: &[u8]) -> usize {
+    infiniband::fuzz::read(parts(input)).map_or(0, count)
+}
+
+fn pages(input: &[u8]) -> usize {
+    let mut reader = StoredPages::new("gpu001:9100", &PROFILES).expect("the built-in profiles");
+    let read = |(second, page)| reader.read(&String::from_utf8_lossy(page), Time::from_secs(second)).ok();
+    count((0..).zip(parts(input)).filter_map(read).flatten())
+}
+
+/// The bytes as a counter file and as a cabling file.
+fn tables(input: &[u8]) -> usize {
+    let counters = counters::from_reader(Path::new("fuzz.csv"), input, "default");
+    counters.map_or(0, |counters| diagnose(counters.records.flatten()))
+        + cabling::read(file(input).path()).map_or(0, |cables| cables.len())
+}
+
+fn log(input: &[u8]) -> usize {
+    let file = file(&fabricscope_recording::fuzz::frame(parts(input)).expect("a vector takes all"));
+    let Ok(recording) = Recording::open(file.path()) else { return 0 };
+    let _refusal_is_fine = (recording.span(), recording.incidents());
+    diagnose(recording.entries(None, None).map_while(Result::ok).filter_map(|entry| match entry {
+        Entry::Record(record) | Entry::Standing(record) => Some(record),
+        Entry::Checkpoint(_) | Entry::Loss(_) => None,
+    }))
+}
