@@ -1,4 +1,5 @@
 //! End-to-end tests of the binary. They need no other program, no corpus and no privilege.
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 mod configuration;
 mod console;

@@ -58,9 +58,7 @@ fn response(prefix: &str, leaves: impl Iterator<Item = (String, Value)>, delete:
 pub(crate) fn notifications() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (choice, profile) in (0..).zip(PROFILES.gnmi.iter()) {
-        let text =
-            fs::read_to_string(project(&format!("collector/sources/profiles/gnmi/{}.toml", profile.name)));
-        let file: toml::Table = text.ok().and_then(|text| text.parse().ok()).expect("a built-in profile");
+        let file = whole(&project(&format!("collector/sources/profiles/gnmi/{}.toml", profile.name)));
         let table = |name| file.get(name).and_then(toml::Value::as_table).into_iter().flatten();
         let joins = table("join").map(|(path, _)| (filled(path), Value::StringVal("Ethernet1".into())));
         let joins = response("", joins, false);
@@ -86,11 +84,21 @@ pub(crate) fn notifications() -> Vec<Vec<u8>> {
     seeds
 }
 
+/// A profile, with what it extends.
+fn whole(path: &Path) -> toml::Table {
+    let mut own: toml::Table =
+        fs::read_to_string(path).ok().and_then(|text| text.parse().ok()).expect("a TOML file");
+    let parent = own.remove("extends").and_then(|name| Some(format!("{}.toml", name.as_str()?)));
+    let mut table = parent.map(|name| whole(&path.with_file_name(name))).unwrap_or_default();
+    fabricscope_sources::merge_tables(&mut table, own);
+    table
+}
+
 pub(crate) fn profiles() -> Vec<Vec<u8>> {
     let folders =
         ["gnmi", "snmp", "nic"].map(|folder| files(&format!("collector/sources/profiles/{folder}")));
     let all = folders.into_iter().flatten().chain([project("rules/detectors.toml")]);
-    all.map(|path| fs::read(path).expect("the project's file")).collect()
+    all.map(|path| whole(&path).to_string().into_bytes()).collect()
 }
 
 /// An SFP, a QSFP28 and an OSFP, each byte of which is `fill` but for the identifier and the checksum.

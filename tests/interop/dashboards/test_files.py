@@ -17,11 +17,11 @@ RULES = repository() / "rules/prometheus"
 
 def test_the_committed_dashboards_are_current():
     texts = {name: json.dumps(board, indent=2) + "\n" for name, board in BOARDS.items()}
-    if os.environ.get("FABRICSCOPE_UPDATE"):
+    if os.environ.get("UPDATE_DOCS"):
         for name, text in texts.items():
             (FOLDER / name).write_text(text)
     committed = {path.name: path.read_text() for path in FOLDER.glob("*.json")}
-    assert committed == texts, "run this part with FABRICSCOPE_UPDATE=1"
+    assert committed == texts, "run this part with UPDATE_DOCS=1"
 
 
 @pytest.mark.parametrize("name", BOARDS)

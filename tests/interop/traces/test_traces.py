@@ -37,7 +37,9 @@ def names(incident, fault):
     right = [(place["device"], place["port"]) for place in [wanted, *fault.get("cycle", [])]]
     if fault["kind"] == "ecn_not_marking":
         right.append((wanted["device"], root["port"]))
-    return incident["kind"] == fault["kind"] and any((place["device"], place["port"]) in right for place in places)
+    return incident["kind"] == fault["kind"] and any(
+        (place["device"], place["port"]) in right for place in places
+    )
 
 
 def check(trace, incidents):

@@ -109,11 +109,11 @@ fn damaged_state_and_other_versions_are_refused() {
     assert!(matches!(Engine::restore(&saved), Err(RestoreError::Version(200))));
 }
 
-/// If this fails, the state has changed shape: raise `STATE_VERSION`, and run it with `UPDATE=1` for a new file.
+/// If this fails, the state has changed shape: raise `STATE_VERSION`, and run it with `NEW_STATE=1` for a new file.
 #[test]
 fn state_saved_by_this_version_still_restores() {
     let path = format!("{}/src/tests/state-{}.bin", env!("CARGO_MANIFEST_DIR"), crate::STATE_VERSION);
-    if std::env::var_os("UPDATE").is_some() {
+    if std::env::var_os("NEW_STATE").is_some() {
         std::fs::write(&path, Story::leaf_spine().storm(true).run(5).engine.save()).unwrap();
     }
     let saved = std::fs::read(path).unwrap();

@@ -32,7 +32,7 @@ fn a_watchdog_trip_and_its_drops_are_the_same_storm() {
         .set(leaf, Signal::QueueDrops, 0.0)
         .set(leaf, Signal::PfcRxFrames, 0.0)
         .run(2);
-    story.storm(true).set(leaf, Signal::PfcRxFrames, 6000.0).run(2);
+    story.storm(true).set(leaf, Signal::PfcRxFrames, 6000.0).run(3);
     story.storm(false).send(leaf, 0.0, 0.0).add(leaf, Signal::PfcWatchdogTrips, 1.0).set(
         leaf,
         Signal::QueueDrops,

@@ -204,7 +204,7 @@ mod tests {
         assert!(fault["started_at"].as_f64().unwrap() > Simulation::EPOCH.seconds());
         assert!(cabling::read(&path("links.csv")).unwrap().iter().any(|cable| &*cable.peer.device == root));
 
-        let records = counters::read(&path("counters.csv.gz"), "default".into()).unwrap().records;
+        let records = counters::read(&path("counters.csv.gz"), "default").unwrap().records;
         let from_root = |input: &Input| matches!(input, Input::Batch(batch) if &*batch.device == root);
         assert_eq!(records.map(|record| record.unwrap().input).filter(from_root).count(), 2);
     }
