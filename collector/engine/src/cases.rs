@@ -1,5 +1,6 @@
 //! Turns findings into incidents that keep their ids: opens, escalates, merges, silences and resolves them.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fabricscope_model::{Affected, Incident, Kind, Labels, Name, Severity, Silence, State, Time};
@@ -58,11 +59,11 @@ impl Cases {
 
     /// Takes one judgement's findings, the gravest first, and returns the incidents that changed materially.
     pub fn update(&mut self, fabric: &Fabric, findings: Vec<Finding>) -> Vec<Incident> {
-        let mut index = BTreeMap::new();
+        let mut index = Index::new();
         for (position, case) in
             self.cases.iter().enumerate().filter(|(_, case)| !findings.is_empty() && case.is_current(fabric))
         {
-            index.extend(case.keys.iter().map(|key| (key.clone(), position)));
+            enter(&mut index, &case.keys, position);
         }
         for finding in findings {
             self.file(fabric, &mut index, finding);
@@ -84,16 +85,18 @@ impl Cases {
         changes
     }
 
-    fn file(&mut self, fabric: &Fabric, index: &mut BTreeMap<Key, usize>, finding: Finding) {
-        let positions =
-            |keys: &[Key]| keys.iter().filter_map(|key| index.get(key).copied()).collect::<BTreeSet<_>>();
+    fn file(&mut self, fabric: &Fabric, index: &mut Index, finding: Finding) {
+        let positions = |keys: &[Key]| {
+            keys.iter().filter_map(|key| index.get(key)).flatten().copied().collect::<BTreeSet<_>>()
+        };
         let (mut same, symptoms) = (positions(&finding.keys), positions(&finding.absorbed));
         same.retain(|&position| self.cases[position].takes(&finding));
         // The kind of an incident that has notified is fixed, so a graver kind at its place is a new incident.
         let candidates = same.iter().copied().filter(|&position| !self.cases[position].yields_to(&finding));
+        // A fault may return through `info`. It then goes back to the incident that has notified.
         let rank = |&position: &usize| {
             let incident = &self.cases[position].incident;
-            (incident.state != State::Open, incident.severity == Severity::Info)
+            (incident.severity == Severity::Info, incident.state != State::Open, Reverse(position))
         };
         let position = candidates.min_by_key(rank).unwrap_or_else(|| {
             self.cases.push(Case::new(&self.fabric, fabric, &finding));
@@ -108,7 +111,7 @@ impl Cases {
                 case.take_over(other);
             }
         }
-        index.extend(finding.keys.iter().map(|key| (key.clone(), position)));
+        enter(index, &finding.keys, position);
         self.cases[position].record(fabric, finding);
     }
 
@@ -126,6 +129,15 @@ impl Cases {
             counts[class] -= 1;
             false
         });
+    }
+}
+
+/// The positions of the cases that have each key.
+type Index = BTreeMap<Key, BTreeSet<usize>>;
+
+fn enter<'a>(index: &mut Index, keys: impl IntoIterator<Item = &'a Key>, position: usize) {
+    for key in keys {
+        index.entry(key.clone()).or_default().insert(position);
     }
 }
 

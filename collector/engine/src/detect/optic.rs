@@ -11,6 +11,9 @@ use crate::fabric::{DARK_DBM, Fabric, PortId, Series, Standing};
 /// Trouble this soon after a module was fitted puts it under suspicion.
 const NEW_MODULE_SECONDS: f32 = 3600.0;
 
+/// A link that fell this recently may be starting to flap, which would be the better name for the fault.
+const FLAP_WAIT_SECONDS: f32 = 30.0;
+
 /// A case against one end of a link.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Accusation {
@@ -220,6 +223,7 @@ pub(super) fn suspect(fabric: &Fabric, memories: &Memories, port: PortId) -> Opt
 pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Vec<Finding>) {
     for (id, _) in fabric.ports() {
         let news = fabric.ends(id).any(|end| fabric[end].reading.new_optics);
+        let fell_at = memories[id].history.fell_at;
         let memory = &mut memories[id].light;
         if !news && memory.is_none() {
             continue;
@@ -248,12 +252,12 @@ pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Ve
         }
         let watched = fabric.ends(id).any(|end| fabric.device_of(end).live && !fabric[end].reading.shut);
         if let Some(light) = memory.as_deref().filter(|light| light.standing && watched) {
-            findings.push(degraded(fabric, id, light));
+            findings.push(degraded(fabric, id, light, fell_at));
         }
     }
 }
 
-fn degraded(fabric: &Fabric, link: PortId, light: &Light) -> Finding {
+fn degraded(fabric: &Fabric, link: PortId, light: &Light, fell_at: Option<Time>) -> Finding {
     let Light { accusation, since, .. } = light;
     let root = accusation.port(fabric, link);
     // The root is fixed by a ticket, so both ends get the time to report first.
@@ -261,7 +265,10 @@ fn degraded(fabric: &Fabric, link: PortId, light: &Light) -> Finding {
         .ends(link)
         .flat_map(|end| readings(fabric, end, Signal::OpticRxPowerDbm))
         .map(|series| series.gap);
-    let settled = fabric.age(*since) >= 3.0 + 1.2 * gaps.fold(fabric.link_pace(link), f32::max).min(120.0);
+    let settled = fabric.age(*since) >= 3.0 + 1.2 * gaps.fold(fabric.link_pace(link), f32::max).min(120.0)
+        && fell_at.is_none_or(|at| {
+            fabric.age(at.min(*since + crate::duration(FLAP_WAIT_SECONDS))) >= FLAP_WAIT_SECONDS
+        });
     let mut finding =
         Finding::at_port(fabric, Kind::OpticDegraded, accusation.cause, root).graded(settled, false);
     (finding.since, finding.linger) =

@@ -5,7 +5,7 @@ mod settings;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use fabricscope_model::{Kind, Labels, UnknownWord};
+use fabricscope_model::{Kind, Labels, UnknownWord, matches_glob};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -144,8 +144,11 @@ impl Rules {
     /// The positions of the overrides that apply to a port, or with no port to a whole device.
     pub(crate) fn matching(&self, device: &str, port: Option<&str>, labels: &Labels) -> Vec<usize> {
         let applies = |entry: &Override| {
-            entry.device.as_deref().is_none_or(|pattern| glob(pattern, device))
-                && entry.port.as_deref().is_none_or(|pattern| port.is_some_and(|port| glob(pattern, port)))
+            entry.device.as_deref().is_none_or(|pattern| matches_glob(pattern, device))
+                && entry
+                    .port
+                    .as_deref()
+                    .is_none_or(|pattern| port.is_some_and(|port| matches_glob(pattern, port)))
                 && entry.labels.iter().all(|(name, value)| labels.get(name) == Some(value))
         };
         (0..self.overrides.len()).filter(|&position| applies(&self.overrides[position])).collect()
@@ -159,16 +162,6 @@ impl Rules {
         }
         settings
     }
-}
-
-/// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
-fn glob(pattern: &str, text: &str) -> bool {
-    let Some((head, pattern)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
-    inner.is_some_and(|inner| {
-        middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-    })
 }
 
 /// The text being read, for turning positions into lines.

@@ -28,6 +28,15 @@ fn a_fault_that_returns_keeps_its_id_and_then_stays_open_through_like_gaps() {
 }
 
 #[test]
+fn a_fault_that_returns_gently_keeps_its_id_too() {
+    let mut story = Story::leaf_spine();
+    for _ in 0..2 {
+        story.send("leaf1 Ethernet1", 0.6, 0.3).run(30).send("leaf1 Ethernet1", 0.5, 0.0).run(120);
+    }
+    story.only(Kind::PauseStorm, "gpu1 eth0");
+}
+
+#[test]
 fn a_restart_after_an_hour_continues_the_storm_and_loses_no_telemetry() {
     let mut story = Story::leaf_spine();
     story.storm(true).run(10);

@@ -231,6 +231,7 @@ impl Template {
         if target.tls != TlsOptions::default() {
             target.tls.client_config().map_err(|failure| ("tls", failure.detail))?;
         }
+        target.infiniband.check().map_err(|failure| ("infiniband", failure.detail))?;
         if let Some(sysfs) = target.host.sysfs.as_ref().filter(|sysfs| !sysfs.is_dir()) {
             return Err(("host", format!("sysfs {} is not a folder", sysfs.display())));
         }
