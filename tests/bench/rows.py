@@ -38,15 +38,19 @@ def compare(starts: Mapping[str, Start], measure: Callable[[str, Start], Cost]) 
         print(f"  {name}: {cost.rate:,.0f} values a CPU-second at {pace:,.0f} a second{ratio}")
 
 
-def warm_up(load: Load, values: int) -> None:
-    wait_for("the first rounds", lambda: load.sent() >= values, 300)
+def warm_up(load: Load, subject: Subject, values: int) -> None:
+    def arrived() -> bool:
+        assert subject.process.child.poll() is None, "the collector has exited"
+        return load.sent() >= values
+
+    wait_for("the first rounds", arrived, 300)
 
 
 def to_metrics(style: str, switches: int, name: str, start: Start) -> Cost:
     """One scrape period at a reading a second. snmp_exporter must be scraped for each reading."""
     with Load(style, 1, "--switches", switches) as load, start(load) as subject:
         if start is not snmp_exporter:
-            warm_up(load, 6 * switches * SWITCH_SERIES)
+            warm_up(load, subject, 6 * switches * SWITCH_SERIES)
         subject.scrape()
         meter = Meter(subject, load)
         for second in range(0, SCRAPE_SECONDS, 1 if start is snmp_exporter else SCRAPE_SECONDS):
@@ -83,7 +87,7 @@ def snmp() -> None:
 def to_kafka(broker: Broker, name: str, start: Start) -> Cost:
     topic, switches = Topic(broker.address, name.replace(" ", "-")), 16
     with Load("bundled", 1, "--switches", switches) as load, start(load, topic) as subject:
-        warm_up(load, 6 * switches * SWITCH_SERIES)
+        warm_up(load, subject, 6 * switches * SWITCH_SERIES)
         meter = Meter(subject, load)
         meter.sleep_until(SCRAPE_SECONDS)
         cost = meter.read()
@@ -114,7 +118,7 @@ def kafka() -> None:
 def footprint(name: str, start: Start, switches: int) -> tuple[float, float]:
     """Peak megabytes, and a scrape's CPU-seconds. Readings stop first, so that the scrape alone is timed."""
     with Load("bundled", 10, "--switches", switches) as load, start(load) as subject:
-        warm_up(load, 3 * switches * SWITCH_SERIES)
+        warm_up(load, subject, 3 * switches * SWITCH_SERIES)
         unscraped = subject.megabytes()
         series = subject.check_values(load)
         scrapes = []
@@ -148,7 +152,7 @@ def storm_in(pods: int) -> float:
     with Load("bundled", 10, "--pods", pods) as load, fabricscope(load) as ours:
         collector, series = ours.process, pods * 6144 * 40
         assert isinstance(collector, Collector)
-        warm_up(load, 3 * series)
+        warm_up(load, ours, 3 * series)
         meter = Meter(ours, load)
         ours.scrape()
         meter.sleep_until(30)
