@@ -18,6 +18,10 @@ const FIRST_REDIAL: Duration = Duration::from_millis(500);
 /// Also how long a session must last for its failure to count as a first one.
 const SLOWEST_REDIAL: Duration = Duration::from_secs(30);
 
+/// The time between the first dials of new targets. Thousands at once would time each other out, and then be
+/// polled in step for ever.
+const DIAL_SPACING: Duration = Duration::from_millis(3);
+
 /// What all targets have in common.
 pub struct Shared {
     /// The built-in and the user's profiles.
@@ -73,11 +77,13 @@ impl Sources {
             let _cancelled = task.await;
             self.sink.forget(&address);
         }
+        let mut turn = Instant::now();
         for (address, target) in wanted {
             self.running.entry(address).or_insert_with(|| {
                 let target = Arc::new(target);
                 let feed = Feed::new(target.clone(), self.sink.clone(), false);
-                (target, tokio::spawn(redial(feed, self.shared.clone())))
+                turn += DIAL_SPACING;
+                (target, tokio::spawn(redial(feed, self.shared.clone(), turn)))
             });
         }
     }
@@ -89,7 +95,8 @@ impl Drop for Sources {
     }
 }
 
-async fn redial(feed: Feed, shared: Arc<Shared>) {
+async fn redial(feed: Feed, shared: Arc<Shared>, start: Instant) {
+    tokio::time::sleep_until(start).await;
     let mut wait = FIRST_REDIAL;
     loop {
         let started = Instant::now();

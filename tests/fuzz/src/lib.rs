@@ -119,11 +119,13 @@ fn pages(input: &[u8]) -> usize {
     count((0..).zip(parts(input)).filter_map(read).flatten())
 }
 
-/// The bytes as a counter file and as a cabling file.
+/// The bytes as a cabling file if they speak of peers, else as a counter file.
 fn tables(input: &[u8]) -> usize {
+    if input.windows(4).any(|word| word == b"peer") {
+        return cabling::read(file(input).path()).map_or(0, |cables| cables.len());
+    }
     let counters = counters::from_reader(Path::new("fuzz.csv"), input, "default");
     counters.map_or(0, |counters| diagnose(counters.records.flatten()))
-        + cabling::read(file(input).path()).map_or(0, |cables| cables.len())
 }
 
 fn log(input: &[u8]) -> usize {

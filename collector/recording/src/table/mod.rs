@@ -229,14 +229,21 @@ fn find_header(path: &Path, text: &mut Text, required: &[&str]) -> Result<(u64, 
         if text.take(MAX_HEADER_BYTES).read_until(b'\n', &mut bytes).in_file(path)? == 0 {
             break;
         }
-        blank &= bytes.trim_ascii().is_empty();
-        let readings = SEPARATORS.iter().filter_map(|&separator| {
-            let record = csv_reader(separator, &bytes[..]).into_byte_records().next()?.ok()?;
-            let names: Vec<String> = decode(record).iter().map(column_name).collect();
-            let missing: Vec<&str> =
-                required.iter().copied().filter(|name| !names.iter().any(|n| n == name)).collect();
-            Some((separator, names, missing))
-        });
+        if bytes.trim_ascii().is_empty() {
+            continue;
+        }
+        blank = false;
+        // Making a reader is dear. With no separator in the line, any one of them reads it alike.
+        let possible = SEPARATORS.iter().filter(|separator| bytes.contains(separator));
+        let readings = possible.chain(SEPARATORS.last().filter(|comma| !bytes.contains(comma))).filter_map(
+            |&separator| {
+                let record = csv_reader(separator, &bytes[..]).into_byte_records().next()?.ok()?;
+                let names: Vec<String> = decode(record).iter().map(column_name).collect();
+                let missing: Vec<&str> =
+                    required.iter().copied().filter(|name| !names.iter().any(|n| n == name)).collect();
+                Some((separator, names, missing))
+            },
+        );
         let best = readings.max_by_key(|(_, names, missing)| (required.len() - missing.len(), names.len()));
         let Some((separator, names, missing)) = best else { continue };
         if missing.is_empty() {
