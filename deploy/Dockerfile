@@ -4,14 +4,14 @@ FROM rust:1-bookworm AS build
 ARG FEATURES=
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked -p fabricscope $FEATURES
+RUN cargo build --profile dist --locked -p fabricscope $FEATURES
 
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libibumad3 \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 65532 -g 65532 /var/lib/fabricscope
-COPY --from=build /src/target/release/fabricscope /usr/bin/fabricscope
+COPY --from=build /src/target/dist/fabricscope /usr/bin/fabricscope
 USER 65532:65532
 WORKDIR /var/lib/fabricscope
 VOLUME /var/lib/fabricscope
