@@ -96,6 +96,7 @@ def gnmic(
 @contextmanager
 def telegraf(load: Load, topic: Topic | None = None) -> Iterator[Subject]:
     database, paths = subscription(load)
+    paths = [path.removesuffix("/Ethernet*") for path in paths]
     pace = f'subscription_mode = "sample", sample_interval = "{load.interval}s"'
     subscriptions = ", ".join(f'{{ name = "s{n}", path = "{path}", {pace} }}' for n, path in enumerate(paths))
     text, listen = filled("telegraf.toml"), f"127.0.0.1:{free_port()}"

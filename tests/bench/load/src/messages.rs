@@ -119,7 +119,8 @@ impl Sensor {
                     .map(|counter| (counter, path(&leaf(counter)).encode_to_vec()))
                     .collect(),
             },
-            SONIC_COUNTERS => Self::Sonic(
+            // Telegraf refuses a path with a star in a name, so it is given the same for the table's name.
+            SONIC_COUNTERS | "/COUNTERS" => Self::Sonic(
                 Counter::all().filter_map(|counter| Some((counter, sonic_field(counter)?))).collect(),
             ),
             "/interfaces/interface/state/oper-status" => {
