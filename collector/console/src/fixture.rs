@@ -103,7 +103,7 @@ pub fn storm(root: &str) -> Console {
     };
     let links = [root, "gpu2", "gpu3"].into_iter().zip(1..).map(link).collect();
     let mut review = Review::default();
-    tape.records.iter().for_each(|record| review.observe(record, &[], Vec::new));
+    tape.records.iter().for_each(|record| review.observe(record, &[], Arc::default));
     review.finish(
         "night.csv".into(),
         (Tape::time(0), Tape::time(100)),

@@ -13,6 +13,9 @@ use crate::{Console, Coverage, History};
 /// The values and facts of a device that has been silent for this long are forgotten.
 const FORGET_AFTER: Duration = Duration::from_secs(3600);
 
+/// An incident's severity, and then the number of its victims.
+type Harm = (Severity, usize);
+
 /// Turns a replay into a [`Console`].
 #[derive(Default)]
 pub struct Review {
@@ -22,7 +25,7 @@ pub struct Review {
     /// By device.
     targets: BTreeMap<Name, TargetStatus>,
     /// A fabric is usually well again by the end of a replay, so the map shows its worst moment.
-    worst: Option<((Severity, usize), Time, Vec<LinkView>)>,
+    worst: Option<(Harm, Time, Arc<[LinkView]>)>,
 }
 
 impl Review {
@@ -32,7 +35,12 @@ impl Review {
     }
 
     /// Takes a record, and the incidents that it changed. `links` gives the engine's view after it.
-    pub fn observe(&mut self, record: &Record, changes: &[Incident], links: impl FnOnce() -> Vec<LinkView>) {
+    pub fn observe(
+        &mut self,
+        record: &Record,
+        changes: &[Incident],
+        links: impl FnOnce() -> Arc<[LinkView]>,
+    ) {
         self.recall(record);
         if self.fabric() != Some(&record.origin.fabric) {
             return;
@@ -101,7 +109,7 @@ impl Review {
         input: String,
         (from, to): (Time, Time),
         incidents: Vec<Incident>,
-        last_links: Vec<LinkView>,
+        last_links: Arc<[LinkView]>,
         history: Option<Arc<dyn History>>,
     ) -> Console {
         let fabric = self.fabric.unwrap_or_else(|| Fabric::new("default".into(), Vec::new()));
@@ -115,13 +123,15 @@ impl Review {
                 other.fabric
             );
         }
-        let (moment, mut links) = self.worst.map_or((to, Vec::new()), |(_, at, links)| (at, links));
+        let (moment, mut links) = self.worst.map_or((to, Vec::new()), |(_, at, links)| (at, links.to_vec()));
         let ends = |link: &LinkView| {
             let ends = std::iter::once(&link.end).chain(&link.peer);
             ends.map(|end| (end.device.clone(), end.port.clone())).collect::<Vec<_>>()
         };
         let known: HashSet<_> = links.iter().flat_map(ends).collect();
-        links.extend(last_links.into_iter().filter(|link| !ends(link).iter().any(|end| known.contains(end))));
+        links.extend(
+            last_links.iter().filter(|link| !ends(link).iter().any(|end| known.contains(end))).cloned(),
+        );
         let targets = self.targets.into_values().collect();
         let past = Some(Past { input, from, to, moment, links: links.into(), targets });
         Console {

@@ -7,11 +7,13 @@ mod cases;
 mod detect;
 mod fabric;
 mod rules;
+mod sparse;
 #[cfg(test)]
 mod tests;
 mod view;
 mod visibility;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{Incident, Input, Name, Record, Time};
@@ -119,7 +121,7 @@ impl Engine {
     }
 
     /// Every link once, and every monitored port whose peer is unknown.
-    pub fn links(&self) -> Vec<LinkView> {
+    pub fn links(&self) -> Arc<[LinkView]> {
         view::links(&self.fabric)
     }
 

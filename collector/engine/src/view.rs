@@ -1,5 +1,7 @@
 //! The fabric as the engine sees it now, for a console.
 
+use std::sync::Arc;
+
 use fabricscope_model::{Name, Role};
 use serde::Serialize;
 
@@ -45,9 +47,11 @@ pub struct PortView {
     pub errors_per_second: Option<f64>,
 }
 
-pub(crate) fn links(fabric: &Fabric) -> Vec<LinkView> {
-    let leaders = fabric.ports().filter(|&(id, _)| fabric.leads_link(id));
+pub(crate) fn links(fabric: &Fabric) -> Arc<[LinkView]> {
+    // With their number known, the views are made in place and not copied.
+    let leaders: Vec<_> = fabric.ports().filter(|&(id, _)| fabric.leads_link(id)).collect();
     leaders
+        .into_iter()
         .map(|(id, port)| LinkView { end: view(fabric, id), peer: port.peer.map(|peer| view(fabric, peer)) })
         .collect()
 }

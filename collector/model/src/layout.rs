@@ -75,6 +75,14 @@ impl Layout {
     }
 }
 
+/// Makes room for `more` items, and at most an eighth to spare. A collector has several lists as long as each layout,
+/// and doubling would leave its heap half as large again.
+pub fn reserve_gently<T>(list: &mut Vec<T>, more: usize) {
+    if list.capacity() - list.len() < more {
+        list.reserve_exact(more.max(list.len() / 8 + 4));
+    }
+}
+
 /// A consumer's own slot for each series of each live layout, so that a sample costs one array look-up.
 #[derive(Debug)]
 pub struct LayoutMap<T> {
@@ -100,6 +108,7 @@ impl<T> LayoutMap<T> {
             .entry(*layout.lineage)
             .or_insert_with(|| (Arc::downgrade(&layout.lineage), Vec::new()));
         let new = slots.len() as u32..layout.entries.len() as u32;
+        reserve_gently(slots, new.len());
         slots.extend(new.map(|id| resolve(layout.series(SeriesId(id)))));
         slots
     }

@@ -21,7 +21,7 @@ mod writer;
 pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
 pub use incident::{Affected, Evidence, Incident, Kind, Root, Severity, State, Unobserved};
-pub use layout::{Layout, LayoutMap, Series, SeriesId};
+pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_glob, natural_order};
 pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};

@@ -1,10 +1,11 @@
 //! Builds one device's batches: names its series, and sends a fact only when it changes.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashTable};
 
-use crate::layout::Entry;
+use crate::layout::{Entry, reserve_gently};
 use crate::{Batch, Fact, FactKey, Layout, Name, Protocol, Quality, Sample, SeriesId, Signal, Time, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +25,8 @@ pub struct BatchWriter {
     protocol: Protocol,
     layout: Arc<Layout>,
     ports: HashMap<Name, u32>,
-    ids: HashMap<Entry, SeriesId>,
+    /// Hashed by their entries in the layout.
+    ids: HashTable<SeriesId>,
     presence: Vec<Presence>,
     known_facts: HashMap<FactSlot, (Name, Presence)>,
     samples: Vec<Sample>,
@@ -39,7 +41,7 @@ impl BatchWriter {
             protocol,
             layout: Arc::new(Layout::new()),
             ports: HashMap::new(),
-            ids: HashMap::new(),
+            ids: HashTable::new(),
             presence: Vec::new(),
             known_facts: HashMap::new(),
             samples: Vec::new(),
@@ -60,12 +62,18 @@ impl BatchWriter {
     /// The id of a series. This hashes the port's name, so a hot path keeps the id.
     pub fn series(&mut self, port: &str, signal: Signal, index: Option<u8>) -> SeriesId {
         let entry = Entry { port: self.port(port), signal, index };
-        *self.ids.entry(entry).or_insert_with(|| {
-            let entries = &mut Arc::make_mut(&mut self.layout).entries;
-            entries.push(entry);
-            self.presence.push(Presence::Absent);
-            SeriesId(entries.len() as u32 - 1)
-        })
+        let (hasher, entries) = (self.ports.hasher(), &self.layout.entries);
+        let hash = hasher.hash_one(entry);
+        if let Some(&id) = self.ids.find(hash, |id| entries[id.position()] == entry) {
+            return id;
+        }
+        let entries = &mut Arc::make_mut(&mut self.layout).entries;
+        let id = SeriesId(entries.len() as u32);
+        reserve_gently(entries, 1);
+        entries.push(entry);
+        self.presence.push(Presence::Absent);
+        self.ids.insert_unique(hash, id, |id| hasher.hash_one(entries[id.position()]));
+        id
     }
 
     fn port(&mut self, name: &str) -> u32 {

@@ -25,6 +25,7 @@ enum Standing {
 }
 
 #[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(2))]
 struct Cell {
     value: Value,
     quality: Quality,

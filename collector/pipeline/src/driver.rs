@@ -156,7 +156,7 @@ impl Driver {
     fn show_links(&self) {
         let requests = std::mem::take(&mut *self.fabric.link_requests.lock());
         if !requests.is_empty() {
-            let links: Arc<[_]> = self.engine.as_ref().map(Engine::links).unwrap_or_default().into();
+            let links = self.engine.as_ref().map(Engine::links).unwrap_or_default();
             requests.into_iter().for_each(|reply| drop(reply.send(links.clone())));
         }
     }

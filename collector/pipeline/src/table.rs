@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::DeviceSnapshot;
 use crate::device::Device;
 
-/// Holds 16 bytes a series; the names stay in the sources' layouts. Storing a sample is one array write.
+/// Holds 10 bytes a series; the names stay in the sources' layouts. Storing a sample is one array write.
 #[derive(Debug, Default)]
 pub struct SeriesTable {
     devices: Mutex<BTreeMap<Name, Device>>,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fabricscope_model::{
-    Batch, BatchWriter, Fact, FactKey, Input, Layout, Name, Protocol, Quality, Reach, Record, Sample, Value,
+    Batch, BatchWriter, Fact, FactKey, Input, Layout, Name, Protocol, Quality, Reach, Record, Sample,
+    SeriesId, Value,
 };
 use hashbrown::HashMap;
 
@@ -12,8 +13,7 @@ use hashbrown::HashMap;
 struct Device {
     /// The writer that last sent samples.
     layout: Option<Arc<Layout>>,
-    /// By position in the layout; NaN for a counter, and for a gauge with no value.
-    gauges: Vec<f64>,
+    gauges: BTreeMap<SeriesId, Value>,
     facts: BTreeMap<(Option<Name>, FactKey, Option<u8>), Name>,
 }
 
@@ -30,26 +30,29 @@ impl Device {
         if batch.samples.is_empty() {
             return;
         }
-        if self.layout.as_ref().is_some_and(|layout| layout.lineage() != batch.layout.lineage()) {
+        if self
+            .layout
+            .replace(batch.layout.clone())
+            .is_some_and(|old| old.lineage() != batch.layout.lineage())
+        {
             self.gauges.clear();
         }
-        let series = batch.layout.ids().len();
-        if series > self.gauges.len() {
-            self.gauges.resize(series, f64::NAN);
-            self.layout = Some(batch.layout.clone());
-        }
         for (_, sample) in batch.named().filter(|(series, _)| !series.signal.is_cumulative()) {
-            let known = sample.quality != Quality::Gone;
-            self.gauges[sample.series.position()] = if known { sample.value.as_gauge() } else { f64::NAN };
+            if sample.quality == Quality::Gone {
+                self.gauges.remove(&sample.series);
+            } else {
+                self.gauges.insert(sample.series, sample.value);
+            }
         }
     }
 
     fn batch(&self, device: &Name, protocol: Protocol) -> Batch {
         let mut batch = BatchWriter::new(device.clone(), protocol).take(None);
         batch.layout = self.layout.clone().unwrap_or(batch.layout);
-        let gauges = batch.layout.ids().zip(&self.gauges).filter(|(_, reading)| !reading.is_nan());
-        batch.samples = gauges
-            .map(|(series, &reading)| Sample { series, quality: Quality::Good, value: Value::gauge(reading) })
+        batch.samples = self
+            .gauges
+            .iter()
+            .map(|(&series, &value)| Sample { series, quality: Quality::Good, value })
             .collect();
         let facts = self.facts.clone().into_iter();
         batch.facts = facts.map(|((port, key, index), value)| Fact { port, key, index, value }).collect();

@@ -122,7 +122,7 @@ fn only_uncounted(fabric: &Fabric, port: PortId) -> bool {
 fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> {
     let (mut pauses, mut busiest) = (false, None);
     for (id, port) in fabric.ports_of(switch) {
-        let Reading { received, sent, .. } = &port.reading;
+        let Reading { received, sent, .. } = &*port.reading;
         let moves = |frames: Option<Worst>| frames.is_some_and(|frames| frames.rate.per_second > 0.0);
         if port.reading.rate(Count::Marks) > Some(0.0) || moves(received.frames) {
             return None;
@@ -149,13 +149,13 @@ fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> 
 fn not_marking(fabric: &Fabric, memories: &Memories, switch: DeviceId, in_use: bool) -> Option<Finding> {
     let loops = || fabric.ports_of(switch).map(|(id, _)| (id, &memories[id].dcqcn));
     let deep: Vec<_> =
-        loops().filter(|(_, memory)| memory.unanswered.is_on()).map(|(id, m)| (id, m.unanswered)).collect();
+        loops().filter(|(_, memory)| memory.unanswered.is_on()).map(|(id, m)| (id, &m.unanswered)).collect();
     let &(root, worst) =
         deep.iter().rev().max_by(|a, b| (a.1.amount + a.1.seconds).total_cmp(&(b.1.amount + b.1.seconds)))?;
     let marked_at = loops().filter_map(|(_, memory)| memory.answered_at).max();
     let pace = fabric[switch].pace;
     let whole_switch = marked_at.is_none_or(|at| at <= worst.since + crate::duration(pace));
-    let mut spell = worst;
+    let mut spell = worst.clone();
     for (_, other) in
         deep.iter().filter(|(id, other)| whole_switch && *id != root && Some(other.since) >= marked_at)
     {

@@ -131,12 +131,12 @@ pub(super) fn unexplained(
             } else if count > 0.0 {
                 gaps.hit(fabric.now, fabric[port.device].pace, count);
             }
-            sides[side].extend((gaps.samples >= 2.0).then_some((id, *gaps)));
+            sides[side].extend((gaps.samples >= 2.0).then(|| (id, gaps.clone())));
         }
     }
     let mut nics = sides.concat();
     nics.sort_by(|a, b| b.1.amount.total_cmp(&a.1.amount));
-    let &(worst, spell) = nics.iter().find(|(_, gaps)| gaps.samples >= 3.0 && gaps.extent() >= 6.0)?;
+    let (worst, spell) = nics.iter().find(|(_, gaps)| gaps.samples >= 3.0 && gaps.extent() >= 6.0)?.clone();
     let mut listed = std::collections::BTreeSet::new();
     nics.retain(|&(id, _)| listed.insert(id));
 
@@ -166,7 +166,7 @@ pub(super) fn unexplained(
     };
     finding.headline =
         format!("Sequence errors at {} that no port accounts for; {place}", counted(nics.len(), "NIC"));
-    for &(id, gaps) in nics.iter().take(8) {
+    for &(id, ref gaps) in nics.iter().take(8) {
         let text =
             format!("{} saw {:.0} sequence errors in {:.0} s", fabric.name(id), gaps.amount, gaps.extent());
         finding.measure(fabric, id, "sequence_errors", gaps.amount, text);

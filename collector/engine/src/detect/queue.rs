@@ -82,11 +82,11 @@ pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Ve
             queue.slow.judge(fabric.now, span, slow.then_some(utilisation * span), 1.0);
         }
 
-        let Queue { full: spell, slow, .. } = *queue;
+        let Queue { full: spell, slow, .. } = &memories[id].queue;
         if full && spell.lasted(limits.record_seconds) {
-            findings.push(congested(fabric, memories, id, &spell));
+            findings.push(congested(fabric, memories, id, spell));
         } else if slow.last == fabric.now && slow.lasted(5.0) && slow.samples >= 2.0 {
-            findings.push(slower_than_stated(fabric, id, &slow));
+            findings.push(slower_than_stated(fabric, id, slow));
         }
     }
 }

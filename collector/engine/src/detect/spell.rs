@@ -4,10 +4,14 @@ use fabricscope_model::Time;
 use serde::{Deserialize, Serialize};
 
 use crate::fabric::Fabric;
+use crate::sparse::{Blank, Sparse};
+
+/// A port has a dozen of these, and on a healthy one none is on.
+pub(super) type Spell = Sparse<Signs>;
 
 /// The samples that showed a symptom, less an allowance for those that did not.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Spell {
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Signs {
     /// The start of the first sample that showed it.
     pub since: Time,
     /// The end of the last.
@@ -17,6 +21,13 @@ pub(super) struct Spell {
     pub seconds: f32,
     /// The sum of whatever the detector weighs them by.
     pub amount: f32,
+}
+
+impl Blank for Signs {
+    fn blank() -> &'static Self {
+        const NEVER: Time = Time::from_nanos(0);
+        &Self { since: NEVER, last: NEVER, samples: 0.0, seconds: 0.0, amount: 0.0 }
+    }
 }
 
 impl Spell {

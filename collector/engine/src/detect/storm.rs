@@ -118,7 +118,7 @@ fn from_switch(fabric: &Fabric, memories: &mut Memories, switch: DeviceId) -> Op
             stall.end();
         }
         *accused &= stall.is_on();
-        let (pause, stall) = (*pause, *stall);
+        let (pause, stall) = (pause.clone(), stall.clone());
         if hold.span > 0.0
             && (hold.measured || stall.samples >= 2.0)
             && stalls_without_cause(fabric, memories, id, own)
@@ -129,7 +129,7 @@ fn from_switch(fabric: &Fabric, memories: &mut Memories, switch: DeviceId) -> Op
             sources.push((id, pause, Severity::Warning));
         }
     }
-    let &(root, spell, severity) = sources.iter().min_by_key(|(_, spell, _)| spell.since)?;
+    let (root, spell, severity) = sources.iter().min_by_key(|(_, spell, _)| spell.since)?.clone();
     if !sees_its_egress(fabric, switch) {
         return None;
     }

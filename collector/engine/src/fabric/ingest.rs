@@ -9,11 +9,12 @@ use crate::rules::Rules;
 /// A device that no inventory lists is forgotten after this much silence.
 const FORGET_SECONDS: f32 = 86_400.0;
 
-/// Where a layout's series lives.
+/// Where a layout's series lives. A port has fewer series than signals times indices, which fits 16 bits.
 #[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(2))]
 pub(super) struct Slot {
     port: PortId,
-    series: u32,
+    series: u16,
 }
 
 impl Fabric {
@@ -42,7 +43,7 @@ impl Fabric {
                     *unresolved.insert(slot)
                 }
             };
-            let series = &mut self.port_slots[slot.port.position()].series[slot.series as usize];
+            let series = &mut self.port_slots[slot.port.position()].series[usize::from(slot.series)];
             self.must_rewire |= (sample.quality == Quality::Gone) != (series.standing == Standing::Gone);
             if series.observe(sample, at, skew_ms) && series.signal.is_cumulative() {
                 self.device_slots[id.0 as usize].cadence.mark_changed(Group::of(series.signal));
@@ -63,7 +64,7 @@ impl Fabric {
                 all.len() - 1
             })
         })?;
-        Some(Slot { port, series: position as u32 })
+        Some(Slot { port, series: position as u16 })
     }
 
     fn take_fact(&mut self, device: DeviceId, at: Time, fact: &Fact) {

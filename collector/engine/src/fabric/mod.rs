@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::{Rules, Settings};
 use crate::seconds;
+use crate::sparse::Sparse;
 use cadence::Cadence;
 use flow::Ends;
 pub(crate) use flow::{Flow, Hold};
@@ -121,7 +122,7 @@ pub(crate) struct Port {
     pub device: DeviceId,
     pub facts: Facts,
     pub series: Vec<Series>,
-    pub reading: Reading,
+    pub reading: Sparse<Reading>,
     pub flow: Flow,
     pub peer: Option<PortId>,
     /// Whether the cabling plan has this port.
@@ -366,7 +367,7 @@ impl Fabric {
             device.live = device.heard_at.is_some_and(|at| seconds(at, now) <= device.patience());
             for port in device.ports.iter().filter(|_| was_fresh || was_live != device.live) {
                 let reading = &mut self.port_slots[port.position()].reading;
-                if device.live { reading.rest() } else { *reading = Reading::default() }
+                if device.live { reading.rest() } else { *reading = Sparse::default() }
             }
             return;
         }
@@ -389,8 +390,8 @@ impl Fabric {
             let port = &mut self.port_slots[port.position()];
             let lossless = port.pfc_priorities.unwrap_or(paused_priorities);
             let cnp = self.settings.get(port.settings).unwrap_or(self.rules.base()).ecn.cnp_queue as u8;
-            port.reading = Reading::take(&mut port.series, &moment, Queues { lossless, cnp });
-            let Reading { received, sent, .. } = &port.reading;
+            port.reading.take(&mut port.series, &moment, Queues { lossless, cnp });
+            let Reading { received, sent, .. } = &*port.reading;
             for worst in [received.frames, received.seconds, sent.frames, sent.seconds].into_iter().flatten()
             {
                 if let Some(priority @ 0..8) = worst.index.filter(|_| worst.rate.per_second > 0.0) {
@@ -404,7 +405,7 @@ impl Fabric {
         let (port, device) = (&self[id], self.device_of(id));
         let ends = Ends {
             sender: &port.reading,
-            receiver: self.peer_of(id).map(|peer| &peer.reading),
+            receiver: self.peer_of(id).map(|peer| &*peer.reading),
             receiver_is_quicker: self
                 .far_device(id)
                 .is_some_and(|far| 2.0 * far.period.max(1.0) < device.period),

@@ -1,12 +1,14 @@
 //! What one port's own series say at one judgement.
 
 use std::ops::Index;
+use std::sync::LazyLock;
 
 use fabricscope_model::{Signal, Time};
 use serde::{Deserialize, Serialize};
 
 use super::cadence::{Closing, Group};
 use super::series::{Rate, Series, Standing};
+use crate::sparse::Blank;
 
 /// A counter that detectors use, summed over its priorities or queues.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,7 +108,10 @@ pub(crate) struct Pause {
 /// Everything is `None` that the port does not report, and while its device is silent.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reading {
-    counts: [Option<Rate>; COUNTS],
+    /// The counts that the port has, which are a third of all or fewer.
+    counts: Vec<Option<Rate>>,
+    /// Where each count is in `counts`, from 1; 0 if it is not there.
+    places: [u8; COUNTS],
     /// Whether the device was heard since the last judgement.
     pub fresh: bool,
     pub up: Option<bool>,
@@ -135,7 +140,14 @@ impl Index<Count> for Reading {
     type Output = Option<Rate>;
 
     fn index(&self, count: Count) -> &Option<Rate> {
-        &self.counts[count as usize]
+        self.counts.get(usize::from(self.places[count as usize]).wrapping_sub(1)).unwrap_or(&None)
+    }
+}
+
+impl Blank for Reading {
+    fn blank() -> &'static Self {
+        static BLANK: LazyLock<Reading> = LazyLock::new(Reading::default);
+        &BLANK
     }
 }
 
@@ -170,15 +182,16 @@ impl Reading {
         self[count].map(|rate| rate.per_second)
     }
 
-    /// Reads `series`, closing their intervals.
-    pub(super) fn take(series: &mut [Series], moment: &Moment, queues: Queues) -> Self {
-        let mut reading = Self { fresh: true, ..Self::default() };
+    /// Reads `series` afresh, closing their intervals.
+    pub(super) fn take(&mut self, series: &mut [Series], moment: &Moment, queues: Queues) {
+        self.counts.clear();
+        *self = Self { counts: std::mem::take(&mut self.counts), fresh: true, ..Self::default() };
         for series in series {
             let sampled = std::mem::take(&mut series.sampled);
             match series.standing {
                 Standing::Gone => {}
                 Standing::Saturated => {
-                    reading.saturated = reading.saturated.into_iter().chain([series.signal]).min();
+                    self.saturated = self.saturated.into_iter().chain([series.signal]).min();
                 }
                 _ if series.signal.is_cumulative() => {
                     let closing = moment.closings[Group::of(series.signal) as usize];
@@ -186,13 +199,12 @@ impl Reading {
                     let rate = closed.or_else(|| series.held(moment.now, moment.patience, moment.period));
                     if let Some(rate) = rate {
                         let span = rate.span.min(moment.patience.max(1.5 * series.gap.min(60.0)));
-                        reading.add_counter(series, Rate { span, ..rate }, queues);
+                        self.add_counter(series, Rate { span, ..rate }, queues);
                     }
                 }
-                _ => reading.add_gauge(series, sampled),
+                _ => self.add_gauge(series, sampled),
             }
         }
-        reading
     }
 
     fn add_counter(&mut self, series: &Series, rate: Rate, queues: Queues) {
@@ -226,7 +238,13 @@ impl Reading {
         if matches!(count, Count::IngressDrops | Count::QueueDrops) {
             keep_worst(&mut self.dropping, rate, index);
         }
-        let sum = self.counts[count as usize].get_or_insert_default();
+        let place = &mut self.places[count as usize];
+        if *place == 0 {
+            self.counts.reserve_exact(1);
+            self.counts.push(None);
+            *place = self.counts.len() as u8;
+        }
+        let sum = self.counts[usize::from(*place) - 1].get_or_insert_default();
         sum.per_second += rate.per_second;
         sum.count += rate.count;
         sum.span = sum.span.max(rate.span);

@@ -45,8 +45,9 @@ pub(crate) struct Series {
     pub sampled: bool,
     value: Value,
     at: Time,
-    /// The device's clock less ours at the last sample, in wrapping milliseconds.
-    skew_ms: Option<i32>,
+    /// The device's clock less ours at the last sample, in wrapping milliseconds, if it was `stamped`.
+    skew_ms: i32,
+    stamped: bool,
     /// The time between the last two samples.
     pub gap: f32,
     /// Growth not yet judged; for `link_up`, the falls.
@@ -67,7 +68,8 @@ impl Series {
             sampled: false,
             value: Value::default(),
             at: Time::default(),
-            skew_ms: None,
+            skew_ms: 0,
+            stamped: false,
             gap: 0.0,
             growth: 0,
             span: 0.0,
@@ -98,15 +100,16 @@ impl Series {
                     u64::from(self.signal == Signal::LinkUp && changed && sample.value.as_gauge() == 0.0);
             }
         }
-        (self.value, self.at, self.skew_ms, self.sampled) = (sample.value, at, skew_ms, true);
+        (self.value, self.at, self.sampled) = (sample.value, at, true);
+        (self.skew_ms, self.stamped) = (skew_ms.unwrap_or(0), skew_ms.is_some());
         changed
     }
 
     /// The time since the last sample: by the device's clock where that agrees with ours.
     fn elapsed(&self, at: Time, skew_ms: Option<i32>) -> f32 {
         let ours = seconds(self.at, at);
-        let (Some(before), Some(now)) = (self.skew_ms, skew_ms) else { return ours };
-        let drift = now.wrapping_sub(before) as f32 / 1e3;
+        let Some(now) = skew_ms.filter(|_| self.stamped) else { return ours };
+        let drift = now.wrapping_sub(self.skew_ms) as f32 / 1e3;
         let agrees = drift.abs() <= CLOCK_AGREEMENT_SECONDS.max(ours / 4.0) && ours + drift > 0.01;
         if agrees { ours + drift } else { ours }
     }
@@ -220,6 +223,6 @@ mod tests {
 
     #[test]
     fn four_million_series_fit_in_a_quarter_of_a_gigabyte() {
-        assert!(size_of::<Series>() <= 64);
+        assert!(size_of::<Series>() <= 56);
     }
 }

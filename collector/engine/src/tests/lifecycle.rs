@@ -80,7 +80,7 @@ fn a_target_that_leaves_the_inventory_is_resolved_and_freed() {
         .push("leaf".into());
     story.run(40).reach("leaf", None, true).run(5);
     assert_eq!(story.only(Kind::TelemetryLost, "leaf").state, State::Resolved);
-    assert_eq!(story.engine.links(), []);
+    assert_eq!(*story.engine.links(), []);
 }
 
 #[test]

@@ -10,10 +10,11 @@ impl Story {
     }
 
     fn links(&mut self) -> Vec<String> {
-        let name = |end: crate::PortView| format!("{} {}", end.device, end.port);
-        let links = self.run(2).engine.links().into_iter();
+        let name = |end: &crate::PortView| format!("{} {}", end.device, end.port);
+        let links = self.run(2).engine.links();
         links
-            .map(|link| [link.end].into_iter().chain(link.peer).map(name).collect::<Vec<_>>().join(" - "))
+            .iter()
+            .map(|link| [&link.end].into_iter().chain(&link.peer).map(name).collect::<Vec<_>>().join(" - "))
             .collect()
     }
 }
@@ -62,7 +63,8 @@ fn the_role_of_a_neighbour_that_nobody_monitors_is_inferred() {
         .neighbor("leaf Ethernet1", "node", "enp24s0f0np0")
         .neighbor("leaf Ethernet9", "upper", "Ethernet3")
         .run(2);
-    let ends = story.engine.links().into_iter().filter_map(|link| link.peer);
+    let links = story.engine.links();
+    let ends = links.iter().filter_map(|link| link.peer.as_ref());
     let ends: Vec<_> = ends.map(|end| (end.role, end.tier, end.monitored)).collect();
     assert_eq!(ends, [(Role::Host, 0, false), (Role::Switch, 2, false)]);
 }

@@ -4,7 +4,7 @@
 
 use std::hash::BuildHasher;
 
-use fabricscope_model::{Quality, SeriesId, Value};
+use fabricscope_model::{Quality, SeriesId, Value, reserve_gently};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::places::{Place, TextId};
@@ -89,14 +89,13 @@ impl Store {
     pub(super) fn add(&mut self, place: Place, pace: Pace) -> SlotId {
         let id = self.slots.len() as SlotId;
         let (value, route, state) = (Value::default(), Route::Unknown, State::Absent);
-        // A thousand devices start together, and doubling would leave the heap that much larger.
-        if self.slots.len() == self.slots.capacity() {
-            self.slots.reserve_exact(self.slots.len() / 8 + 64);
-        }
+        reserve_gently(&mut self.slots, 1);
         self.slots.push(Slot { place, value, route, heard_at: 0, pace, state });
         let hash = |id: &SlotId| self.hasher.hash_one(self.slots[*id as usize].place);
         self.ids.insert_unique(hash(&id), id, hash);
-        self.by_owner.entry(place.owner).or_default().push(id);
+        let owned = self.by_owner.entry(place.owner).or_default();
+        reserve_gently(owned, 1);
+        owned.push(id);
         id
     }
 
