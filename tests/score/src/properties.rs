@@ -205,3 +205,12 @@ fn storms_are_rooted_under_every_degradation() {
         assert!(tally.total().right == 1 && tally.total().extra == 0, "{way}: {:#?}", tally.failures);
     }
 }
+
+#[test]
+fn drops_behind_a_wrong_setting_are_no_incident_of_their_own_while_it_lasts_or_after() {
+    let mut scores = Scores::default();
+    let settings = Settings { seed: 1_000_040, ..Settings::default() };
+    scores.add_simulation("pfc_mismatch", &settings, &[Degradation::None]).unwrap();
+    let tally = &scores.degradations[&Degradation::None];
+    assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
+}

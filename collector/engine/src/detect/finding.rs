@@ -184,7 +184,11 @@ impl Finding {
     /// Takes another finding as a symptom of this one.
     pub(super) fn absorb(&mut self, symptom: Self) {
         if self.affected.is_empty() {
-            (self.affected, self.reach) = (symptom.affected, symptom.reach);
+            self.affected = symptom.affected;
+            // Its own reach stays, since its other symptoms are found by that.
+            self.reach.extend(symptom.reach);
+            self.reach.sort_unstable();
+            self.reach.dedup();
         }
         self.recalled &= symptom.recalled;
         self.evidence.extend(symptom.evidence.into_iter().take(3));

@@ -9,7 +9,26 @@ use super::cause::Cause;
 use super::finding::{Family, Finding, Key};
 use crate::fabric::{Fabric, PortId};
 
-pub(super) fn fold(fabric: &Fabric, memories: &Memories, findings: Vec<Finding>) -> Vec<Finding> {
+/// Folds, but lets no symptom that has outlived its cause stand as the cause of something new.
+pub(super) fn fold_without(
+    fabric: &Fabric,
+    memories: &Memories,
+    mut findings: Vec<Finding>,
+    is_leftover: impl Fn(&Finding) -> bool,
+) -> Vec<Finding> {
+    let folded = fold(fabric, memories, findings.clone());
+    let spent: Vec<_> =
+        folded.iter().filter(|cause| !cause.absorbed.is_empty() && is_leftover(cause)).collect();
+    if spent.is_empty() {
+        return folded;
+    }
+    findings.retain(|finding| {
+        !spent.iter().any(|old| (old.kind, &old.keys[0]) == (finding.kind, &finding.keys[0]))
+    });
+    fold(fabric, memories, findings)
+}
+
+fn fold(fabric: &Fabric, memories: &Memories, findings: Vec<Finding>) -> Vec<Finding> {
     let mut findings: Vec<_> = one_a_link(findings).into_iter().map(Some).collect();
     let mut by_kind: BTreeMap<Kind, Vec<usize>> = BTreeMap::new();
     for (position, finding) in findings.iter().flatten().enumerate() {

@@ -135,17 +135,16 @@ impl Detectors {
             queueing.filter_map(|finding| finding.port).collect()
         };
         let congested = queues(&findings);
-        let mut findings = fold::fold(fabric, memories, findings);
+        self.explained.retain(|_, at| fabric.age(*at) < EXPLAINED_SECONDS);
+        let is_leftover = |finding: &Finding| {
+            let grace = crate::duration(2.0 + 2.0 * fabric[finding.device].pace);
+            self.explained.get(&finding.keys[0]).is_some_and(|&at| finding.last <= at + grace)
+        };
+        let mut findings = fold::fold_without(fabric, memories, findings, is_leftover);
         for &port in congested.difference(&queues(&findings)) {
             memories[port].queue.excuse(fabric.settings(port).congestion.record_seconds);
         }
-
-        self.explained.retain(|_, at| fabric.age(*at) < EXPLAINED_SECONDS);
-        findings.retain(|finding| {
-            let grace = crate::duration(2.0 + 2.0 * fabric[finding.device].pace);
-            let leftover = self.explained.get(&finding.keys[0]).is_some_and(|&at| finding.last <= at + grace);
-            !leftover || !finding.absorbed.is_empty()
-        });
+        findings.retain(|finding| !is_leftover(finding) || !finding.absorbed.is_empty());
         for key in findings.iter().flat_map(|finding| &finding.absorbed) {
             self.explained.insert(key.clone(), fabric.now);
         }
