@@ -53,7 +53,12 @@ class Restless(Switch):
         if not self.nonsense:
             return pb.TypedValue(uint_val=int((time.monotonic() - self.booted) * 1e9))
         junk = random.randbytes(12)
-        kinds: list[dict[str, object]] = [{"json_ietf_val": junk}, {"string_val": "many"}, {"double_val": -1e300}, {"bytes_val": junk}]
+        kinds: list[dict[str, object]] = [
+            {"json_ietf_val": junk},
+            {"string_val": "many"},
+            {"double_val": -1e300},
+            {"bytes_val": junk},
+        ]
         return pb.TypedValue(**random.choice(kinds))
 
     def _reading(self, number: int) -> Iterator[Any]:
