@@ -50,7 +50,7 @@ impl Recording {
             if !folder::check_format(path)? {
                 return Err(Error::new(
                     path,
-                    "this folder holds no recording; give the --data-dir of a collector, or a file",
+                    "this folder holds no recording; give the --data-dir of a collector, the folder of one demo, or a file",
                 ));
             }
             return Self::in_folder(path);
