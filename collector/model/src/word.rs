@@ -15,7 +15,7 @@ impl UnknownWord {
         let known: Vec<&str> = known.into_iter().collect();
         let nearest = known.iter().map(|name| (strsim::levenshtein(name, word), name)).min();
         let hint = match nearest {
-            Some((distance, name)) if distance <= word.len().div_ceil(3) => {
+            Some((distance, name)) if distance <= word.chars().count().div_ceil(3) => {
                 format!("; did you mean {name:?}?")
             }
             Some(_) if known.len() <= 12 => format!("; use one of: {}", known.join(", ")),
