@@ -189,12 +189,16 @@ fn misconduct(fabric: &Fabric, conduct: &mut Conduct, id: PortId) -> Option<Oddi
 
     let link_pace = fabric.link_pace(id);
     let asked = peer.and_then(|peer| peer.reading.sent.frames).map(|frames| frames.rate.count);
+    // A device that has fallen silent counts nothing either, and what it counted meanwhile is lost with its session.
+    let device = fabric.device_of(id);
+    let punctual = device.heard_at.is_some_and(|at| fabric.age(at) <= 1.5 * device.period.max(1.0));
     match port.reading.received.frames {
+        None => conduct.deaf.end(),
         Some(counted) if counted.rate.per_second > 0.0 => conduct.deaf.end(),
-        Some(_) if asked >= Some(10.0) && port.flow.utilisation > Some(0.05) => {
+        Some(_) if punctual && asked >= Some(10.0) && port.flow.utilisation > Some(0.05) => {
             conduct.deaf.hit(now, link_pace, 0.0)
         }
-        _ => {}
+        Some(_) => {}
     }
     if port.reading.grew(Count::LinkPauseSent) > 0.0 && fabric.paused_priorities != 0 && peer.is_some() {
         let pfc_too = port

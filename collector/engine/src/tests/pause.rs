@@ -76,3 +76,16 @@ fn a_rule_for_one_port_leaves_the_others_alone() {
     story.send("leaf1 Ethernet1", 0.6, 0.3).send("leaf2 Ethernet1", 0.6, 0.3).run(20);
     assert_eq!(story.only(Kind::PauseStorm, "gpu3 eth0").cause, "slow_receiver");
 }
+
+#[test]
+fn a_port_that_counts_no_pause_is_blamed_only_while_its_device_answers() {
+    for (silent, causes) in [(None, vec!["pfc_ignored"]), (Some("spine"), vec![])] {
+        let mut story = Story::leaf_spine();
+        story.set("spine Ethernet1", Signal::PfcRxFrames, 0.0);
+        story.set("leaf1 Ethernet9", Signal::PfcTxFrames, 0.0).run(3);
+        story.silent.extend(silent.map(Into::into));
+        story.set("leaf1 Ethernet9", Signal::PfcTxFrames, 50.0).run(60);
+        let mismatches = story.engine.incidents().filter(|incident| incident.kind == Kind::ConfigMismatch);
+        assert_eq!(mismatches.map(|incident| &*incident.cause).collect::<Vec<_>>(), causes);
+    }
+}
