@@ -214,3 +214,12 @@ fn drops_behind_a_wrong_setting_are_no_incident_of_their_own_while_it_lasts_or_a
     let tally = &scores.degradations[&Degradation::None];
     assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
 }
+
+#[test]
+fn a_stuck_nic_on_an_unknown_link_is_no_deadlock() {
+    let mut scores = Scores::default();
+    let settings = Settings { seed: 2_000_460, ..Settings::default() };
+    scores.add_simulation("stuck_nic", &settings, &[Degradation::MissingLinks]).unwrap();
+    let tally = &scores.degradations[&Degradation::MissingLinks];
+    assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
+}

@@ -68,11 +68,14 @@ fn waits(fabric: &Fabric, memories: &Memories) -> Vec<Wait> {
         }
     }
     // Where links are missing from the map, as many stalled as stalling ports must be the two ends of them.
+    // If one of those is a NIC, any of the stalled ports may lead to it, and so out of the cycle.
     if !unlinked.is_empty() {
         let stalling =
-            on_switches().filter(|&(id, port)| port.peer.is_none() && memories[id].pausing.stall.is_on());
+            fabric.ports().filter(|&(id, port)| port.peer.is_none() && memories[id].pausing.stall.is_on());
         let stalling: Vec<_> = stalling.map(|(_, port)| port.device).collect();
-        for &port in unlinked.iter().filter(|_| stalling.len() >= unlinked.len() && stalling.len() <= 16) {
+        let paired = (unlinked.len()..=16).contains(&stalling.len())
+            && stalling.iter().all(|&device| !fabric[device].is_host);
+        for &port in unlinked.iter().filter(|_| paired) {
             let from = fabric[port].device;
             let possible = stalling.iter().filter(|&&on| on != from);
             waits.extend(possible.map(|&on| Wait { port, from, on }));
