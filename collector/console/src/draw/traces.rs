@@ -36,6 +36,8 @@ struct Trace {
     cells: Cells,
     last: Option<(Time, Value)>,
     /// The time between its last two samples.
+    gap: Duration,
+    /// The last such time that came twice running. A lone short one follows a subscription's first snapshot.
     pace: Option<Duration>,
     /// When a counter last grew, and how long it had stood still before that.
     grew: Option<(Time, Duration)>,
@@ -79,8 +81,8 @@ impl Traces {
         let slots = slots.resolve(&batch.layout, |series| {
             let port = ports.binary_search(&(batch.device.clone(), port_key(series.port))).ok()?;
             Some(*positions.entry((port, series.signal, series.index)).or_insert_with(|| {
-                let cells = vec![None; axis.steps];
-                traces.push(Trace { signal: series.signal, cells, last: None, pace: None, grew: None });
+                let (signal, cells, gap) = (series.signal, vec![None; axis.steps], Duration::ZERO);
+                traces.push(Trace { signal, cells, last: None, gap, pace: None, grew: None });
                 traces.len() - 1
             }))
         });
@@ -139,10 +141,12 @@ impl Trace {
         if gap.is_zero() {
             return self.last = before;
         }
+        if gap.abs_diff(std::mem::replace(&mut self.gap, gap)) <= gap / 4 {
+            self.pace = Some(gap);
+        }
         // A device that sends only changes was quiet for most of a long gap.
         let mut start =
             self.pace.filter(|&pace| gap > 3 * pace + Duration::from_secs(1)).map_or(then, |pace| at - pace);
-        self.pace = Some(at.since(start).max(gap / 4));
         self.fill(axis.steps_in(then, at), 0.0);
         if growth == 0.0 {
             return;
@@ -189,11 +193,21 @@ mod tests {
 
     /// The cells of 100 s of one counter, given its value and quality in each second in which it is read.
     fn rates(reading: impl Fn(u64) -> Option<(u64, Quality)>) -> Cells {
+        rates_beside(None, reading)
+    }
+
+    /// The same, on a device that also reports the state of port `other` every second.
+    fn rates_beside(other: Option<&str>, reading: impl Fn(u64) -> Option<(u64, Quality)>) -> Cells {
         let mut tape = Tape::default();
-        for (second, (count, quality)) in (0..=100).filter_map(|second| Some((second, reading(second)?))) {
+        for second in (0..=100).filter(|&second| other.is_some() || reading(second).is_some()) {
             tape.batch(second, "leaf01", |writer| {
-                let series = writer.series("Ethernet1", Signal::CrcErrors, None);
-                writer.push_with(series, Value::counter(count), quality);
+                if let Some(port) = other {
+                    writer.sample(port, Signal::LinkUp, None, Value::gauge(1.0));
+                }
+                if let Some((count, quality)) = reading(second) {
+                    let series = writer.series("Ethernet1", Signal::CrcErrors, None);
+                    writer.push_with(series, Value::counter(count), quality);
+                }
             });
         }
         let port = PortRef::new("leaf01", "Et1");
@@ -224,6 +238,22 @@ mod tests {
     fn a_slowly_refreshed_counter_gives_a_level_rate() {
         let cells = rates(|second| Some((second / 10 * 500, Quality::Good)));
         assert!(cells[30..].iter().all(|&cell| cell == Some(50.0)), "{cells:?}");
+    }
+
+    #[test]
+    fn a_snapshot_just_before_the_first_slow_sample_gives_a_level_rate() {
+        let cells = rates_beside(Some("Ethernet2"), |second| {
+            (second == 0 || second % 10 == 1).then_some((second * 50, Quality::Good))
+        });
+        assert!(cells[..90].iter().all(|&cell| cell == Some(50.0)), "{cells:?}");
+    }
+
+    #[test]
+    fn growth_after_unsent_samples_stays_where_it_was() {
+        let cells = rates_beside(Some("Ethernet2"), |second| {
+            (!(10..20).contains(&second)).then_some((second / 20 * 90, Quality::Good))
+        });
+        assert_eq!(cells[18..21], [Some(0.0), Some(90.0), Some(0.0)]);
     }
 
     #[test]

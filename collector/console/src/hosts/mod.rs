@@ -19,7 +19,7 @@ use crate::scene::Scene;
 /// How far back a running collector looks when no start is given.
 const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
 /// The engine cuts an incident's list of victims off at this length.
-const VICTIMS_LISTED: usize = 2000;
+pub(crate) const VICTIMS_LISTED: usize = 2000;
 /// Without one of these, the commonest faults of a lossless fabric leave no trace.
 const BACK_PRESSURE: [Signal; 7] = [
     Signal::PfcRxFrames,

@@ -15,6 +15,7 @@ use crate::draw::measure::{PHYSICAL, TRAFFIC, is_physical};
 use crate::draw::text;
 use crate::draw::traces::Traces;
 use crate::draw::tree::{Tree, spreads};
+use crate::hosts::VICTIMS_LISTED;
 use crate::scene::{Scene, root_port};
 
 const BEFORE: Duration = Duration::from_secs(60);
