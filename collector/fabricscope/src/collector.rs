@@ -57,6 +57,8 @@ pub async fn run(
     outlets.extend(outputs(&config, server.address, data_dir.as_deref())?);
     let intake = Arc::new(OutletHealth::new("kafka_input"));
     outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
+    #[cfg(target_env = "gnu")]
+    crate::heap::keep_lean();
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets));
     let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory, config.duty)?;
     let silences =

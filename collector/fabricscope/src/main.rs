@@ -4,6 +4,8 @@ mod client;
 mod collector;
 mod commands;
 mod config;
+#[cfg(target_env = "gnu")]
+mod heap;
 mod outcome;
 mod render;
 mod roster;
