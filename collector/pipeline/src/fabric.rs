@@ -6,13 +6,15 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use fabricscope_engine::LinkView;
-use fabricscope_model::{Incident, Name, State, TargetStatus, Time};
+use fabricscope_model::{Incident, Name, Severity, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
 use crate::{Clock, Outlet, OutletStatus, SeriesTable};
 
 /// The most resolved incidents kept in memory. The recording has them all.
 const MAX_RESOLVED: usize = 5_000;
+/// Those that were only `info` are counted apart, since a busy fabric has many and they must push out no other.
+const MAX_RESOLVED_INFO: usize = 200;
 
 /// The pipeline's own running totals.
 #[derive(Debug, Clone, Copy, Default)]
@@ -110,11 +112,16 @@ impl Fabric {
     pub fn publish(&self, incident: impl Into<Arc<Incident>>) {
         let incident = incident.into();
         let incidents = &mut *self.incidents.lock();
+        let (state, info) = (incident.state, incident.severity == Severity::Info);
+        let most = if info { MAX_RESOLVED_INFO } else { MAX_RESOLVED };
         incidents.insert(incident.id.clone(), incident);
-        if incidents.len() > MAX_RESOLVED {
-            let resolved = || incidents.values().filter(|incident| incident.state == State::Resolved);
-            if resolved().count() > MAX_RESOLVED
-                && let Some(oldest) = resolved().min_by_key(|incident| incident.ended_at).cloned()
+        if state == State::Resolved && incidents.len() > most {
+            let alike = || {
+                let resolved = incidents.values().filter(|other| other.state == State::Resolved);
+                resolved.filter(|other| (other.severity == Severity::Info) == info)
+            };
+            if alike().count() > most
+                && let Some(oldest) = alike().min_by_key(|other| other.ended_at).cloned()
             {
                 incidents.remove(&oldest.id);
             }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fabricscope_model::Kind;
+use fabricscope_model::{Incident, Kind, Severity, State};
 use fabricscope_pipeline::{Duty, Fabric, Memory, Pipeline, Silences};
 use serde_json::{Value, json};
 
@@ -95,4 +95,17 @@ async fn a_bad_request_is_told_which_field_is_wrong() {
         let answer: Value = serde_json::from_str(&answer).unwrap();
         assert!(got == status && answer["error"].as_str().unwrap().contains(field), "{path}: {got} {answer}");
     }
+}
+
+#[test]
+fn many_info_incidents_push_out_only_each_other() {
+    let fabric = storm("gpu1").fabric;
+    let storm = Incident { state: State::Resolved, ..Incident::clone(&fabric.incidents()[0]) };
+    fabric.publish(storm.clone());
+    let before = fabric.incidents().len();
+    for number in 0..6_000 {
+        fabric.publish(Incident { id: number.to_string(), severity: Severity::Info, ..storm.clone() });
+    }
+    assert!(fabric.incident(&storm.id).is_some());
+    assert_eq!(fabric.incidents().len(), before + 200);
 }
