@@ -58,8 +58,10 @@ def test_an_ordinary_user_runs_the_demo_and_replays_it(folder, monkeypatch):
     home.chmod(0o777)
     with Collector("demo", "--data-dir", "data", prefix=["env", "-C", home, *NOBODY]) as demo:
         expected = {demo.wait_for_incident(kind)["id"] for kind in ("pause_storm", "link_flap")}
-        page = demo.get("/")
-        assert all(f"/incidents/{incident}" in page for incident in expected)
+        # The first screen lists an incident once it is above `info`.
+        wait_for(
+            "both on the first screen", lambda: all(f"/incidents/{i}" in demo.get("/") for i in expected)
+        )
         assert demo.stop() == 0
     replay = subprocess.run([*NOBODY, binary(), "replay", "--json", "data"], cwd=home, capture_output=True)
     assert expected <= {json.loads(line)["id"] for line in replay.stdout.splitlines()}, replay.stderr
