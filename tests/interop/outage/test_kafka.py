@@ -27,9 +27,10 @@ def test_every_sample_is_delivered_afterwards_and_paging_goes_on(tmp_path):
     with ExitStack() as stack:
         broker, start = Broker(tmp_path), stack.enter_context
         running, hook = start(broker.start()), start(Receiver())
+        # Enough hosts to fill both buffers within the first minute or so.
         fabric = start(
             Simulator(
-                "--scenario", "stuck_nic", "--hosts", "64", "--fault-start", "60s", "--fault-length", "20s"
+                "--scenario", "stuck_nic", "--hosts", "160", "--fault-start", "60s", "--fault-length", "20s"
             )
         )
         (tmp_path / "c.toml").write_text(f"""
