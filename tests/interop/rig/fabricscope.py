@@ -89,4 +89,9 @@ class Collector(Process):
         return list(json.loads(self.get("/api/v1/incidents")))
 
     def wait_for_incident(self, kind: str) -> dict[str, Any]:
-        return wait_for(f"a {kind}", lambda: next((i for i in self.incidents() if i["kind"] == kind), None))
+        """Waits for one above `info`, since until then its kind and its root may change."""
+
+        def raised() -> dict[str, Any] | None:
+            return next((i for i in self.incidents() if i["kind"] == kind and i["severity"] != "info"), None)
+
+        return wait_for(f"a {kind}", raised)
