@@ -171,12 +171,15 @@ def test_healthy_targets_lose_nothing_nobody_is_woken_and_memory_is_flat(tmp_pat
         for row in rows:
             if row["device"] in world.healthy and began_at < float(row["time"]) < ended_at:
                 times[row["device"]].add(float(row["time"]))
-        gaps = [
-            max(b - a for a, b in pairwise([began_at, *sorted(times[n]), ended_at])) for n in world.healthy
-        ]
-        print(f"longest time between readings of {len(gaps)} healthy switches, in Kafka: {max(gaps):.1f} s")
+        gaps = sorted(
+            (after - before, before - began_at, name)
+            for name in world.healthy
+            for before, after in pairwise([began_at, *sorted(times[name]), ended_at])
+        )
+        print(f"longest times between readings of {len(world.healthy)} healthy switches, in Kafka:")
+        print(*(f"{gap:.1f} s from second {at:.0f} on {name}" for gap, at, name in gaps[-5:]), sep="\n")
 
-        assert max(gaps) < 2 * INTERVAL
+        assert gaps[-1][0] < 2 * INTERVAL
         assert not [
             labels
             for labels, n in failures.items()
