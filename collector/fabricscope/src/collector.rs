@@ -116,9 +116,9 @@ fn outputs(
     data_dir: Option<&Path>,
 ) -> anyhow::Result<Vec<Arc<dyn Outlet>>> {
     let mut outlets = Vec::<Arc<dyn Outlet>>::new();
+    // What a correlator has announced is in the incidents topic, where its successor finds it too.
+    let folder = data_dir.filter(|_| config.duty == Duty::Standalone);
     if !config.receivers.is_empty() && config.duty != Duty::Publish {
-        // What a correlator has paged for is in the incidents topic, where its successor finds it too.
-        let folder = data_dir.filter(|_| config.duty == Duty::Standalone);
         outlets.push(Arc::new(Notifier::start(config.receivers.clone(), config.site(listen), folder)?));
     }
     #[cfg(feature = "kafka")]
@@ -127,7 +127,7 @@ fn outputs(
             outlets.push(Arc::new(kafka::SamplesOutlet::start(options, data_dir)?));
         }
         if config.duty != Duty::Publish {
-            outlets.push(Arc::new(kafka::IncidentsOutlet::start(options)?));
+            outlets.push(Arc::new(kafka::IncidentsOutlet::start(options, folder)?));
         }
     }
     Ok(outlets)

@@ -75,6 +75,11 @@ impl OutletHealth {
     /// Counts a delivered message, which also ends an outage.
     pub fn sent(&self) {
         self.sent.fetch_add(1, Ordering::Relaxed);
+        self.recovered();
+    }
+
+    /// Ends an outage.
+    pub fn recovered(&self) {
         if self.error.lock().take().is_some() {
             tracing::info!("{} works again", self.name);
         }

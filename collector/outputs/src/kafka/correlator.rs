@@ -81,7 +81,7 @@ impl Correlator {
             member.run(&stopped);
         };
         let thread = std::thread::Builder::new().name("correlator".into()).spawn(work);
-        Ok(Self { stop, thread: Some(thread.map_err(|error| KafkaError(error.to_string()))?) })
+        Ok(Self { stop, thread: Some(thread?) })
     }
 }
 

@@ -3,22 +3,30 @@
 mod backlog;
 mod consumer;
 mod correlator;
+mod incidents;
 mod json;
 mod merge;
 mod options;
-mod producer;
+mod samples;
 mod topic;
 mod wire;
 
 pub use consumer::read_topic;
 pub use correlator::Correlator;
+pub use incidents::IncidentsOutlet;
 pub use options::{Format, Options};
-pub use producer::{IncidentsOutlet, SamplesOutlet};
+pub use samples::SamplesOutlet;
 
 /// Kafka cannot be used as configured.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct KafkaError(String);
+
+impl From<std::io::Error> for KafkaError {
+    fn from(error: std::io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
 
 impl From<rdkafka::error::KafkaError> for KafkaError {
     fn from(error: rdkafka::error::KafkaError) -> Self {

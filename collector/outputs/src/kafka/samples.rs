@@ -1,11 +1,11 @@
-//! The two outlets. Each has its own producer, so a flood of samples never displaces an incident.
+//! The outlet for records.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use fabricscope_model::{Incident, Record};
+use fabricscope_model::Record;
 use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, StateFile};
 use parking_lot::Mutex;
 
@@ -21,33 +21,6 @@ const SAVE_EVERY: Duration = Duration::from_secs(5);
 /// With no batch to ride on, this many events go out alone: two seconds of ticks.
 const EVENTS_ALONE: usize = 8;
 
-/// Sends incident changes to the incidents topic.
-pub struct IncidentsOutlet(Mutex<Topic>);
-
-impl IncidentsOutlet {
-    /// Starts the producer.
-    pub fn start(options: &Options) -> Result<Self, KafkaError> {
-        Ok(Self(Mutex::new(Topic::open(options, &options.incidents_topic, "kafka_incidents")?)))
-    }
-}
-
-impl Outlet for IncidentsOutlet {
-    fn incident(&self, incident: &Incident) {
-        let (json, mut topic) = (serde_json::to_vec(incident).unwrap_or_default(), self.0.lock());
-        if topic.send(&incident.id, &[("fabric", &incident.fabric)], &json, None).is_err() {
-            topic.reports.health.dropped("the queue is full");
-        }
-    }
-
-    fn status(&self) -> Vec<OutletStatus> {
-        vec![self.0.lock().reports.health.status()]
-    }
-
-    fn close(&self, deadline: Instant) {
-        self.0.lock().flush(deadline);
-    }
-}
-
 /// Sends every record to the samples topic, in order and at least once.
 pub struct SamplesOutlet {
     recent: Arc<Recent>,
@@ -59,10 +32,9 @@ pub struct SamplesOutlet {
 impl SamplesOutlet {
     /// Starts the producer. With the recording's `folder`, delivery resumes from it after an outage or a restart.
     pub fn start(options: &Options, folder: Option<&Path>) -> Result<Self, KafkaError> {
-        let failed = |error: std::io::Error| KafkaError(error.to_string());
         let topic = Topic::open(options, &options.samples_topic, "kafka_samples")?;
         let file = StateFile::new(folder.map(|folder| folder.join("kafka.json")), VERSION);
-        let saved = file.load().map_err(failed)?;
+        let saved = file.load()?;
         let (recent, health, deadline) =
             (Arc::<Recent>::default(), topic.reports.health.clone(), Arc::default());
         let backlog = Backlog::new(recent.clone(), folder.map(Path::to_owned), saved, health.clone());
@@ -75,7 +47,7 @@ impl SamplesOutlet {
             deadline: Arc::clone(&deadline),
         };
         let thread = std::thread::Builder::new().name("kafka".into()).spawn(move || sender.run(backlog));
-        Ok(Self { recent, health, deadline, thread: Mutex::new(Some(thread.map_err(failed)?)) })
+        Ok(Self { recent, health, deadline, thread: Mutex::new(Some(thread?)) })
     }
 }
 

@@ -1,7 +1,9 @@
 //! One topic's producer, and what the broker has acknowledged.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use fabricscope_pipeline::OutletHealth;
 use parking_lot::Mutex;
@@ -32,6 +34,8 @@ pub(super) struct Reports {
     pub(super) health: Arc<OutletHealth>,
     /// The first record that the broker has neither taken nor refused for good.
     pub(super) undelivered: Arc<Mutex<Option<Position>>>,
+    /// The last news was a failed connection, and not the fate of a message.
+    cut_off: Arc<AtomicBool>,
 }
 
 impl ClientContext for Reports {
@@ -41,6 +45,7 @@ impl ClientContext for Reports {
 
     fn error(&self, _: LibraryError, reason: &str) {
         self.health.failing(reason);
+        self.cut_off.store(true, Relaxed);
     }
 }
 
@@ -48,6 +53,7 @@ impl ProducerContext for Reports {
     type DeliveryOpaque = Box<Option<Position>>;
 
     fn delivery(&self, result: &DeliveryResult<'_>, position: Self::DeliveryOpaque) {
+        self.cut_off.store(false, Relaxed);
         match result {
             Ok(_) => self.health.sent(),
             // These come at exit, and the next start sends them again.
@@ -81,7 +87,8 @@ impl Topic {
     /// Connects in the background, so a dead broker is no error here.
     pub(super) fn open(options: &Options, name: &str, output: &str) -> Result<Self, KafkaError> {
         let config = options.client_config(&PRODUCER)?;
-        let reports = Reports { health: Arc::new(OutletHealth::new(output)), undelivered: Arc::default() };
+        let health = Arc::new(OutletHealth::new(output));
+        let reports = Reports { health, undelivered: Arc::default(), cut_off: Arc::default() };
         Ok(Self {
             name: name.to_owned(),
             producer: config.create_with_context(reports.clone())?,
@@ -118,6 +125,21 @@ impl Topic {
             }
         }
         Ok(())
+    }
+
+    /// Whether the broker has answered for every message.
+    pub(super) fn is_settled(&self) -> bool {
+        self.producer.in_flight_count() == 0
+    }
+
+    /// Ends an outage if the broker answers again, where there is no message to prove it. Waits up to a second.
+    pub(super) fn look_for_broker(&self) {
+        let answers =
+            || self.producer.client().fetch_metadata(Some(&self.name), Duration::from_secs(1)).is_ok();
+        if self.reports.cut_off.load(Relaxed) && self.is_settled() && answers() {
+            self.reports.cut_off.store(false, Relaxed);
+            self.reports.health.recovered();
+        }
     }
 
     pub(super) fn flush(&self, deadline: Instant) {
