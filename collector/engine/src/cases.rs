@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabricscope_model::{Affected, Incident, Kind, Labels, Name, Severity, Silence, State, Time};
+use fabricscope_model::{
+    Affected, Incident, Kind, Labels, Name, Severity, Silence, State, Time, VICTIMS_LISTED,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::detect::{Finding, Key, counted};
@@ -14,8 +16,7 @@ use crate::seconds;
 const REOPEN_SECONDS: f32 = 600.0;
 /// How many resolved incidents are kept: of those that were only `info`, and of the rest.
 const RESOLVED_KEPT: [usize; 2] = [200, 1000];
-/// Limits on one incident's lists, which keep it inside a Kafka message.
-const AFFECTED_KEPT: usize = 2000;
+/// The most lines of evidence in an incident, and the most of what was not observed.
 const LINES_KEPT: usize = 24;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -295,7 +296,7 @@ impl Case {
             let hosts: BTreeSet<_> =
                 affected.iter().filter(|victim| victim.host).map(|victim| &victim.device).collect();
             self.victims = (affected.len(), hosts.len());
-            affected.truncate(AFFECTED_KEPT);
+            affected.truncate(VICTIMS_LISTED);
             self.incident.affected = affected;
         }
         let harm = if self.incident.kind == Kind::DeviceDown { "lost a link" } else { "are held up" };

@@ -102,6 +102,9 @@ pub struct Unobserved {
     pub text: String,
 }
 
+/// An incident lists at most this many victims, which keeps it inside a Kafka message.
+pub const VICTIMS_LISTED: usize = 2000;
+
 /// One cause and all its symptoms.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Incident {

@@ -206,20 +206,19 @@ fn storms_are_rooted_under_every_degradation() {
     }
 }
 
-#[test]
-fn drops_behind_a_wrong_setting_are_no_incident_of_their_own_while_it_lasts_or_after() {
+fn assert_one_right_incident(scenario: &str, seed: u64, way: Degradation) {
     let mut scores = Scores::default();
-    let settings = Settings { seed: 1_000_040, ..Settings::default() };
-    scores.add_simulation("pfc_mismatch", &settings, &[Degradation::None]).unwrap();
-    let tally = &scores.degradations[&Degradation::None];
+    scores.add_simulation(scenario, &Settings { seed, ..Settings::default() }, &[way]).unwrap();
+    let tally = &scores.degradations[&way];
     assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
 }
 
 #[test]
+fn drops_behind_a_wrong_setting_are_no_incident_of_their_own_while_it_lasts_or_after() {
+    assert_one_right_incident("pfc_mismatch", 1_000_040, Degradation::None);
+}
+
+#[test]
 fn a_stuck_nic_on_an_unknown_link_is_no_deadlock() {
-    let mut scores = Scores::default();
-    let settings = Settings { seed: 2_000_460, ..Settings::default() };
-    scores.add_simulation("stuck_nic", &settings, &[Degradation::MissingLinks]).unwrap();
-    let tally = &scores.degradations[&Degradation::MissingLinks];
-    assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
+    assert_one_right_incident("stuck_nic", 2_000_460, Degradation::MissingLinks);
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    Incident, Kind, Name, PortRef, Signal, Time, natural_order, port_key, short_host_name,
+    Incident, Kind, Name, PortRef, Signal, Time, VICTIMS_LISTED, natural_order, port_key, short_host_name,
 };
 pub use list::HostList;
 use serde::{Deserialize, Serialize};
@@ -18,8 +18,6 @@ use crate::scene::Scene;
 
 /// How far back a running collector looks when no start is given.
 const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
-/// The engine cuts an incident's list of victims off at this length.
-pub(crate) const VICTIMS_LISTED: usize = 2000;
 /// Without one of these, the commonest faults of a lossless fabric leave no trace.
 const BACK_PRESSURE: [Signal; 7] = [
     Signal::PfcRxFrames,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::http::StatusCode;
-use fabricscope_model::{Affected, Incident, PortRef};
+use fabricscope_model::{Affected, Incident, PortRef, VICTIMS_LISTED};
 use serde::Deserialize;
 
 use super::{Drawn, MOST_ROWS, Page, recall};
@@ -15,7 +15,6 @@ use crate::draw::measure::{PHYSICAL, TRAFFIC, is_physical};
 use crate::draw::text;
 use crate::draw::traces::Traces;
 use crate::draw::tree::{Tree, spreads};
-use crate::hosts::VICTIMS_LISTED;
 use crate::scene::{Scene, root_port};
 
 const BEFORE: Duration = Duration::from_secs(60);
