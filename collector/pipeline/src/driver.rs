@@ -177,6 +177,7 @@ impl Driver {
             open.map(|incident| Arc::new(self.identities.public(incident.clone()))).collect();
         open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
         if due(&mut self.next.reminder, now, REMINDER) {
+            self.fabric.forget_old_incidents();
             self.identities.give_up(now).into_iter().for_each(|orphan| self.announce(orphan));
             open.extend(self.identities.orphans().iter().cloned().map(Arc::new));
             self.fabric.outlets.iter().for_each(|outlet| outlet.standing(&open));

@@ -1,5 +1,6 @@
 //! What readers see of one fabric while the pipeline runs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
@@ -111,19 +112,19 @@ impl Fabric {
     /// Shows readers an incident's latest state.
     pub fn publish(&self, incident: impl Into<Arc<Incident>>) {
         let incident = incident.into();
+        self.incidents.lock().insert(incident.id.clone(), incident);
+    }
+
+    /// Keeps a long run's memory flat. A replay does not call this, and so shows every incident.
+    pub fn forget_old_incidents(&self) {
         let incidents = &mut *self.incidents.lock();
-        let (state, info) = (incident.state, incident.severity == Severity::Info);
-        let most = if info { MAX_RESOLVED_INFO } else { MAX_RESOLVED };
-        incidents.insert(incident.id.clone(), incident);
-        if state == State::Resolved && incidents.len() > most {
-            let alike = || {
-                let resolved = incidents.values().filter(|other| other.state == State::Resolved);
-                resolved.filter(|other| (other.severity == Severity::Info) == info)
-            };
-            if alike().count() > most
-                && let Some(oldest) = alike().min_by_key(|other| other.ended_at).cloned()
-            {
-                incidents.remove(&oldest.id);
+        for (info, most) in [(true, MAX_RESOLVED_INFO), (false, MAX_RESOLVED)] {
+            let resolved = incidents.values().filter(|incident| incident.state == State::Resolved);
+            let mut alike: Vec<_> =
+                resolved.filter(|incident| (incident.severity == Severity::Info) == info).cloned().collect();
+            if alike.len() > most {
+                alike.sort_by_key(|incident| Reverse(incident.ended_at));
+                alike[most..].iter().for_each(|old| drop(incidents.remove(&old.id)));
             }
         }
     }

@@ -106,6 +106,8 @@ fn many_info_incidents_push_out_only_each_other() {
     for number in 0..6_000 {
         fabric.publish(Incident { id: number.to_string(), severity: Severity::Info, ..storm.clone() });
     }
+    assert_eq!(fabric.incidents().len(), before + 6_000);
+    fabric.forget_old_incidents();
     assert!(fabric.incident(&storm.id).is_some());
     assert_eq!(fabric.incidents().len(), before + 200);
 }
