@@ -11,8 +11,9 @@ fn the_demo_names_the_stuck_nic_and_the_flapping_optic_and_nothing_else() {
     let storm = demo.incident("the storm", |incident| {
         incident["cause"] == "stuck_nic" && incident["severity"] == "critical"
     });
-    let flap = demo
-        .incident("the optic", |incident| incident["kind"] == "link_flap" && incident["cause"] == "optic");
+    let flap = demo.incident("the optic", |incident| {
+        incident["kind"] == "link_flap" && incident["cause"] == "optic" && incident["severity"] == "critical"
+    });
 
     let peer = json!({ "device": "leaf01", "port": "Ethernet3" });
     assert_eq!(storm["root"], json!({ "device": "gpu003", "port": "eth0", "priority": 3, "peer": peer }));
