@@ -94,12 +94,11 @@ impl RdmaReader {
         };
         let counters = with_counters.then_some((Source::Counters, "counters"));
         for (source, table) in [(Source::HwCounters, "hw_counters")].into_iter().chain(counters) {
-            let files = folder.join(table);
+            let files = sysfs::Counters::open(&folder.join(table));
             for (name, entry) in watched.table(source).iter().filter(|(_, entry)| port.admits(source, entry))
             {
-                let read = || sysfs::read(&files.join(name))?.parse().map_err(io::Error::other);
                 let backoff = self.0.entry((table, entry.id)).or_default();
-                if let Some(count) = backoff.attempt(&mut reading.bad_values, read) {
+                if let Some(count) = backoff.attempt(&mut reading.bad_values, || files.count(name)) {
                     reading.counter(source, entry, count);
                 }
                 if backoff.skips == Backoff::MOST_SKIPS {

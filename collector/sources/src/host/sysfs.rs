@@ -1,23 +1,41 @@
 //! Files under `/sys`, and a copy of that tree standing in for the kernel.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, Mode, OFlags, open, openat};
 
 use super::kernel::{Kernel, STATISTICS, is_representor};
 use super::port::{Driver, Kind, Link, LinkState};
 
-/// An attribute's text. A sysfs file gives all of it in one read; a pipe in its place must not block.
-pub(super) fn read(path: &Path) -> io::Result<String> {
+/// Parses an attribute. A sysfs file gives all of it in one read; a pipe in its place must not block.
+fn read<T>(folder: impl AsFd, path: &Path, parse: impl FnOnce(&str) -> T) -> io::Result<T> {
+    let file = openat(folder, path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
     let mut bytes = [0; 512];
-    let length = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?.read(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes[..length]).trim().to_owned())
+    let length = rustix::io::read(file, &mut bytes)?;
+    Ok(parse(String::from_utf8_lossy(&bytes[..length]).trim()))
+}
+
+/// A folder of counters, held open so that the kernel walks its path once and not for each file.
+pub(super) struct Counters(rustix::io::Result<OwnedFd>);
+
+impl Counters {
+    /// A folder that cannot be opened gives its error for each counter.
+    pub(super) fn open(folder: &Path) -> Self {
+        Self(open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()))
+    }
+
+    pub(super) fn count(&self, name: &str) -> io::Result<u64> {
+        let folder = self.0.as_ref().map_err(|&error| error)?;
+        read(folder, name.as_ref(), str::parse)?.map_err(io::Error::other)
+    }
 }
 
 /// An attribute's text, empty if it cannot be read.
 pub(super) fn text(folder: &Path, name: &str) -> String {
-    read(&folder.join(name)).unwrap_or_default()
+    read(CWD, &folder.join(name), str::to_owned).unwrap_or_default()
 }
 
 /// The number at the start of an attribute such as `4: ACTIVE` or `16.0 GT/s PCIe`.
