@@ -24,7 +24,8 @@ from rig.paging import Alertmanager, Receiver
 from rig.simulator import Simulator
 
 CYCLES, CYCLE_SECONDS, INTERVAL = int(os.environ.get("FAULT_RUN_CYCLES", 6)), 300, 5
-FABRIC = ["--scenario", "healthy_eventful", "--hosts", 784, "--hosts-per-leaf", 4, "--spines", 4]
+# In `healthy_eventful` every device sometimes stops answering for seconds, so none would count as healthy.
+FABRIC = ["--scenario", "healthy", "--hosts", 784, "--hosts-per-leaf", 4, "--spines", 4]
 DIALECTS = "arista-eos,sonic,cumulus,junos,srlinux,arista-eos:snmp"
 
 
