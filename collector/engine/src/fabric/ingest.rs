@@ -1,6 +1,8 @@
 //! Takes the inputs into the fabric's tables, and frees what is gone.
 
-use fabricscope_model::{Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Reach, Signal, Time};
+use fabricscope_model::{
+    Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Reach, Signal, Time, reserve_gently,
+};
 
 use super::cadence::Group;
 use super::{Device, DeviceId, Fabric, Port, PortId, Series, Standing, Target};
@@ -60,6 +62,7 @@ impl Fabric {
             all.iter().position(|series| series.signal == named.signal && series.index == named.index);
         let position = known.or_else(|| {
             create.then(|| {
+                reserve_gently(all, 1);
                 all.push(Series::new(named.signal, named.index));
                 all.len() - 1
             })

@@ -3,7 +3,7 @@
 //! The engine's ratios are used rather than the raw counters, since it knows each device's refresh period, and
 //! gives one measure for pause time, pause frames and InfiniBand credit waits.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -17,10 +17,10 @@ use prometheus_client::metrics::MetricType;
 use super::Filter;
 use super::family::Family;
 
-/// Covers Prometheus's default scrape interval.
-const WINDOW: Duration = Duration::from_secs(60);
 /// Peaks expire a slice of this length at a time.
 const SLICE: Duration = Duration::from_secs(10);
+/// The current slice and a whole minute, which is Prometheus's default scrape interval.
+const SLICES: usize = 7;
 /// The engine answers at its next tick, which makes up the second between two of its judgements.
 const SHORTEST_REST: Duration = Duration::from_millis(800);
 const LONGEST_REST: Duration = Duration::from_secs(5);
@@ -36,14 +36,17 @@ const PEAKS: [(&str, &str); 2] = [
     ),
 ];
 
-/// The highest ratios, in the order of [`PEAKS`], by device and port. A port with no pause has no entry.
-type Peaks = HashMap<(Name, Name), [f64; 2]>;
+/// A port's highest ratios in each slice, the newest first, in the order of [`PEAKS`].
+type Peaks = [[f32; 2]; SLICES];
 
 /// The engine's recent views of the links. A scrape changes nothing here, so every scraper sees the same.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Ports {
     links: Arc<[LinkView]>,
-    slices: BTreeMap<Time, Arc<Peaks>>,
+    /// By device and port. A port with no pause has no entry.
+    peaks: Arc<HashMap<(Name, Name), Peaks>>,
+    /// When the newest slice began.
+    slice: Time,
 }
 
 fn ratios(port: &PortView) -> [Option<f64>; 2] {
@@ -52,11 +55,6 @@ fn ratios(port: &PortView) -> [Option<f64>; 2] {
 
 fn key(port: &PortView) -> (Name, Name) {
     (port.device.clone(), port.port.clone())
-}
-
-fn raise(peaks: &mut Peaks, key: (Name, Name), ratios: [f64; 2]) {
-    let peak = peaks.entry(key).or_default();
-    *peak = [peak[0].max(ratios[0]), peak[1].max(ratios[1])];
 }
 
 /// Each port of a reporting device, with its peer.
@@ -82,13 +80,21 @@ pub(super) fn follow(fabric: &Fabric, ports: &Weak<Mutex<Ports>>) {
 
 impl Ports {
     pub(super) fn take(&mut self, now: Time, links: Arc<[LinkView]>) {
-        let start = now.floor(SLICE);
-        self.slices.retain(|other, _| start.since(*other) <= WINDOW);
-        let peaks = Arc::make_mut(self.slices.entry(start).or_default());
+        let (peaks, slice) = (Arc::make_mut(&mut self.peaks), now.floor(SLICE));
+        let passed = (slice.since(self.slice).as_secs() / SLICE.as_secs()).min(SLICES as u64) as usize;
+        if passed > 0 {
+            self.slice = slice;
+            peaks.retain(|_, slices| {
+                slices.rotate_right(passed);
+                slices[..passed].fill([0.0; 2]);
+                *slices != Peaks::default()
+            });
+        }
         for (port, _) in monitored(&links) {
-            let ratios = ratios(port).map(|ratio| ratio.unwrap_or(0.0));
+            let ratios = ratios(port).map(|ratio| ratio.unwrap_or(0.0) as f32);
             if ratios != [0.0; 2] {
-                raise(peaks, key(port), ratios);
+                let peak = &mut peaks.entry(key(port)).or_default()[0];
+                *peak = [peak[0].max(ratios[0]), peak[1].max(ratios[1])];
             }
         }
         self.links = links;
@@ -115,14 +121,11 @@ impl Ports {
             ])?;
         }
 
-        let mut peaks = Peaks::new();
-        for (key, ratios) in self.slices.values().flat_map(|slice| slice.iter()) {
-            raise(&mut peaks, key.clone(), *ratios);
-        }
         for (side, (name, help)) in PEAKS.into_iter().enumerate() {
             let mut family = Family::start(encoder, MetricType::Gauge, name, help)?;
             for (port, _) in shown() {
-                let peak = peaks.get(&key(port)).map_or(0.0, |peak| peak[side]);
+                let slices = self.peaks.get(&key(port)).into_iter().flatten();
+                let peak = f64::from(slices.map(|slice| slice[side]).fold(0.0, f32::max));
                 if peak > 0.0 || ratios(port)[side].is_some() {
                     let basis = if port.pause_is_bound { "bound" } else { "measured" };
                     let labels =
