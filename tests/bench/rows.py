@@ -143,7 +143,11 @@ def memory() -> None:
     further = (ours[1][0] - ours[0][0]) * 1e6 / ((sizes[1] - sizes[0]) * SWITCH_SERIES)
     print(f"  {further:.0f} bytes for each further series")
     for switches, (megabytes, scrape) in zip(sizes, ours, strict=True):
-        theirs = footprint("gnmic", partial(gnmic, thrifty=False), switches)
+        try:
+            theirs = footprint("gnmic", partial(gnmic, thrifty=False), switches)
+        except AssertionError as behind:
+            print(f"  gnmic, {switches * SWITCH_SERIES:,} series: not measured: {behind}")
+            continue
         print(f"  {megabytes / theirs[0]:.3f} of its memory, {scrape / theirs[1]:.3f} of its gzip scrape")
 
 
