@@ -178,6 +178,10 @@ impl Case {
             action: String::new(),
             merged_into: None,
             silenced_by: None,
+            at_fault: fabricscope_model::Culprit::Unknown,
+            members: Vec::new(),
+            modules: Vec::new(),
+            resolution: None,
         };
         Self {
             incident,

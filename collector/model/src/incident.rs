@@ -46,6 +46,26 @@ crate::words! {
     }
 }
 
+crate::words! {
+    /// What has to be mended.
+    pub enum Culprit as "culprit" {
+        Host = "host", "A host or its NIC.";
+        Link = "link", "A cable or one of its modules.";
+        Switch = "switch", "A switch or its settings.";
+        Traffic = "traffic", "The load: nothing is broken.";
+        Unknown = "unknown", "The counters do not say.";
+    }
+}
+
+crate::words! {
+    /// Why an incident is no longer open.
+    pub enum Resolution as "resolution" {
+        Recovered = "recovered", "The fault was seen to have ended.";
+        Merged = "merged", "It was another incident's symptom.";
+        Removed = "removed", "Its device left both the inventory and the cabling plan.";
+    }
+}
+
 /// The place to fix. It is named even when only its neighbour is monitored.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Root {
@@ -57,6 +77,38 @@ pub struct Root {
     pub priority: Option<u8>,
     /// The other end of the link.
     pub peer: Option<PortRef>,
+}
+
+/// One of the like faults that an incident groups. Each is a root in its own right.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    /// The device.
+    pub device: Name,
+    /// `None` for a whole device.
+    pub port: Option<Name>,
+    /// The PFC priority, where one is involved and known.
+    pub priority: Option<u8>,
+    /// The other end of the link.
+    pub peer: Option<PortRef>,
+    /// Its first sign.
+    pub started_at: Time,
+    /// Its last sign, once it has ended.
+    pub ended_at: Option<Time>,
+}
+
+/// An optical module or cable end on a root's link.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Module {
+    /// The device that holds it.
+    pub device: Name,
+    /// The port that holds it.
+    pub port: Name,
+    /// Its maker.
+    pub vendor: Option<Name>,
+    /// Its part number.
+    pub part: Option<Name>,
+    /// Its serial number.
+    pub serial: Option<Name>,
 }
 
 /// A port that suffers from the fault.
@@ -142,4 +194,31 @@ pub struct Incident {
     pub merged_into: Option<String>,
     /// The id of the maintenance window that covers the root. Such an incident is recorded but pages nobody.
     pub silenced_by: Option<String>,
+    /// What has to be mended.
+    #[serde(default = "unknown_culprit")]
+    pub at_fault: Culprit,
+    /// Every root of a grouped incident, `root` included. Empty where `root` is the only one.
+    #[serde(default)]
+    pub members: Vec<Member>,
+    /// The modules on the roots' links, as far as their devices name them.
+    #[serde(default)]
+    pub modules: Vec<Module>,
+    /// Why it is no longer open.
+    #[serde(default)]
+    pub resolution: Option<Resolution>,
+}
+
+fn unknown_culprit() -> Culprit {
+    Culprit::Unknown
+}
+
+impl Incident {
+    /// Every place to fix, each with its own start and end.
+    pub fn roots(&self) -> Vec<Member> {
+        if !self.members.is_empty() {
+            return self.members.clone();
+        }
+        let Root { device, port, priority, peer } = self.root.clone();
+        vec![Member { device, port, priority, peer, started_at: self.started_at, ended_at: self.ended_at }]
+    }
 }

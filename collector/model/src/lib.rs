@@ -20,7 +20,10 @@ mod writer;
 
 pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
-pub use incident::{Affected, Evidence, Incident, Kind, Root, Severity, State, Unobserved, VICTIMS_LISTED};
+pub use incident::{
+    Affected, Culprit, Evidence, Incident, Kind, Member, Module, Resolution, Root, Severity, State,
+    Unobserved, VICTIMS_LISTED,
+};
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_glob, natural_order};
 pub use record::{Input, Origin, Reach, Record};
