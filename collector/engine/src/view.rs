@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fabricscope_model::{Name, Role};
 use serde::Serialize;
 
-use crate::fabric::{Count, Fabric, PortId};
+use crate::observe::{Count, Fabric, PortId};
 
 /// One link, or one port whose peer is unknown.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -73,8 +73,9 @@ impl Counter {
             return None;
         }
         let total = sample.value.as_counter();
-        let new_baseline = sample.quality == Quality::Restarted && total >= self.total;
-        if !self.started || new_baseline {
+        // Sources mark every fall as a restart, false ones included, so only their other marks are taken on trust.
+        let fell = total < self.total || (self.is_in_doubt() && total < self.other);
+        if !self.started || (sample.quality == Quality::Restarted && !fell) {
             self.believe(total, stamp);
             return None;
         }

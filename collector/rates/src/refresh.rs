@@ -15,6 +15,8 @@ const PROVING_RUN: u8 = 3;
 const GAPS_EXCUSED: u8 = 12;
 /// A gap up to this many times a short one, plus a sample, is a like one.
 const LIKE_GAP_FACTOR: f32 = 1.3;
+/// Gaps are whole periods, to within a sample and this share of their length. Chance bursts are not.
+const BEAT_TOLERANCE: f32 = 0.05;
 /// A change this many times sooner than the period allows is no refresh.
 const TOO_SOON_FACTOR: f32 = 3.0;
 
@@ -74,7 +76,13 @@ impl Refresh {
         let like = gaps.iter().map(seconds).filter(|&gap| gap <= LIKE_GAP_FACTOR * short + sampling);
         let count = like.clone().count();
         let mean = like.sum::<f32>() / count as f32;
-        if mean < NEIGHBOURING_SAMPLES * sampling { Some(0.0) } else { (count >= needed).then_some(mean) }
+        if mean < NEIGHBOURING_SAMPLES * sampling {
+            return Some(0.0);
+        }
+        let off_beat =
+            |gap: &f32| (gap - (gap / mean).round() * mean).abs() > sampling + BEAT_TOLERANCE * gap;
+        let regular = gaps.iter().map(seconds).filter(off_beat).count() <= gaps.len() / 4;
+        (regular && count >= needed).then_some(mean)
     }
 }
 
@@ -98,6 +106,7 @@ mod tests {
     fn a_counter_that_is_quiet_and_then_bursts_is_not_slow() {
         assert_eq!(period(&[1.0, 1.0, 1.0, 10.0, 10.0, 10.0, 10.0]), Some(0.0));
         assert_eq!(period(&[7.0, 40.0, 22.0]), None);
+        assert_eq!(period(&[14.0, 15.0, 23.0, 37.0, 51.0, 9.0]), None);
     }
 
     #[test]

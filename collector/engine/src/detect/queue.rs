@@ -1,168 +1,216 @@
 //! An egress that keeps a queue although nothing pauses it: oversubscribed, badly hashed to, or slower than stated.
+//!
+//! Collectives fill a link for milliseconds, so a congested port may average a third of its speed and be seen
+//! empty. What survives averaging is the share of its bytes that it marks, and its load against its siblings'.
 
-use fabricscope_model::{Kind, Signal};
+use fabricscope_model::{Kind, Time};
 use serde::{Deserialize, Serialize};
 
-use super::Memories;
-use super::cause::Cause;
-use super::finding::{Finding, gigabits, link_name, percent};
-use super::pressure::{depth, is_deep, is_marking, marked_share, traffic_span};
-use super::spell::Spell;
-use crate::fabric::{Fabric, PortId};
+use super::per_port::PerPort;
+use crate::cause::Cause;
+use crate::episode::Episode;
+use crate::observe::{DeviceId, Fabric, PortId, Window};
+use crate::symptom::{Detail, Symptom};
+use crate::tuning::observe::{FULL_SHARE, IN_USE_UTILISATION, LONG_WINDOW_SECONDS};
+use crate::tuning::queue::*;
 
-/// An egress paused for this share of the time may owe its queue to that.
-const PAUSED_RATIO: f32 = 0.1;
-/// A queue that stands at less than this share of line rate is not explained by load.
-const SLOW_UTILISATION: f32 = 0.7;
-/// How far the rate of a port that runs flat out may wander.
-const PLATEAU: f32 = 0.15;
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Detector {
+    pub ports: PerPort<Queueing>,
+}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Queue {
-    /// Full and backed up; weighed by the seconds in which the queue was seen standing.
-    pub full: Spell,
+pub(super) struct Queueing {
+    /// Backed up; weighed by the seconds for which its queue surely stood.
+    backlog: Episode,
     /// Backed up at one steady rate, far below its speed; weighed by utilisation.
-    slow: Spell,
-    /// The highest utilisation of that spell.
+    plateau: Episode,
+    /// The highest utilisation of that episode.
     ceiling: f32,
-    /// Utilisation, averaged over about ten seconds.
+    /// Utilisation, averaged over [`SLOW_LOAD_SECONDS`].
     load: f32,
+    /// When its queue was last seen deep, while it has run flat out since.
+    deep_at: Option<Time>,
+    /// The weight of the backlog's surest window.
+    surest: f32,
+    is_chronic: bool,
 }
 
-impl Queue {
-    /// Keeps congestion that had another cause from counting once that cause is gone.
-    pub fn excuse(&mut self, record_seconds: f32) {
-        self.full.leak((self.full.seconds - record_seconds).max(0.0));
-    }
-
-    pub fn is_backed_up(&self) -> bool {
-        self.full.lasted(3.0) || self.slow.lasted(3.0)
-    }
-}
-
-pub(super) fn detect(fabric: &Fabric, memories: &mut Memories, findings: &mut Vec<Finding>) {
-    for (id, port) in fabric.ports().filter(|(_, port)| !fabric[port.device].is_host) {
-        let (span, queue) = (traffic_span(fabric, id), &mut memories[id].queue);
-        let Some(utilisation) = port.flow.utilisation else {
-            *queue = Queue::default();
-            continue;
-        };
-        if span <= 0.0 {
-            continue;
-        }
-        queue.load += (utilisation - queue.load) * (span / 10.0).min(1.0);
-        let limits = &fabric.settings(id).congestion;
-        let paused = port.flow.held && port.flow.ratio() >= PAUSED_RATIO;
-        let deep = is_deep(fabric, id);
-
-        let full = utilisation >= limits.utilisation_ratio && !paused && {
-            let pauses_senders =
-                || fabric.ports_of(port.device).any(|(other, _)| other != id && fabric.inflow(other).held);
-            deep == Some(true)
-                || is_marking(fabric, id) == Some(true)
-                || (deep.is_none() && utilisation >= 0.9 && pauses_senders())
-        };
-        // A long sample averages bursts into what looks like a full link, so it must be fuller to count as standing.
-        let standing = deep != Some(false) && (span < 5.0 || utilisation >= 0.9);
-        queue.full.judge(fabric.now, span, full.then_some(if standing { span } else { 0.0 }), 1.5);
-
-        // A port with a queue and no pause always sends at line rate, so a lower rate is its true speed.
-        if let Some(depth) = depth(fabric, id) {
-            let queued = is_marking(fabric, id)
-                .map_or(deep == Some(true), |marking| marking && depth >= limits.queue_bytes / 2.0);
-            let unpaused = port.flow.hold.is_some_and(|hold| hold.ratio < 0.02);
-            if utilisation > queue.ceiling * (1.0 + PLATEAU) || !queue.slow.is_on() {
-                (queue.slow, queue.ceiling) = (Spell::default(), utilisation);
+impl Detector {
+    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
+        for (switch, _) in fabric.devices().filter(|(_, device)| !device.is_host) {
+            let mut usual_marks = None;
+            for (id, port) in fabric.ports_of(switch) {
+                match (port.queue.window, port.queue.news()) {
+                    (_, Some(window)) => {
+                        let usual_marks =
+                            || *usual_marks.get_or_insert_with(|| usual_marked_share(fabric, switch));
+                        self.ports[id].take(fabric, id, &window, usual_marks);
+                    }
+                    (None, _) => self.ports[id].plateau.end(),
+                    _ => {}
+                }
             }
-            let slow = queued
-                && unpaused
-                && (queue.ceiling * (1.0 - PLATEAU)..SLOW_UTILISATION).contains(&utilisation)
-                && utilisation >= 0.005;
-            queue.ceiling = queue.ceiling.max(utilisation);
-            queue.slow.judge(fabric.now, span, slow.then_some(utilisation * span), 1.0);
-        }
-
-        let Queue { full: spell, slow, .. } = &memories[id].queue;
-        if full && spell.lasted(limits.record_seconds) {
-            findings.push(congested(fabric, memories, id, spell));
-        } else if slow.last == fabric.now && slow.lasted(5.0) && slow.samples >= 2.0 {
-            findings.push(slower_than_stated(fabric, id, slow));
+            symptoms.extend(fabric.ports_of(switch).filter_map(|(id, _)| self.symptom(fabric, id)));
         }
     }
-}
 
-fn congested(fabric: &Fabric, memories: &Memories, port: PortId, spell: &Spell) -> Finding {
-    let limits = &fabric.settings(port).congestion;
-    let (name, utilisation) = (fabric.name(port), fabric[port].flow.utilisation.unwrap_or_default());
-    let imbalance = imbalance(fabric, memories, port);
-    let (kind, cause) = match imbalance {
-        Some((_, idle)) => (Kind::EcmpImbalance, if idle { Cause::IdleUplink } else { Cause::Hashing }),
-        None if fabric.far_device(port).is_some_and(|far| far.is_host) => (Kind::Congestion, Cause::Incast),
-        None => (Kind::Congestion, Cause::HotSpot),
-    };
-
-    let chronic = spell.lasted(limits.warn_seconds) && spell.samples >= 3.0 && spell.mean() >= 0.7;
-    let linger = if chronic { fabric.settings(port).pause.quiet_seconds } else { 3.0 };
-    let mut finding =
-        Finding::at_port(fabric, kind, cause, port).during(spell, linger).graded(chronic, false);
-    finding.priority = fabric[port].reading.depth.and_then(|depth| depth.index);
-    finding.headline = format!("{} is oversubscribed", link_name(fabric, port));
-    let text = format!("{name} sent at {} of its speed and was not paused", percent(utilisation));
-    finding.measure(fabric, port, "tx_utilisation", utilisation, text);
-    if let Some((mean, _)) = imbalance {
-        finding.headline += " while other uplinks have room";
-        let text = format!("The uplinks of {} averaged {} of their speed", name.device, percent(mean));
-        finding.measure(fabric, port, "uplink_mean_utilisation", mean, text);
+    fn symptom(&self, fabric: &Fabric, id: PortId) -> Option<Symptom> {
+        let Queueing { backlog, plateau, is_chronic, .. } = &self.ports[id];
+        if plateau.lasted(PLATEAU_RECORD_SECONDS) && plateau.samples >= 2.0 {
+            return Some(slower_than_stated(fabric, id, plateau));
+        }
+        if !backlog.lasted(HINT_SECONDS) {
+            return None;
+        }
+        let imbalance = self.imbalance(fabric, id);
+        let (kind, cause) = match imbalance {
+            Some((_, idle)) => (Kind::EcmpImbalance, if idle { Cause::IdleUplink } else { Cause::Hashing }),
+            None if fabric.far_device(id).is_some_and(|far| far.is_host) => (Kind::Congestion, Cause::Incast),
+            None => (Kind::Congestion, Cause::HotSpot),
+        };
+        let detail =
+            Detail::Queue { seconds: backlog.extent(), uplink_mean: imbalance.map(|(mean, _)| mean) };
+        let (port, symptom) =
+            (&fabric[id], Symptom::at_port(fabric, kind, cause, id, detail).during(backlog));
+        let window = port.queue.window;
+        let load =
+            window.map_or(0.0, |window| window.utilisation * (1.0 + window.marked_share.unwrap_or(0.0)));
+        let symptom = Symptom {
+            priority: port.reading.depth.and_then(|depth| depth.queue),
+            unseen: window.is_none(),
+            intensity: (load * INTENSITY_STEPS).round(),
+            ..symptom
+        };
+        let recorded = backlog.lasted(fabric.settings(id).congestion.record_seconds);
+        Some(symptom.graded(*is_chronic, false).shown_if(recorded))
     }
-    finding.measure_queue(fabric, port);
-    if marked_share(fabric, port).is_none() {
-        finding.lacks(
-            fabric,
-            port,
-            Signal::EcnMarkedPackets,
-            "its queue is inferred from the pause that it causes",
-        );
+
+    /// For an uplink far busier than its siblings: their mean load, and whether one carries nothing.
+    fn imbalance(&self, fabric: &Fabric, port: PortId) -> Option<(f32, bool)> {
+        let tier = fabric.device_of(port).tier;
+        let is_uplink = |id: PortId| {
+            fabric.far_device(id).is_some_and(|far| far.tier > tier)
+                && fabric.link_up(id) != Some(false)
+                && fabric[id].flow.speed_bps == fabric[port].flow.speed_bps
+                && fabric[id].flow.utilisation.is_some()
+        };
+        if !is_uplink(port) {
+            return None;
+        }
+        let uplinks = fabric.ports_of(fabric[port].device).filter(|&(id, _)| is_uplink(id));
+        let loads: Vec<_> = uplinks.map(|(id, _)| self.ports[id].load).collect();
+        let mean = loads.iter().sum::<f32>() / loads.len() as f32;
+        // One of two uplinks can never carry much more than their mean, so it is set against the other alone.
+        let factor = fabric.settings(port).congestion.imbalance_factor;
+        let factor = if loads.len() == 2 { 2.0 * factor / (1.0 + factor) } else { factor };
+        let lopsided = loads.len() >= 2 && self.ports[port].load >= factor * mean;
+        lopsided.then(|| (mean, loads.iter().any(|&load| load < IDLE_UPLINK_UTILISATION)))
     }
-    finding.trace_victims(fabric, &[port], 0);
-    finding.measure_harm(fabric, finding.reach.clone().into_iter());
-    finding
 }
 
-/// For an uplink far busier than its siblings: their mean load, and whether one carries nothing.
-fn imbalance(fabric: &Fabric, memories: &Memories, port: PortId) -> Option<(f32, bool)> {
-    let tier = fabric.device_of(port).tier;
-    let is_uplink = |id: PortId| {
-        fabric.far_device(id).is_some_and(|far| far.tier > tier)
-            && fabric.link_up(id) != Some(false)
-            && fabric[id].flow.speed_bps == fabric[port].flow.speed_bps
-            && fabric[id].flow.utilisation.is_some()
-    };
-    let uplinks = fabric.ports_of(fabric[port].device).filter(|&(id, _)| is_uplink(id));
-    let loads: Vec<_> = uplinks.map(|(id, _)| memories[id].queue.load).collect();
-    let mean = loads.iter().sum::<f32>() / loads.len() as f32;
-    // One of two uplinks can never carry much more than their mean, so it is set against the other alone.
-    let factor = fabric.settings(port).congestion.imbalance_factor;
-    let factor = if loads.len() == 2 { 2.0 * factor / (1.0 + factor) } else { factor };
-    let lopsided = is_uplink(port) && loads.len() >= 2 && memories[port].queue.load >= factor * mean;
-    lopsided.then(|| (mean, loads.iter().any(|&load| load < 0.001)))
+/// The marked share of a switch's usual port in use. With too few in use to tell, it is zero.
+fn usual_marked_share(fabric: &Fabric, switch: DeviceId) -> f32 {
+    let windows = fabric.ports_of(switch).filter_map(|(_, port)| port.queue.window);
+    let in_use = windows.filter(|window| window.utilisation >= IN_USE_UTILISATION);
+    let mut shares: Vec<_> = in_use.filter_map(|window| window.marked_share).collect();
+    shares.sort_unstable_by(f32::total_cmp);
+    if shares.len() < FEWEST_SIBLINGS { 0.0 } else { shares[(shares.len() - 1) / 2] }
 }
 
-fn slower_than_stated(fabric: &Fabric, port: PortId, spell: &Spell) -> Finding {
-    let settings = fabric.settings(port);
-    let sure = spell.samples >= 10.0;
-    let mut finding = Finding::at_port(fabric, Kind::LinkDegraded, Cause::LowThroughput, port)
-        .during(spell, if sure { settings.pause.quiet_seconds } else { 3.0 })
-        .graded(sure, sure && spell.lasted(settings.link.degraded_page_seconds));
-    let stated = fabric[port].flow.speed_bps.unwrap_or_default();
-    let (reached, stated) = (gigabits(stated * spell.mean()), gigabits(stated));
-    finding.headline = format!("{} carries at most {reached} of its {stated}", link_name(fabric, port));
-    let text = format!(
-        "{} sent at a steady {} of its speed with a queue and no pause",
-        fabric.name(port),
-        percent(spell.mean())
-    );
-    finding.measure(fabric, port, "tx_utilisation", spell.mean(), text);
-    finding.measure_queue(fabric, port);
-    finding.trace_victims(fabric, &[port], 0);
-    finding
+impl Queueing {
+    fn take(&mut self, fabric: &Fabric, id: PortId, window: &Window, usual_marks: impl FnOnce() -> f32) {
+        let (now, span, limits) = (fabric.now, window.span, &fabric.settings(id).congestion);
+        self.load += (window.utilisation - self.load) * (span / SLOW_LOAD_SECONDS).min(1.0);
+        self.follow_plateau(fabric, id, window);
+
+        let Some(weight) = self.weigh(fabric, id, window, usual_marks) else {
+            // A job computes between its collectives, which says little of the next one.
+            let resting = window.utilisation < RESTING_SHARE * fabric.duty(id);
+            self.backlog.leak(span * if resting { RESTING_LEAK } else { LEAK });
+            self.backlog.expire(now, fabric.settings(id).pause.quiet_seconds);
+            if !self.backlog.is_on() {
+                (self.surest, self.is_chronic) = (0.0, false);
+            }
+            return;
+        };
+        self.backlog.hit(now, span, weight * span);
+        self.surest = self.surest.max(weight);
+        let backlog = &self.backlog;
+        // Two long windows may both hold the edges of one short burst, unless they are full throughout.
+        let no_edges = backlog.samples > 2.0 || backlog.mean() >= FULL_SHARE;
+        let stood = backlog.amount >= STANDING_SHARE * limits.warn_seconds && self.surest >= STANDING_SHARE;
+        self.is_chronic |= backlog.lasted(limits.warn_seconds) && backlog.samples >= 2.0 && no_edges && stood;
+    }
+
+    /// If a window shows a queue, the share of it for which that surely stood.
+    fn weigh(
+        &mut self,
+        fabric: &Fabric,
+        id: PortId,
+        window: &Window,
+        usual_marks: impl FnOnce() -> f32,
+    ) -> Option<f32> {
+        let (limits, duty) = (&fabric.settings(id).congestion, fabric.duty(id));
+        let is_long = window.span >= LONG_WINDOW_SECONDS;
+        let load =
+            if is_long { window.utilisation } else { window.utilisation.max(fabric[id].recent.load()) };
+        let (full, flat_out) = (load >= limits.utilisation_ratio, load >= FLAT_OUT_SHARE * duty);
+        let deep = window.depth_bytes.map(|depth| depth >= limits.queue_bytes);
+        self.deep_at = if deep == Some(true) { Some(fabric.now) } else { self.deep_at }.filter(|_| flat_out);
+        if window.held_ratio >= PAUSED_SHARE * duty || window.utilisation < LEAST_UTILISATION {
+            return None;
+        }
+        let marked = window.marked_share.unwrap_or(0.0);
+        let pushes_back = window.pushed_back_share >= PUSHING_SHARE && load >= FULL_SHARE * duty;
+        // Healthy collectives mark too, but all over a switch and not at one fixed place.
+        let stands_out =
+            marked >= NOTABLE_MARKS.max(limits.marked_ratio) && marked >= STANDING_OUT_FACTOR * usual_marks();
+        let heavy = marked >= HEAVY_MARKS.max(limits.marked_ratio) && (stands_out || full);
+        let was_deep = self.deep_at.is_some_and(|at| fabric.age(at) <= DEPTH_RECALLED_SAMPLES * window.span);
+        let in_bursts =
+            flat_out && (stands_out || (window.marked_share.is_none() && (was_deep || pushes_back)));
+        let plainly =
+            full && (deep == Some(true) || marked >= limits.marked_ratio || (deep.is_none() && pushes_back));
+        if !(plainly || heavy || in_bursts) {
+            return None;
+        }
+        // A busy port marks a little with no queue to speak of, and that is no ground for a ticket.
+        if full && deep == Some(false) && !heavy {
+            return Some(0.0);
+        }
+        let fullness =
+            (window.utilisation / duty - limits.utilisation_ratio) / (FULL_SHARE - limits.utilisation_ratio);
+        Some(if is_long { fullness.max(marked * window.busy_share).clamp(0.0, 1.0) } else { 1.0 })
+    }
+
+    /// A port with a queue and no pause always sends at line rate, so a lower rate is its true speed.
+    fn follow_plateau(&mut self, fabric: &Fabric, id: PortId, window: &Window) {
+        let (Some(depth), utilisation) = (window.depth_bytes, window.utilisation) else { return };
+        let limits = &fabric.settings(id).congestion;
+        let queued = match window.marked_share {
+            Some(marked) => marked >= limits.marked_ratio && depth >= limits.queue_bytes / 2.0,
+            None => depth >= limits.queue_bytes,
+        };
+        if !queued && !self.plateau.is_on() {
+            return;
+        }
+        if utilisation > self.ceiling * (1.0 + PLATEAU_WANDER) || !self.plateau.is_on() {
+            (self.plateau, self.ceiling) = (Episode::default(), utilisation);
+        }
+        let unpaused = fabric[id].flow.hold.is_some_and(|hold| hold.ratio < UNPAUSED_RATIO);
+        let steady =
+            (self.ceiling * (1.0 - PLATEAU_WANDER)).max(LEAST_UTILISATION)..SLOW_SHARE * fabric.duty(id);
+        let slow = queued && unpaused && steady.contains(&utilisation);
+        self.ceiling = self.ceiling.max(utilisation);
+        self.plateau.judge(fabric.now, window.span, slow.then_some(utilisation * window.span), 1.0);
+    }
+}
+
+fn slower_than_stated(fabric: &Fabric, port: PortId, plateau: &Episode) -> Symptom {
+    let sure = plateau.samples >= PLATEAU_SURE_SAMPLES || plateau.proven() >= PLATEAU_SURE_SAMPLES;
+    let lasting = plateau.lasted(fabric.settings(port).link.degraded_page_seconds);
+    let detail = Detail::Plateau { utilisation: plateau.mean() };
+    let symptom = Symptom::at_port(fabric, Kind::LinkDegraded, Cause::LowThroughput, port, detail);
+    symptom.during(plateau).graded(sure, sure && lasting)
 }

@@ -80,10 +80,10 @@ settings! {
     drops: Drops { page_seconds: SECONDS, unexplained_seconds: SECONDS, quiet_seconds: SECONDS }
     link: Link {
         flap_downs: COUNT, flap_seconds: SECONDS, daily_downs: COUNT, quiet_seconds: SECONDS,
-        down_seconds: SECONDS, reboot_seconds: SECONDS, degraded_page_seconds: SECONDS
+        outage_seconds: SECONDS, down_seconds: SECONDS, reboot_seconds: SECONDS, degraded_page_seconds: SECONDS
     }
     errors: Errors {
-        warn_samples: COUNT, page_minutes: COUNT, window_seconds: SECONDS, quiet_seconds: SECONDS,
+        warn_samples: COUNT, warn_count: COUNT, page_minutes: COUNT, window_seconds: SECONDS, quiet_seconds: SECONDS,
         pre_fec_ber: BER, pre_fec_rise_factor: FACTOR, pre_fec_floor_ber: BER,
         pre_fec_warn_seconds: SECONDS
     }

@@ -1,0 +1,127 @@
+//! Runs every detector. None reads another's memory, so their order does not matter.
+
+use fabricscope_model::{Kind, Time};
+use serde::{Deserialize, Serialize};
+
+use super::light::Baseline;
+use super::{
+    bit_errors, cnp, conduct, deadlock, drops, errors, link, marking, nic_pause, optic, queue, settings,
+    speed, switch_pause, telemetry, transport,
+};
+use crate::observe::{Fabric, PortId};
+use crate::symptom::Symptom;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Detectors {
+    nic_pause: nic_pause::Detector,
+    switch_pause: switch_pause::Detector,
+    deadlock: deadlock::Detector,
+    queue: queue::Detector,
+    marking: marking::Detector,
+    cnp: cnp::Detector,
+    drops: drops::Detector,
+    transport: transport::Detector,
+    link: link::Detector,
+    errors: errors::Detector,
+    bit_errors: bit_errors::Detector,
+    optic: optic::Detector,
+    speed: speed::Detector,
+    settings: settings::Detector,
+    conduct: conduct::Detector,
+}
+
+/// What the detectors have learned of a port that would take long to learn again.
+#[derive(Debug, Default)]
+pub(crate) struct PortPast {
+    pub was_up: bool,
+    pub down_since: Option<Time>,
+    pub downs: Vec<Time>,
+    pub best_speed_bps: Option<f32>,
+    pub usual_ber: Option<f32>,
+    pub baselines: Vec<Baseline>,
+}
+
+impl Detectors {
+    pub fn judge(&mut self, fabric: &Fabric) -> Vec<Symptom> {
+        let mut symptoms = Vec::new();
+        self.nic_pause.judge(fabric, &mut symptoms);
+        self.switch_pause.judge(fabric, &mut symptoms);
+        self.deadlock.judge(fabric, &mut symptoms);
+        self.queue.judge(fabric, &mut symptoms);
+        let votes = self.cnp.judge(fabric, &mut symptoms);
+        self.marking.judge(fabric, &votes, &mut symptoms);
+        self.drops.judge(fabric, &mut symptoms);
+        self.transport.judge(fabric, &mut symptoms);
+        self.link.judge(fabric, &mut symptoms);
+        self.errors.judge(fabric, &mut symptoms);
+        self.bit_errors.judge(fabric, &mut symptoms);
+        self.optic.judge(fabric, &mut symptoms);
+        self.speed.judge(fabric, &mut symptoms);
+        self.settings.judge(fabric, &mut symptoms);
+        self.conduct.judge(fabric, &mut symptoms);
+        telemetry::judge(fabric, &mut symptoms);
+        symptoms.retain(|symptom| !is_disabled(fabric, symptom));
+        symptoms
+    }
+
+    /// Makes a symptom that has outlived its cause earn its severity afresh.
+    pub fn start_afresh(&mut self, kind: Kind, port: PortId) {
+        match kind {
+            Kind::Congestion | Kind::EcmpImbalance => self.queue.ports.forget(port),
+            Kind::LosslessDrops => self.drops.ports.forget(port),
+            Kind::UnexplainedLoss => self.transport.ports.forget(port),
+            Kind::LinkErrors => self.errors.ports.forget(port),
+            Kind::PfcDeadlock => self.deadlock.trips.forget(port),
+            Kind::PauseStorm | Kind::CreditStall => self.nic_pause.ports.forget(port),
+            Kind::EcnNotMarking => self.marking.ports.forget(port),
+            _ => {}
+        }
+    }
+
+    /// Forgets all about a port.
+    pub fn forget(&mut self, port: PortId) {
+        Kind::ALL.iter().for_each(|&kind| self.start_afresh(kind, port));
+        self.switch_pause.ports.forget(port);
+        self.cnp.ports.forget(port);
+        self.link.ports.forget(port);
+        self.bit_errors.ports.forget(port);
+        self.optic.ports.forget(port);
+        self.speed.ports.forget(port);
+        self.conduct.ports.forget(port);
+    }
+
+    pub fn past(&self, port: PortId) -> PortPast {
+        let history = &self.link.ports[port];
+        PortPast {
+            was_up: history.was_up,
+            down_since: history.down_since,
+            downs: history.downs.clone(),
+            best_speed_bps: self.speed.ports[port].best_bps,
+            usual_ber: self.bit_errors.ports[port].usual,
+            baselines: self.optic.ports[port]
+                .as_ref()
+                .map(|module| module.baselines.clone())
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn recall(&mut self, port: PortId, past: PortPast) {
+        let history = &mut self.link.ports[port];
+        history.fell_at = past.downs.last().copied();
+        (history.was_up, history.down_since, history.downs) = (past.was_up, past.down_since, past.downs);
+        self.speed.ports[port].best_bps = past.best_speed_bps;
+        self.bit_errors.ports[port].usual = past.usual_ber;
+        if !past.baselines.is_empty() {
+            self.optic.ports[port].get_or_insert_default().baselines = past.baselines;
+        }
+    }
+}
+
+/// A rule that disables a kind at either end of a link covers the link.
+fn is_disabled(fabric: &Fabric, symptom: &Symptom) -> bool {
+    let lists = |disabled: &[Kind]| disabled.contains(&symptom.kind);
+    match symptom.port {
+        Some(port) => fabric.ends(port).any(|end| lists(&fabric.settings(end).disabled)),
+        None => lists(&fabric.device_settings(symptom.device).disabled),
+    }
+}

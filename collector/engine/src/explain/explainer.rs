@@ -1,0 +1,86 @@
+//! The steps from one judgement's symptoms to its findings.
+
+use std::collections::BTreeSet;
+
+use fabricscope_model::Kind;
+use serde::{Deserialize, Serialize};
+
+use super::combine::combine;
+use super::conclude::conclude;
+use super::finding::Finding;
+use super::forest::Forest;
+use super::scope::Map;
+use super::sign::Sign;
+use super::table::{CAUSES, Effect, SAME_FAULTS};
+use crate::observe::{Fabric, PortId};
+use crate::symptom::Symptom;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Explainer {
+    /// The symptoms that had a sure cause at the last judgement.
+    explained: BTreeSet<(Kind, PortId)>,
+}
+
+/// The signs whose severity adds up over time, and so would carry over from a cause that has ended.
+const CUMULATIVE: [Sign; 8] = [
+    Sign::Queue,
+    Sign::Drops,
+    Sign::Gaps,
+    Sign::Trips,
+    Sign::Errors,
+    Sign::PassedOn,
+    Sign::Unmarked,
+    Sign::Storm,
+];
+
+impl Explainer {
+    /// Returns the findings, and the symptoms that have just outlived their causes. Those are left out, and their
+    /// detectors should start afresh.
+    pub fn explain(
+        &mut self,
+        fabric: &Fabric,
+        symptoms: Vec<Symptom>,
+    ) -> (Vec<Finding>, Vec<(Kind, PortId)>) {
+        let mut forest = Forest::new(Map::new(fabric), symptoms);
+        CAUSES.iter().for_each(|row| forest.apply(row));
+        let outlived = self.set_aside_the_outlived(&mut forest);
+        if combine(&mut forest) {
+            CAUSES.iter().for_each(|row| forest.apply(row));
+        }
+        self.remember(&forest);
+        SAME_FAULTS.iter().for_each(|row| forest.apply(row));
+        let mut findings = forest.into_findings();
+        findings.iter_mut().for_each(|finding| conclude(fabric, finding));
+        (findings, outlived)
+    }
+
+    fn set_aside_the_outlived(&self, forest: &mut Forest<'_>) -> Vec<(Kind, PortId)> {
+        let mut outlived = Vec::new();
+        for position in forest.unexplained(&CUMULATIVE) {
+            let symptom = &forest.symptoms[position];
+            if let Some(name) =
+                symptom.port.map(|port| (symptom.kind, port)).filter(|name| self.explained.contains(name))
+            {
+                outlived.push(name);
+                forest.withdraw(position);
+            }
+        }
+        outlived
+    }
+
+    fn remember(&mut self, forest: &Forest<'_>) {
+        let has_sure_cause = |&position: &usize| {
+            let by_table = forest.parents[position]
+                .filter(|&(parent, effect)| effect != Effect::Same && !forest.is_combined(parent));
+            by_table.is_some_and(|(parent, _)| {
+                forest.symptoms[parent].notifies() || forest.symptoms[parent].kind == Kind::DeviceDown
+            })
+        };
+        let explained = forest
+            .of(&CUMULATIVE)
+            .into_iter()
+            .filter(has_sure_cause)
+            .map(|position| &forest.symptoms[position]);
+        self.explained = explained.filter_map(|symptom| Some((symptom.kind, symptom.port?))).collect();
+    }
+}

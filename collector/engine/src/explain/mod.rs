@@ -1,0 +1,17 @@
+//! Explain: sorts symptoms into causes and their effects, by one table.
+
+mod combine;
+mod conclude;
+mod explainer;
+mod finding;
+mod forest;
+mod scope;
+mod sign;
+mod table;
+mod upstream;
+
+pub(crate) use explainer::Explainer;
+pub(crate) use finding::{Finding, Suspect};
+#[cfg(test)]
+pub(crate) use table::markdown as table_markdown;
+pub(crate) use upstream::victims;

@@ -1,0 +1,174 @@
+//! Takes samples, facts, cabling and rules into the fabric's tables, and frees what is gone.
+
+use fabricscope_model::{Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Time, reserve_gently};
+use fabricscope_rates::Stamp;
+
+use super::fabric::{Device, DeviceId, Fabric, Port, PortId, Slot};
+use super::series::{Series, Status};
+use crate::rules::Rules;
+use crate::time::seconds;
+use crate::tuning::observe::RECALLED_SECONDS;
+
+impl Fabric {
+    pub fn take_batch(&mut self, at: Time, batch: &Batch) {
+        let id = self.device_named(&batch.device);
+        let device = &mut self[id];
+        let first = device.heard_at.replace(at).is_none();
+        device.pending = true;
+        device.in_band = batch.protocol == Protocol::Infiniband && (first || device.in_band);
+        self.must_rewire |= first;
+        for fact in &batch.facts {
+            self.take_fact(id, at, fact);
+        }
+
+        let stamp = Stamp::new(at, batch.device_time);
+        let mut map = std::mem::take(&mut self.slots);
+        // A series gets its slot at its first sample, so that one which is only named leaves no trace.
+        let slots = map.resolve(&batch.layout, |_| None);
+        for &sample in &batch.samples {
+            let slot = match &mut slots[sample.series.position()] {
+                Some(slot) => *slot,
+                unresolved => {
+                    let named = batch.layout.series(sample.series);
+                    let Some(slot) = self.slot(id, named, sample.quality != Quality::Gone) else { continue };
+                    *unresolved.insert(slot)
+                }
+            };
+            let series = &mut self.port_slots[slot.port.position()].series[usize::from(slot.series)];
+            let was_gone = series.status == Status::Gone;
+            series.take(sample, stamp);
+            self.must_rewire |= was_gone != (series.status == Status::Gone);
+        }
+        self.slots = map;
+    }
+
+    fn slot(&mut self, device: DeviceId, named: fabricscope_model::Series<'_>, create: bool) -> Option<Slot> {
+        let port =
+            if create { self.reported_port(device, named.port) } else { self.find_port(device, named.port)? };
+        let all = &mut self[port].series;
+        let known =
+            all.iter().position(|series| series.signal == named.signal && series.index == named.index);
+        let position = known.or_else(|| {
+            create.then(|| {
+                reserve_gently(all, 1);
+                all.push(Series::new(named.signal, named.index));
+                all.len() - 1
+            })
+        })?;
+        Some(Slot { port, series: position as u16 })
+    }
+
+    pub fn take_fact(&mut self, device: DeviceId, at: Time, fact: &Fact) {
+        use FactKey::*;
+        let Some(name) = &fact.port else {
+            let Some(old) = self[device].facts.set(fact.key, fact.index, &fact.value) else { return };
+            if fact.key == BootId && old.is_some() && !fact.value.is_empty() {
+                self[device].rebooted_at = Some(at);
+            }
+            self.must_rewire |= matches!(fact.key, Role | ChassisId | Platform);
+            return;
+        };
+        let id = if fact.value.is_empty() {
+            self.find_port(device, name)
+        } else {
+            Some(self.reported_port(device, name))
+        };
+        let Some(id) = id else { return };
+        let Some(old) = self[id].facts.set(fact.key, fact.index, &fact.value) else { return };
+        match fact.key {
+            NeighborName | NeighborChassisId | NeighborPort | NeighborPortDescription => {
+                self.new_neighbors.push(id)
+            }
+            ModuleSerial if old.is_some() => self[id].module_changed_at = Some(at),
+            PfcPriorities => {
+                let priorities = fact.value.split(',').filter_map(|p| p.trim().parse::<u8>().ok());
+                let bits = priorities.filter(|&priority| priority < 8).fold(0, |bits, p| bits | 1 << p);
+                self[id].pfc_priorities = (!fact.value.is_empty()).then_some(bits);
+                self.must_rewire = true;
+            }
+            _ => self.must_rewire = true,
+        }
+    }
+
+    pub fn take_plan(&mut self, plan: &[Cable]) {
+        (self.plan, self.must_rewire) = (plan.to_vec(), true);
+    }
+
+    pub fn take_rules(&mut self, rules: Rules) {
+        (self.rules, self.must_rewire) = (rules, true);
+        self.override_sets.clear();
+        self.settings.clear();
+    }
+
+    /// Frees the series that are gone, and notes which ports their devices no longer report.
+    pub(super) fn drop_gone_series(&mut self) {
+        for port in self.port_slots.iter_mut().filter(|port| port.reported) {
+            let before = port.series.len();
+            port.series.retain(|series| series.status != Status::Gone);
+            port.series.shrink_to_fit();
+            if port.series.len() < before {
+                self.slots.clear();
+            }
+            port.reported = !port.series.is_empty() || !port.facts.is_empty();
+        }
+    }
+
+    /// Frees the ports and devices that nothing reports and no link leads to. Returns those ports.
+    pub(super) fn drop_unused(&mut self) -> Vec<PortId> {
+        let mut removed = Vec::new();
+        self.by_name.retain(|_, id| {
+            let device = &mut self.device_slots[id.position()];
+            let unused = |port: &mut PortId| {
+                let port = &self.port_slots[port.position()];
+                let awaited = port
+                    .recalled_at
+                    .is_some_and(|at| seconds(at.max(self.watching_since), self.now) < RECALLED_SECONDS);
+                !port.reported && port.peer.is_none() && !port.planned && !awaited
+            };
+            removed.extend(device.ports.extract_if(.., unused));
+            let used = !device.ports.is_empty() || device.is_monitored() || device.unlisted_at.is_some();
+            if !used {
+                *device = Device::default();
+                self.free_devices.push(*id);
+            }
+            used
+        });
+        self.free_ports.extend(&removed);
+        removed
+    }
+
+    pub fn device_named(&mut self, name: &Name) -> DeviceId {
+        self.find_device(name).unwrap_or_else(|| {
+            let id = self.free_devices.pop().unwrap_or_else(|| {
+                self.device_slots.push(Device::default());
+                DeviceId(self.device_slots.len() as u32 - 1)
+            });
+            self[id].name = name.clone();
+            self.by_name.insert(name.clone(), id);
+            id
+        })
+    }
+
+    pub fn port_named(&mut self, device: DeviceId, name: &Name) -> PortId {
+        let position = match self[device].ports.binary_search_by(|&id| self[id].name.cmp(name)) {
+            Ok(position) => return self[device].ports[position],
+            Err(position) => position,
+        };
+        let port = Port::new(name.clone(), device);
+        let id = if let Some(id) = self.free_ports.pop() {
+            self[id] = port;
+            id
+        } else {
+            self.port_slots.push(port);
+            PortId(self.port_slots.len() as u32 - 1)
+        };
+        self[device].ports.insert(position, id);
+        id
+    }
+
+    fn reported_port(&mut self, device: DeviceId, name: &Name) -> PortId {
+        let id = self.port_named(device, name);
+        self.must_rewire |= !std::mem::replace(&mut self[id].reported, true);
+        id
+    }
+}

@@ -1,0 +1,24 @@
+//! Observe: the fabric as last seen, with one view of each direction of each link. Nothing here judges a fault.
+
+mod advance;
+mod cadence;
+mod fabric;
+mod facts;
+mod flow;
+mod ingest;
+mod inventory;
+mod passage;
+mod queue;
+mod reading;
+mod recent;
+mod roles;
+mod series;
+mod topology;
+
+pub(crate) use fabric::{Device, DeviceId, Fabric, Island, PortId};
+pub(crate) use facts::Neighbor;
+pub(crate) use flow::Flow;
+pub(crate) use inventory::Departure;
+pub(crate) use queue::Window;
+pub(crate) use reading::Count;
+pub(crate) use recent::Stall;

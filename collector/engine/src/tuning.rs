@@ -1,0 +1,400 @@
+//! Every number that tunes the diagnosis, with its reason. Those that an operator may want are in `rules/`.
+//!
+//! A `Wait` is so many seconds plus so many samples. A share of "duty" is one of what flat out looks like on that
+//! link, which is less than its speed where samples average over bursts.
+
+/// How far a sum of intervals may fall short of a whole time, since samples jitter.
+pub(crate) const JITTER_SECONDS: f32 = 0.25;
+
+pub(crate) mod clock {
+    /// How long after a point of the grid its samples are waited for. Any that come later count at the next.
+    pub const WAIT_SECONDS: f32 = 0.5;
+    /// A clock that steps back by more than this starts a new grid.
+    pub const CLOCK_STEP_SECONDS: f32 = 10.0;
+    /// No tick for this many seconds, and this many samples, means that the collector was stopped.
+    pub const MISSED_TICKS: f32 = 3.0;
+    /// This keeps the delay small, and a slowly sampled fabric cheap.
+    pub const JUDGEMENTS_A_SAMPLE: f32 = 3.0;
+    /// Even the slowest fabric is judged this often, so that waits end on time.
+    pub const LONGEST_STEP_SECONDS: u64 = 5;
+}
+
+pub(crate) mod observe {
+    use crate::time::Wait;
+
+    /// A reading holds through two lost samples and some jitter.
+    pub const PATIENCE_SAMPLES: f32 = 3.5;
+    /// A sample or a refresh that is this many samples late is not jitter.
+    pub const OVERDUE_SAMPLES: f32 = 1.5;
+    /// Taken until a device's second sample: slow enough that none is thought silent too soon.
+    pub const ASSUMED_PERIOD_SECONDS: f32 = 30.0;
+    /// A longer time between samples is a gap, and says nothing of their period.
+    pub const LONGEST_INTERVAL_SECONDS: f32 = 600.0;
+    /// Like gaps that prove a refresh period of bytes, pause and queues. Only the last two come in lone bursts.
+    pub const AGREEING_GAPS: [usize; 3] = [1, 3, 2];
+    /// Less than this is control traffic on an idle port, which comes on timers of its own.
+    pub const TELLING_BYTES_PER_SECOND: f32 = 1e6;
+    /// How long a port whose bytes have never moved is watched before it is taken as idle: if its siblings have
+    /// shown their refresh period, and if not. Switches refresh every 1 to 30 s.
+    pub const WATCHED_SECONDS: [f32; 2] = [12.0, 30.0];
+    /// The far end is used only if it is sampled this many times as often.
+    pub const QUICKER_FACTOR: f32 = 2.0;
+    /// A window this long averages over whole phases of a job, and may hold only the edge of a fault.
+    pub const LONG_WINDOW_SECONDS: f32 = 5.0;
+
+    /// The longest pause that one frame can ask for: 65,535 quanta of 512 bit times.
+    pub const LONGEST_PAUSE_BITS: f32 = 65_535.0 * 512.0;
+    /// Assumed where neither end states a speed, only to bound pause from frames.
+    pub const ASSUMED_SPEED_BPS: f32 = 100e9;
+    /// What one InfiniBand wait tick stands for on Quantum switches.
+    pub const USUAL_TICK_BYTES: f32 = 8.0;
+    /// With no bytes to confirm it, only pause that leaves no time for traffic is a stall.
+    pub const UNCONFIRMED_STALL_RATIO: f32 = 0.99;
+    /// A stall goes on at this share of the pause that began it.
+    pub const STALL_KEEPING_SHARE: f32 = 0.5;
+    /// A window held this much has more than stray frames, and may hold the edge of a long pause.
+    pub const TOUCHED_RATIO: f32 = 0.05;
+    /// An egress held for this share of duty can back its switch up.
+    pub const PRESSING_RATIO: f32 = 0.3;
+    /// An egress at this share of duty is never idle, and so has a queue whether or not that is seen.
+    pub const FULL_SHARE: f32 = 0.95;
+    /// Above control traffic, and below any job.
+    pub const IN_USE_UTILISATION: f32 = 0.01;
+    /// Long enough for late samples to cancel out, and shorter than a job's phases.
+    pub const LOAD_SECONDS: f32 = 2.0;
+    /// Duty fades over this time, so that it outlasts a job's pauses and follows a change of job.
+    pub const DUTY_SECONDS: f32 = 600.0;
+    /// A device that has been no busier is idle, and says nothing of how its traffic bursts.
+    pub const LEAST_DUTY: f32 = 0.2;
+    /// The speed for which the rules state queue depths.
+    pub const DEPTH_SPEED_BPS: f32 = 100e9;
+    /// A RoCE packet with 4,096 bytes of payload, and one with 1,024 and every header.
+    pub const FULL_PACKET_BYTES: f32 = 4160.0;
+    pub const SMALL_PACKET_BYTES: f32 = 1200.0;
+    /// Trips this close together are one episode.
+    pub const TRIPS_RECALLED: Wait = Wait::new(60.0, 2.0);
+    /// A watchdog's counter may be refreshed this long after the pause that fired it.
+    pub const TRIP_CAUSE: Wait = Wait::new(30.0, 2.0);
+
+    /// A device that leaves the inventory has left for good after this long: more than a slip of discovery.
+    pub const UNLISTED_SECONDS: f32 = 30.0;
+    /// The same where the whole inventory is empty, which is far more often a mishap.
+    pub const EMPTY_INVENTORY_SECONDS: f32 = 300.0;
+    /// A device that no inventory lists is forgotten after this much silence.
+    pub const FORGET_SECONDS: f32 = 86_400.0;
+    /// A port from saved state is kept for this long, unless its device names it.
+    pub const RECALLED_SECONDS: f32 = 3600.0;
+}
+
+pub(crate) mod pause {
+    use crate::time::Wait;
+
+    /// A quiet second takes back this much of a pausing one, so that bursts add up and a lone blip fades.
+    pub const NIC_LEAK: f32 = 0.1;
+    /// Frames only bound the pause, so a link must be idle for this share of duty as well before they count.
+    pub const BOUND_RATIO: f32 = 0.15;
+    /// Time with some pause counts half as much as measured pause.
+    pub const PROVEN_FACTOR: f32 = 2.0;
+    /// One blip can touch this many samples more than its length.
+    pub const BLIP_SAMPLES: f32 = 3.0;
+    /// Ratios this finely apart are equally bad, so that an ended storm quotes its last full second.
+    pub const INTENSITY_STEPS: f32 = 20.0;
+
+    /// A switch gets this much longer than a NIC, since pause takes time to show at its egress.
+    pub const SWITCH_STALL_SECONDS: f32 = 1.0;
+    /// And a source out of sight this much longer, so that one in sight is proven first.
+    pub const UNSEEN_STALL: Wait = Wait::new(2.0, 1.0);
+    /// From each length of stall in seconds, the share of it for which one egress must be blocked to explain it.
+    pub const EXCUSING_SHARES: [(f32, f32); 2] = [(0.0, 0.3), (6.0, 0.6)];
+    /// No queue that drains keeps an ingress waiting for this long, unless its share of it is tiny.
+    pub const LONG_STALL_SECONDS: f32 = 10.0;
+    /// How much less than an even share of an egress one ingress may get.
+    pub const FAIR_SHARE_FACTOR: f32 = 3.0;
+    /// A port no faster than this carries no lossless traffic.
+    pub const MANAGEMENT_BPS: f32 = 10e9;
+    /// A switch that holds a peer this much, and by this margin more than any egress is busy, has no reason to.
+    pub const PARTIAL_RATIO: f32 = 0.5;
+    pub const PARTIAL_MARGIN: f32 = 0.2;
+    /// That is weaker proof than a NIC's pause, so it needs this many times as much.
+    pub const PARTIAL_WARN_FACTOR: f32 = 5.0;
+    /// An egress that is blocked for this share of a stall leads out of a cycle.
+    pub const WAY_OUT_SHARE: f32 = 0.6;
+    /// With more stalled ends of unknown links than this, any pairing of them is a guess.
+    pub const MOST_UNMAPPED_ENDS: usize = 16;
+}
+
+pub(crate) mod queue {
+    /// A queue this old can explain pause, although it is not yet recorded.
+    pub const HINT_SECONDS: f32 = 3.0;
+    /// An egress paused for this share of duty may owe its queue to that.
+    pub const PAUSED_SHARE: f32 = 0.1;
+    /// With less traffic, a share of marks is noise.
+    pub const LEAST_UTILISATION: f32 = 0.005;
+    /// A port at this share of duty is as busy as any of its device's has been.
+    pub const FLAT_OUT_SHARE: f32 = 0.85;
+    /// This share of marks shows a queue on a port that runs flat out, if it stands out from its siblings'.
+    pub const NOTABLE_MARKS: f32 = 0.1;
+    /// This share shows one at any load: the port has a queue whenever it sends.
+    pub const HEAVY_MARKS: f32 = 0.5;
+    /// Marks stand out at this many times the switch's usual port's.
+    pub const STANDING_OUT_FACTOR: f32 = 3.0;
+    /// Fewer ports in use than this have no usual one.
+    pub const FEWEST_SIBLINGS: usize = 3;
+    /// A queue that stands for a third of the time is seen within this many samples, 49 times in 50.
+    pub const DEPTH_RECALLED_SAMPLES: f32 = 10.0;
+    /// A switch that holds up senders for this share of a window has a queue somewhere.
+    pub const PUSHING_SHARE: f32 = 0.5;
+    /// A second without a queue takes back this much of one with, so that passing hot spots do not add up.
+    pub const LEAK: f32 = 1.5;
+    /// Below this share of duty the port rests, and the leak is so slight that a duty of 30% still adds up.
+    pub const RESTING_SHARE: f32 = 0.1;
+    pub const RESTING_LEAK: f32 = 0.3;
+    /// For a ticket, the queue must have stood for this share of the time.
+    pub const STANDING_SHARE: f32 = 0.7;
+    /// Uplinks are compared over this time, which spans several collectives.
+    pub const SLOW_LOAD_SECONDS: f32 = 10.0;
+    /// An uplink below this carries only control traffic.
+    pub const IDLE_UPLINK_UTILISATION: f32 = 0.001;
+    /// Loads this finely apart are equally bad.
+    pub const INTENSITY_STEPS: f32 = 20.0;
+
+    /// A queue that stands while its port sends less than this share of duty is not explained by load.
+    pub const SLOW_SHARE: f32 = 0.7;
+    /// How far the rate of a port that runs flat out may wander.
+    pub const PLATEAU_WANDER: f32 = 0.15;
+    /// More pause than this could be what holds the rate down.
+    pub const UNPAUSED_RATIO: f32 = 0.02;
+    /// A plateau is recorded after this long, and is a ticket after this many samples or proven seconds.
+    pub const PLATEAU_RECORD_SECONDS: f32 = 5.0;
+    pub const PLATEAU_SURE_SAMPLES: f32 = 10.0;
+}
+
+pub(crate) mod dcqcn {
+    /// Fewer marks or CNPs than this in a sample prove nothing.
+    pub const ENOUGH: f32 = 50.0;
+    /// Missing marks or CNPs need congestion to show, and are forgotten after this long without.
+    pub const IDLE_SECONDS: f32 = 60.0;
+    /// The two counters of a pair can be a sample apart, so it takes this long and this many samples.
+    pub const RECORD_SECONDS: f32 = 3.0;
+    pub const SURE_SAMPLES: f32 = 3.0;
+    /// Two windows that cover this long are as good.
+    pub const LONG_WINDOWS_SECONDS: f32 = 15.0;
+    /// Switches commonly refresh their queues' counters every 10 s.
+    pub const UNPROVEN_REFRESH_SECONDS: f32 = 12.0;
+    /// A queue marks as it drains, so it must send this share of duty to be expected to.
+    pub const MOVING_SHARE: f32 = 0.1;
+    /// With no depth, only a port at this share of duty is taken to be the one with the queue...
+    pub const BUSY_SHARE: f32 = 0.5;
+    /// ...and only if no other is held for this share.
+    pub const HELD_SHARE: f32 = 0.5;
+    /// NICs coalesce CNPs, but not so far that fewer than this share arrive.
+    pub const ARRIVING_SHARE: f32 = 0.1;
+    /// NICs are read at different moments, so a shortfall must last this many samples, and fades this quickly.
+    pub const LOST_SAMPLES: f32 = 5.0;
+    pub const LOST_LEAK: f32 = 2.0;
+}
+
+pub(crate) mod loss {
+    use crate::time::Wait;
+
+    /// Drops this soon after a link fell were its queue.
+    pub const DROPS_AT_A_FALL: Wait = Wait::new(5.0, 2.0);
+    /// Drops can be counted this long before the storm, deadlock or setting behind them is proven.
+    pub const DROPS_SETTLE: Wait = Wait::new(4.0, 2.0);
+    /// A deadlock that watchdogs break takes several rounds to show.
+    pub const WATCHDOG_DROPS_SETTLE: Wait = Wait::new(30.0, 2.0);
+    /// One burst can touch two short samples.
+    pub const SUSTAINED_SAMPLES: f32 = 3.0;
+    /// Sequence errors this close together are one episode, which spans a job's pauses.
+    pub const GAPS_RECALLED: Wait = Wait::new(15.0, 2.0);
+    /// The same for timeouts, which a NIC repeats about seven times.
+    pub const TIMEOUTS_RECALLED: Wait = Wait::new(30.0, 2.0);
+}
+
+pub(crate) mod link {
+    use crate::time::Wait;
+
+    pub const DAY_SECONDS: f32 = 86_400.0;
+    /// More than any rule can ask for.
+    pub const DOWNS_RECALLED: usize = 1000;
+    /// A port that is shut down for this long is being worked on, and its downs are no fault.
+    pub const MAINTENANCE_SECONDS: f32 = 20.0;
+    /// Counters and states that tell of one fall come within this time of each other.
+    pub const ONE_FALL: Wait = Wait::new(30.0, 3.0);
+    /// A state that has read down for this long is more than two false samples.
+    pub const FALSE_STATE: Wait = Wait::new(0.0, 1.5);
+    /// A link that carried traffic this recently is in use: longer than a job's pauses.
+    pub const IN_USE: Wait = Wait::new(60.0, 2.0);
+    /// A shorter outage is told as a flap.
+    pub const RECORD_SECONDS: f32 = 2.0;
+    /// NICs run out of retries within this time of an outage.
+    pub const OUTAGE_RECALLED: Wait = Wait::new(15.0, 2.0);
+    /// A host that reports this long after its link fell is not shutting down.
+    pub const RUNNING_PROOF_SECONDS: f32 = 6.0;
+    /// A link that fell this recently counts as down when its device's others are.
+    pub const JUST_FALLEN: Wait = Wait::new(2.0, 1.5);
+    /// The links of a device that dies are seen to fall within this time.
+    pub const FALLING_TOGETHER: Wait = Wait::new(5.0, 2.0);
+    /// Links bounce for about this long after a device has come back.
+    pub const BOOT_SETTLE_SECONDS: f32 = 60.0;
+}
+
+pub(crate) mod errors {
+    use crate::time::Wait;
+
+    /// A link that falls or trains counts errors that are no fault of their own.
+    pub const AT_A_FALL: Wait = Wait::new(3.0, 1.0);
+    /// This many errors at once are no stray.
+    pub const BURST: f32 = 10.0;
+    /// This many make up for one sample, where samples are long.
+    pub const HEAVY: f32 = 100.0;
+    /// As many as any rule can ask for.
+    pub const SAMPLES_RECALLED: usize = 60;
+    /// Damage that was done elsewhere waits this long for that place to show.
+    pub const UPSTREAM_SETTLE: Wait = Wait::new(10.0, 2.0);
+
+    /// Line bits for each bit of link speed, with RS(544,514) and 256b/257b coding.
+    pub const LINE_OVERHEAD: f32 = 1.0625;
+    /// The baseline follows a fall within a minute and a rise within a day, so that decay still shows.
+    pub const BASELINE_FALL_SECONDS: f32 = 60.0;
+    pub const BASELINE_RISE_SECONDS: f32 = 86_400.0;
+    /// Longer than a burst of repairs.
+    pub const BER_RECORD_SECONDS: f32 = 3.0;
+    /// A rate less than this many times its baseline has been high from the start.
+    pub const RISEN_FACTOR: f32 = 10.0;
+}
+
+pub(crate) mod optic {
+    use crate::time::Wait;
+
+    /// Light at or below this is no light.
+    pub const DARK_DBM: f32 = -30.0;
+    /// No receiver works at this level, so a lane that has had no more is not in use.
+    pub const UNLIT_DBM: f32 = -20.0;
+    /// Modules give up to this many false readings in a row.
+    pub const FALSE_SAMPLES: u8 = 2;
+    /// So a complaint must outlast that many measurements, in which both ends also get to report.
+    pub const SETTLE: Wait = Wait::new(3.0, 2.2);
+    /// Devices measure their modules at least this often.
+    pub const SLOWEST_MODULE_SECONDS: f32 = 120.0;
+    /// Like gaps that prove how often they do.
+    pub const AGREEING_GAPS: usize = 2;
+    /// The share of a rise that the baseline takes with each measurement.
+    pub const BASELINE_STEP: f32 = 0.05;
+    /// A smaller loss is within a module's accuracy.
+    pub const SHARED_LOSS_DB: f32 = 1.0;
+    /// A stated limit no higher than this is an unset one.
+    pub const COOL_CELSIUS: f32 = 30.0;
+    /// A link that fell this recently may be starting to flap.
+    pub const FLAP_WAIT_SECONDS: f32 = 30.0;
+}
+
+pub(crate) mod speed {
+    use crate::time::Wait;
+
+    /// Sources round speeds differently, and the steps between real ones are far larger.
+    pub const SLOW_SHARE: f32 = 0.95;
+    /// A speed that has held for this long is more than a false reading.
+    pub const CONFIRMED: Wait = Wait::new(1.0, 0.8);
+    /// Faster siblings that it takes to judge a link. Hosts differ more than uplinks do.
+    pub const FEWEST_LIKE_HOST_LINKS: usize = 3;
+    pub const FEWEST_LIKE_UPLINKS: usize = 2;
+}
+
+pub(crate) mod settings {
+    use crate::time::Wait;
+
+    /// A rollout reaches the two ends of a link at different times.
+    pub const ROLLOUT: Wait = Wait::new(5.0, 2.0);
+    /// A setting is the usual one if this share of like ports have it, and at least this many.
+    pub const USUAL_SHARE: f32 = 0.75;
+    pub const FEWEST_LIKE_PORTS: f32 = 3.0;
+    /// Platforms count up to this much header into the MTU.
+    pub const MTU_SLACK_FACTOR: f32 = 1.03;
+    /// Two ends that state speeds further apart than this do not merely round them.
+    pub const OTHER_SPEED_SHARE: f32 = 0.9;
+    /// A port that is sent this many frames in a sample, and sends this share of duty, should count some.
+    pub const ASKING_FRAMES: f32 = 10.0;
+    pub const SENDING_SHARE: f32 = 0.05;
+    /// It may count them this much later than its peer does, if it refreshes that counter slowly.
+    pub const LATE_COUNTER: Wait = Wait::new(12.0, 1.0);
+    /// The two ends are read at different moments, so it takes this many samples, which cover this long.
+    pub const PROVING_SAMPLES: f32 = 3.0;
+    pub const PROVEN: Wait = Wait::new(2.0, 2.0);
+    /// Wrong conduct needs pause to show, and is forgotten after this long without.
+    pub const CONDUCT_RECALLED: Wait = Wait::new(60.0, 2.0);
+}
+
+pub(crate) mod telemetry {
+    /// Silence is recorded a little after readings go stale, so that a few lost samples leave no trace.
+    pub const SILENT_PATIENCES: f32 = 1.4;
+    /// It is a ticket after no fewer samples than these; an error from the target is surer than silence.
+    pub const LOST_SAMPLES: f32 = 6.0;
+    pub const UNREACHABLE_SAMPLES: f32 = 2.0;
+}
+
+pub(crate) mod explain {
+    use crate::time::Wait;
+
+    /// A symptom may show this much before its cause, whose counters may be refreshed later.
+    pub const LEAD: Wait = Wait::new(12.0, 2.0);
+    /// And this much after it, while queues drain and watchdogs restore.
+    pub const LAG: Wait = Wait::new(15.0, 3.0);
+    /// The two ends of a link see one fall within this time.
+    pub const TOGETHER: Wait = Wait::new(1.0, 1.0);
+    /// A tree of pause shrinks when watchdogs fire or the job stalls, so links count for this long after.
+    pub const HELD_LATELY: Wait = Wait::new(15.0, 2.0);
+
+    /// Two ports are read at different moments, so the source may have counted only this share so far.
+    pub const PASSED_ON_SHARE: f32 = 0.5;
+    /// One lost packet makes a gap at two NICs, and a burst of errors may be counted as one.
+    pub const LOSS_SHARE: f32 = 0.1;
+    /// Ports behind one switch that must receive damaged frames, where FEC does not clear their links.
+    pub const FEWEST_DAMAGED_PORTS: usize = 3;
+    /// They must have this share of the worst one's errors, which leaves strays out, and begin this close to it.
+    pub const LIKE_DAMAGE_SHARE: f32 = 0.02;
+    pub const LIKE_ONSET: Wait = Wait::new(60.0, 2.0);
+    /// Fewer trips may be one passing storm.
+    pub const SURE_TRIPS: f32 = 4.0;
+    /// Sequence errors are recorded once they span this long and this many samples; a reroute makes fewer.
+    pub const LOSS_RECORD: Wait = Wait::new(6.0, 3.0);
+
+    /// Trouble this soon after a module was fitted puts it under suspicion.
+    pub const NEW_MODULE_SECONDS: f32 = 3600.0;
+    /// A part is odd only beside this many others.
+    pub const FEWEST_OTHER_MODULES: usize = 3;
+    /// From a NIC's leaf port to its spine, and on to another leaf's uplink.
+    pub const HOPS_TO_A_SPINE: u32 = 2;
+    /// An uplink held this much halves other hosts' traffic. A bound from frames must also last this long.
+    pub const SPREAD_RATIO: f32 = 0.5;
+    pub const BOUND_SPREAD_SECONDS: f32 = 20.0;
+    /// A host may fall silent this long before its NIC's buffers fill.
+    pub const HANG_LEAD: Wait = Wait::new(15.0, 2.0);
+}
+
+pub(crate) mod incidents {
+    use crate::time::Wait;
+
+    /// A fault is over when its detector has not repeated it for this long.
+    pub const QUIET: Wait = Wait::new(0.0, 2.0);
+    /// One that comes and goes stays open for this many times its longest gap.
+    pub const GAP_FACTOR: f32 = 2.0;
+    /// After a time out of sight, the slowest detector needs this long to find it again.
+    pub const REWATCH: Wait = Wait::new(30.0, 4.0);
+    /// A fault that has notified and returns within this long reopens its incident.
+    pub const REOPEN_SECONDS: f32 = 600.0;
+    /// Like faults that begin this close together count towards a group before they notify.
+    pub const LIKE_ONSET: Wait = Wait::new(10.0, 2.0);
+    /// How many resolved incidents are remembered: of those that were only `info`, and of the rest.
+    pub const RESOLVED_RECALLED: [usize; 2] = [200, 1000];
+
+    /// These keep an incident inside a Kafka message. A larger group goes on in another incident.
+    pub const MEMBERS_LISTED: usize = 2000;
+    pub const MODULES_LISTED: usize = 256;
+    /// And these keep it readable: lines of evidence in all, ports in one list, and lines for each effect.
+    pub const LINES_LISTED: usize = 24;
+    pub const PORTS_QUOTED: usize = 8;
+    pub const LINES_OF_AN_EFFECT: usize = 3;
+    /// A smaller loss of light is not worth a remark.
+    pub const NOTABLE_LOSS_DB: f32 = 0.5;
+}
