@@ -9,10 +9,11 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use fabricscope_model::{self as model, Incident, Kind, Severity, TargetStatus, Time};
+use fabricscope_analysis::hosts::HostVerdict;
+use fabricscope_model::{self as model, HostList, Incident, Kind, Severity, TargetStatus, Time};
 use serde::Deserialize;
 
-use crate::{Console, HostList, HostVerdict};
+use crate::Console;
 
 const OPENAPI: &str = include_str!("../assets/openapi.json");
 

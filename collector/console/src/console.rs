@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fabricscope_model::{TargetStatus, Time};
+use fabricscope_analysis::Coverage;
+use fabricscope_analysis::hosts::{HostVerdict, Observed};
+use fabricscope_analysis::replay::{Past, Reviewed};
+use fabricscope_model::{HostList, TargetStatus, Time};
 use fabricscope_pipeline::{Duty, Fabric, LinkView};
 use parking_lot::Mutex;
 
-use crate::{Coverage, History};
+use crate::History;
 
 /// The engine's thread builds the links, so however many people watch, it is asked at most this often.
 const LINKS_FRESH: Duration = Duration::from_secs(1);
+/// How far back a running collector looks for a verdict when no start is given.
+const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
 
 /// One fabric as the pages, the API and the report see it.
 pub struct Console {
@@ -19,19 +24,9 @@ pub struct Console {
     pub(crate) coverage: Arc<Coverage>,
     pub(crate) history: Option<Arc<dyn History>>,
     pub(crate) past: Option<Past>,
+    /// Names a replay's input.
+    pub(crate) input: String,
     pub(crate) latest_links: Mutex<Option<(Instant, Arc<[LinkView]>)>>,
-}
-
-/// What a replay has in place of a running pipeline.
-pub(crate) struct Past {
-    /// Names the input.
-    pub input: String,
-    pub from: Time,
-    pub to: Time,
-    /// The instant that `links` describe.
-    pub moment: Time,
-    pub links: Arc<[LinkView]>,
-    pub targets: Vec<TargetStatus>,
 }
 
 impl Console {
@@ -42,7 +37,45 @@ impl Console {
         coverage: Arc<Coverage>,
         history: Option<Arc<dyn History>>,
     ) -> Self {
-        Self { fabric, duty, coverage, history, past: None, latest_links: Mutex::default() }
+        Self {
+            fabric,
+            duty,
+            coverage,
+            history,
+            past: None,
+            input: String::new(),
+            latest_links: Mutex::default(),
+        }
+    }
+
+    /// The console on a replay of `input`.
+    pub fn replayed(input: String, reviewed: Reviewed, history: Option<Arc<dyn History>>) -> Self {
+        let Reviewed { fabric, coverage, past } = reviewed;
+        Self {
+            past: Some(past),
+            input,
+            ..Self::live(Arc::new(fabric), Duty::Standalone, Arc::new(coverage), history)
+        }
+    }
+
+    /// Judges the window. It ends now by default, and starts an hour before its end or when observation began.
+    pub(crate) fn verdict(
+        &self,
+        hosts: &HostList,
+        from: Option<Time>,
+        to: Option<Time>,
+    ) -> Result<HostVerdict, String> {
+        let (links, now) = (self.links().unwrap_or_default(), self.now());
+        let window = match &self.past {
+            Some(past) => past.window(from, to),
+            None => {
+                let to = to.unwrap_or(now).min(now);
+                (from.unwrap_or((to - DEFAULT_WINDOW).max(self.fabric.clock.started_at().min(to))), to)
+            }
+        };
+        let (live, abstention) = (self.past.is_none(), self.abstention());
+        Observed { fabric: &self.fabric, links: &links, coverage: &self.coverage, now, live, abstention }
+            .verdict(hosts, window)
     }
 
     /// Why this collector gives no verdict on the fabric, if another does.

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use fabricscope_analysis::replay::Review;
 use fabricscope_model::{
     BatchWriter, FactKey, Incident, Input, Name, Origin, Protocol, Record, Role, Signal, Time, Value,
 };
 use fabricscope_pipeline::{LinkView, PortView};
 use serde_json::json;
 
-use crate::{Console, History, Review};
+use crate::{Console, History};
 
 /// Records held in memory.
 #[derive(Default)]
@@ -104,11 +105,6 @@ pub fn storm(root: &str) -> Console {
     let links = [root, "gpu2", "gpu3"].into_iter().zip(1..).map(link).collect();
     let mut review = Review::default();
     tape.records.iter().for_each(|record| review.observe(record, &[], Arc::default));
-    review.finish(
-        "night.csv".into(),
-        (Tape::time(0), Tape::time(100)),
-        vec![incident],
-        links,
-        Some(Arc::new(tape)),
-    )
+    let reviewed = review.conclude((Tape::time(0), Tape::time(100)), vec![incident], links);
+    Console::replayed("night.csv".into(), reviewed, Some(Arc::new(tape)))
 }

@@ -4,16 +4,13 @@
 mod api;
 mod auth;
 mod console;
-mod coverage;
 mod draw;
 #[cfg(test)]
 mod fixture;
 mod history;
-mod hosts;
 mod http;
 mod metrics;
 mod pages;
-mod review;
 mod scene;
 mod silences;
 #[cfg(test)]
@@ -27,13 +24,10 @@ use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 pub use console::Console;
-pub use coverage::Coverage;
 use fabricscope_pipeline::Silences;
 pub use history::{History, Recorded};
-pub use hosts::{Answer, HostList, HostVerdict, Part};
 pub use http::{HttpOptions, Tls, serve};
 pub use metrics::WriteMetrics;
-pub use review::Review;
 
 /// Who may ask. It has no `Debug`, since it holds the token.
 #[derive(Clone)]

@@ -1,11 +1,11 @@
 //! One look at the fabric, from which a page is drawn.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use askama::filters::HtmlSafe;
+use fabricscope_analysis::ranked;
 use fabricscope_model::{Incident, PortRef, Severity, State, Time, port_key};
 use fabricscope_pipeline::{LinkView, PortView};
 use url::form_urlencoded::byte_serialize;
@@ -119,18 +119,7 @@ pub(crate) struct Scene<'a> {
 impl<'a> Scene<'a> {
     pub fn new(console: &'a Console, served: bool) -> Self {
         let (links, live) = (console.links(), console.past.is_none());
-        let mut incidents = console.fabric.incidents();
-        incidents.retain(|incident| incident.merged_into.is_none());
-        incidents.sort_by_key(|incident| {
-            let ended = incident.ended_at.filter(|_| live);
-            Reverse((
-                incident.severity > Severity::Info,
-                ended.is_none(),
-                ended,
-                incident.severity,
-                incident.affected.len(),
-            ))
-        });
+        let incidents = ranked(console.fabric.incidents(), live);
         let (now, engine_answers) = (console.now(), links.is_some());
         let links = links.unwrap_or_default();
         let mut scene =

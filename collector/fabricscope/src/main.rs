@@ -6,7 +6,9 @@ mod commands;
 mod config;
 #[cfg(target_env = "gnu")]
 mod heap;
+mod input;
 mod outcome;
+mod progress;
 mod render;
 mod roster;
 mod server;

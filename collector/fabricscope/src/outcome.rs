@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+pub use fabricscope_analysis::{BadInput, Error};
+
 /// The end of a command that did its work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -11,33 +13,6 @@ pub enum Verdict {
     FaultFound,
     /// Exit status 4, from commands that give a verdict.
     CannotTell,
-}
-
-/// The end of a command that did not. `?` gives [`Error::Failed`]; [`BadInput::bad_input`] gives the other.
-#[derive(Debug)]
-pub enum Error {
-    /// Exit status 1.
-    Failed(anyhow::Error),
-    /// Exit status 2: bad usage, configuration or input.
-    BadInput(anyhow::Error),
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Error {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-/// Blames an error on what the user gave.
-pub trait BadInput<T> {
-    /// The same result, with exit status 2 for its error.
-    fn bad_input(self) -> Result<T, Error>;
-}
-
-impl<T, E: Into<anyhow::Error>> BadInput<T> for Result<T, E> {
-    fn bad_input(self) -> Result<T, Error> {
-        self.map_err(|error| Error::BadInput(error.into()))
-    }
 }
 
 /// What every command returns.

@@ -3,15 +3,10 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use fabricscope_model::{Incident, State, Time};
+use fabricscope_model::{Incident, State, Time, printable};
 
 /// The most victims named in an explanation; the JSON form has them all.
 const VICTIMS_SHOWN: usize = 8;
-
-/// Text from a device, with its control characters made harmless.
-pub fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
 
 /// A time to the second.
 pub fn clock(time: Time) -> Time {
@@ -27,16 +22,16 @@ pub fn headline(incident: &Incident) -> String {
             if merged.is_some() { "merged" } else { "resolved" },
         ),
     };
-    format!("{}  {:8}  {}  {}", clock(at), status.to_uppercase(), incident.kind, plain(&incident.title))
+    format!("{}  {:8}  {}  {}", clock(at), status.to_uppercase(), incident.kind, printable(&incident.title))
 }
 
 /// The whole incident, as an indented block that ends in a newline.
 pub fn explanation(incident: &Incident) -> String {
     let Incident { id, severity, kind, cause, root, .. } = incident;
     let mut text =
-        format!("{}  {kind} ({cause})  {}\n", severity.name().to_uppercase(), plain(&incident.title));
+        format!("{}  {kind} ({cause})  {}\n", severity.name().to_uppercase(), printable(&incident.title));
     let mut row = |name: &str, value: &str| {
-        let _infallible = writeln!(text, "  {name:10}{}", plain(value));
+        let _infallible = writeln!(text, "  {name:10}{}", printable(value));
     };
     let mut place =
         [Some(&root.device), root.port.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
@@ -77,7 +72,7 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     };
     let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", plain(cell)));
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", printable(cell)));
         format!("{indent}{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
@@ -86,11 +81,16 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
 /// Items with commas between them, in lines of about 100 characters after `indent`.
 pub fn wrapped(indent: &str, items: impl Iterator<Item = String>) -> String {
     let mut lines = Vec::<String>::new();
-    for item in items.map(|item| plain(&item)) {
+    for item in items.map(|item| printable(&item)) {
         match lines.last_mut() {
             Some(line) if line.len() + item.len() < 100 => line.extend([", ", &item]),
             _ => lines.push(format!("{indent}{item}")),
         }
     }
     lines.join(",\n")
+}
+
+/// A count with its noun, as `1 device` or `12 devices`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use fabricscope_console::{Access, Collecting, Console, Coverage, Recorded, Tls};
+use fabricscope_analysis::Coverage;
+use fabricscope_console::{Access, Collecting, Console, Recorded, Tls};
 use fabricscope_outputs::prometheus::Exporter;
 use fabricscope_pipeline::{Fabric, Outlet, Silences};
 use tokio::net::TcpListener;

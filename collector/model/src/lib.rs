@@ -5,9 +5,11 @@
 
 mod batch;
 mod fact;
+mod host_list;
 mod incident;
 mod layout;
 mod names;
+mod port_filter;
 mod record;
 mod signal;
 mod silence;
@@ -20,18 +22,20 @@ mod writer;
 
 pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
+pub use host_list::HostList;
 pub use incident::{
     Affected, Culprit, Evidence, Incident, Kind, Member, Module, Resolution, Root, Severity, State,
     Unobserved, VICTIMS_LISTED,
 };
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
-pub use names::{composed, matches_glob, natural_order};
+pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
+pub use port_filter::PortFilter;
 pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};
 pub use silence::Silence;
 pub use target::{Sink, TargetCounts, TargetStatus};
 pub use time::{Time, parse_duration};
-pub use topology::{Cable, PortRef, Role, port_key, short_host_name};
+pub use topology::{Cable, PortRef, Role, host_key, port_key, short_host_name};
 pub use value::Value;
 pub use word::UnknownWord;
 pub use writer::BatchWriter;

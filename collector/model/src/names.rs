@@ -23,6 +23,16 @@ pub fn matches_glob(pattern: &str, name: &str) -> bool {
         .is_some()
 }
 
+/// Whether `name` fits one of `patterns`. With no pattern, every name does.
+pub fn matches_any_glob(patterns: &[String], name: &str) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| matches_glob(pattern.trim(), name))
+}
+
+/// Text from a device, with its control characters made harmless.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -58,6 +58,11 @@ pub fn short_host_name(name: &str) -> &str {
     name.split_once('.').map_or(name, |(host, _)| host)
 }
 
+/// One spelling for all the ways to write a host's name, such as `GPU1` and `gpu1.example.net`. It is never shown.
+pub fn host_key(name: &str) -> String {
+    short_host_name(name).to_lowercase()
+}
+
 /// The short forms that command lines and LLDP use for a port's type, each with its long form.
 const PORT_TYPES: [(&str, &str); 14] = [
     ("e", "ethernet"),

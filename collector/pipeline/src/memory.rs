@@ -11,7 +11,7 @@ use fabricscope_model::{Incident, Input, Name, Reach, Record};
 use fabricscope_recording::{Entry, Error, Recorder, RecorderCounts, Retention};
 use parking_lot::RwLock;
 
-use crate::{Outlet, OutletStatus};
+use crate::{Outlet, OutletStatus, Replayer};
 
 /// What a pipeline starts from.
 pub struct Memory {
@@ -35,52 +35,32 @@ impl Memory {
         fabric: &Name,
     ) -> Result<(Self, Arc<dyn Outlet>), Error> {
         let (recorder, past) = Recorder::open(folder, retention)?;
-        let mut memory = Self { incidents: past.incidents, ..Self::blank(fabric.clone()) };
-        let mut restored = false;
+        let (mut replayer, mut targets) = (Replayer::default(), BTreeMap::new());
         for entry in past.entries {
-            let (record, needed) = match entry? {
-                Entry::Record(record) => (record, true),
-                Entry::Standing(record) => (record, !restored),
-                Entry::Checkpoint(saved) => {
-                    restored = memory.restore(&saved);
-                    continue;
+            let entry = entry?;
+            match &entry {
+                Entry::Record(record) | Entry::Standing(record) if record.origin.fabric != *fabric => {
+                    let theirs = &record.origin.fabric;
+                    let why = format!("it holds fabric {theirs:?}; choose another --data-dir");
+                    return Err(Error::new(folder, why));
                 }
-                Entry::Loss(why) => {
-                    tracing::warn!("{why}");
-                    continue;
-                }
-            };
-            if record.origin.fabric != *fabric {
-                let theirs = &record.origin.fabric;
-                return Err(Error::new(
-                    folder,
-                    format!("it holds fabric {theirs:?}; choose another --data-dir"),
-                ));
+                Entry::Record(record) | Entry::Standing(record) => follow_target(&mut targets, record),
+                Entry::Loss(why) => tracing::warn!("{why}"),
+                Entry::Checkpoint(_) => {}
             }
-            memory.recall(&record, needed);
+            replayer.play(&entry);
         }
+        let memory = Self { engine: replayer.into_engine(fabric), incidents: past.incidents, targets };
         let counts = recorder.counts();
         Ok((memory, Arc::new(RecorderOutlet { recorder: RwLock::new(Some(recorder)), counts })))
     }
+}
 
-    fn restore(&mut self, saved: &[u8]) -> bool {
-        // A shard has no engine, and saves nothing.
-        if saved.is_empty() {
-            return false;
-        }
-        let engine = Engine::restore(saved).inspect_err(|error| tracing::info!("{error}; replaying instead"));
-        engine.map(|engine| self.engine = engine).is_ok()
-    }
-
-    fn recall(&mut self, record: &Record, apply: bool) {
-        match &record.input {
-            Input::Reach(reach) if reach.removed => drop(self.targets.remove(&reach.target)),
-            Input::Reach(reach) => drop(self.targets.insert(reach.target.clone(), reach.clone())),
-            _ => {}
-        }
-        if apply {
-            self.engine.apply(record);
-        }
+fn follow_target(targets: &mut BTreeMap<Name, Reach>, record: &Record) {
+    match &record.input {
+        Input::Reach(reach) if reach.removed => drop(targets.remove(&reach.target)),
+        Input::Reach(reach) => drop(targets.insert(reach.target.clone(), reach.clone())),
+        _ => {}
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
+use fabricscope_analysis::Coverage;
 use fabricscope_model::{
     Batch, Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, Value, port_key,
 };
 use fabricscope_pipeline::Outlet;
 
 use super::axis::Axis;
-use crate::{Coverage, History};
+use crate::History;
 
 /// A rate needs a reading from before the window.
 const LEAD_IN: Duration = Duration::from_secs(60);

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
+use fabricscope_model::printable;
+
 use crate::config::{Config, RunFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
-use crate::render::plain;
 
 /// The command's flags.
 #[derive(Debug, clap::Args)]
@@ -33,10 +34,10 @@ pub fn run(args: Args) -> Outcome {
             line.extend(target.name.iter().map(|name| format!(" as {name}")));
             line.extend(target.profile.iter().map(|profile| format!(" with profile {profile}")));
             line.extend(target.labels.iter().map(|(name, value)| format!(" {name}={value:?}")));
-            writeln!(out, "{}", plain(&line))?;
+            writeln!(out, "{}", printable(&line))?;
         }
         for cable in config.cabling.iter() {
-            writeln!(out, "{}", plain(&format!("cable {} to {}", cable.end, cable.peer)))?;
+            writeln!(out, "{}", printable(&format!("cable {} to {}", cable.end, cable.peer)))?;
         }
     }
     writeln!(out, "ok: {} targets, {} cables", config.targets.len(), config.cabling.len())?;

@@ -3,17 +3,17 @@
 use std::io::Write;
 
 use anyhow::anyhow;
-use fabricscope_console::{Answer, HostList, HostVerdict, Part};
-use fabricscope_model::{Incident, State};
+use fabricscope_analysis::hosts::{Answer, HostVerdict, Part};
+use fabricscope_analysis::input::Opened;
+use fabricscope_analysis::replay;
+use fabricscope_analysis::window::{Anchor, Window};
+use fabricscope_model::{HostList, Incident, State, printable};
 use reqwest::Method;
 
-use super::replay::input::{self, INCIDENT_MARGIN, InputFlags, Opened, WindowFlags};
-use super::replay::player::{self, Player};
-use super::replay::show::Viewer;
-use super::replay::window::{Anchor, Window};
 use crate::client::Client;
+use crate::input::{self, InputFlags, WindowFlags};
 use crate::outcome::{BadInput, Error, Outcome, Verdict};
-use crate::render::{clock, columns, explanation, headline, plain, wrapped};
+use crate::render::{clock, columns, explanation, headline, wrapped};
 
 /// The command's flags.
 #[derive(Debug, clap::Args)]
@@ -79,31 +79,17 @@ pub fn run(args: Args) -> Outcome {
     }
 }
 
-/// Plays a little past the window, since a fault that starts at its end is found only later.
-fn play(opened: Opened, window: Window, mut viewer: Option<&mut Viewer>) -> Result<Player, Error> {
-    let window = Window { to: window.to.map(|to| to + INCIDENT_MARGIN), ..window };
-    let (mut player, mut reading) = (Player::new(window, None), opened.read(window, true)?);
-    while let Some(entry) = reading.next_entry()? {
-        let changes = player.play(&entry);
-        viewer.iter_mut().for_each(|viewer| viewer.observe(&entry, &changes, &player));
-    }
-    Ok(player)
-}
-
 fn list(args: &Args, opened: Option<Opened>, window: Window) -> Result<String, Error> {
     let mut incidents: Vec<Incident> = match opened {
         None => args.client.call(Method::GET, "incidents", None)?,
-        Some(mut opened) => {
-            let held = opened.window(&args.window)?;
-            match opened.raised.take().filter(|_| args.flags.links.is_none()) {
-                Some(raised) => raised,
-                None => play(opened, held, None)?.finish(),
-            }
+        Some(opened) => {
+            let held = opened.window(args.window.bounds())?;
+            replay::incidents(opened, held)?
         }
     };
     incidents.retain(|incident| window.touches(incident) && (!args.open || incident.state == State::Open));
     if let Some(id) = &args.incident {
-        incidents = vec![player::find(&incidents, id).bad_input()?.clone()];
+        incidents = vec![replay::find(&incidents, id).bad_input()?.clone()];
     }
     if args.json {
         let line = |incident| Ok(serde_json::to_string(incident)? + "\n");
@@ -132,12 +118,8 @@ fn ask(client: &Client, window: Window, hosts: &HostList) -> Result<HostVerdict,
 
 fn judge(args: &Args, opened: Opened, window: Window, hosts: &HostList) -> Result<HostVerdict, Error> {
     // A window that the input does not hold is no mistake here: the answer is "cannot tell".
-    let held = opened.window(&args.window).unwrap_or(window);
-    let mut viewer = Viewer::new(args.input.as_deref().unwrap_or_default(), held);
-    let mut player = play(opened, held, Some(&mut viewer))?;
-    let incidents = player.finish();
-    let console = viewer.finish(&player, incidents, None);
-    console.verdict(hosts, held.from, held.to).map_err(anyhow::Error::msg).bad_input()
+    let held = opened.window(args.window.bounds()).unwrap_or(window);
+    replay::review(opened, held)?.verdict(hosts, held.from, held.to).map_err(anyhow::Error::msg).bad_input()
 }
 
 fn answer(verdict: &HostVerdict, explain: bool) -> String {
@@ -158,7 +140,7 @@ fn answer(verdict: &HostVerdict, explain: bool) -> String {
     }
     for alike in verdict.unobserved.chunk_by(|a, b| a.text == b.text) {
         let hosts = wrapped("    ", alike.iter().map(|unseen| unseen.host.clone()));
-        text += &format!("\nNot observed ({}):\n{hosts}\n", plain(&alike[0].text));
+        text += &format!("\nNot observed ({}):\n{hosts}\n", printable(&alike[0].text));
     }
     text
 }

@@ -4,6 +4,7 @@ mod agent;
 mod client;
 mod exposition;
 mod node_exporter;
+pub mod prometheus;
 mod stored;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,8 @@
 //! The findings, for a person.
 
-use super::findings::{Findings, Judgement, Overview, Pair, PortChange};
-use crate::commands::replay::counted;
-use crate::render::{clock, columns, headline};
+use fabricscope_analysis::compare::{Findings, Judgement, Overview, Pair, PortChange};
+
+use crate::render::{clock, columns, counted, headline};
 
 /// The most rows under one heading; `--json` has them all.
 const ROWS_SHOWN: usize = 20;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
 
 use fabricscope_engine::{Sight, visibility};
-use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal, natural_order};
+use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal, natural_order, printable};
 use fabricscope_sources::profile::{Output, Profiles, Summary};
 
 use super::reading::{Device, Reading};
-use crate::render::{columns, plain, wrapped};
+use crate::render::{columns, wrapped};
 
 pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles) -> Result<()> {
     let status = &reading.status;
@@ -35,7 +35,7 @@ pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles
     write!(out, "{}", columns("", &head))?;
 
     for (name, device) in &reading.devices {
-        write!(out, "\nPorts of {}\n{}", plain(name), columns("  ", &ports(device)))?;
+        write!(out, "\nPorts of {}\n{}", printable(name), columns("  ", &ports(device)))?;
     }
     coverage(out, reading, &summaries)
 }
@@ -173,7 +173,7 @@ fn coverage(out: &mut impl Write, reading: &Reading, summaries: &[Summary<'_>]) 
     }
     for (text, outputs) in advice {
         writeln!(out, "  {}", outputs.join(", "))?;
-        text.trim().lines().try_for_each(|line| writeln!(out, "    {}", plain(line)))?;
+        text.trim().lines().try_for_each(|line| writeln!(out, "    {}", printable(line)))?;
     }
     Ok(())
 }

@@ -1,18 +1,11 @@
-//! What other rules would have changed.
+//! What other rules would have changed, for a person.
 
 use std::fmt::Write;
 
-use fabricscope_model::Incident;
+use fabricscope_analysis::replay::{Baseline, Change, changes};
+use fabricscope_model::{Incident, printable};
 
-use crate::render::{clock, columns, plain};
-
-/// Ids depend on when a fault was first seen, which rules can move, so incidents pair by kind, root and time.
-fn same_fault(a: &Incident, b: &Incident) -> bool {
-    let ends_before = |a: &Incident, b: &Incident| a.ended_at.is_some_and(|end| end < b.started_at);
-    (&a.fabric, a.kind, &a.root.device, &a.root.port) == (&b.fabric, b.kind, &b.root.device, &b.root.port)
-        && !ends_before(a, b)
-        && !ends_before(b, a)
-}
+use crate::render::{clock, columns};
 
 fn differences(before: &Incident, after: &Incident) -> String {
     let mut parts = Vec::new();
@@ -34,7 +27,11 @@ fn differences(before: &Incident, after: &Incident) -> String {
 }
 
 /// The differences between two sets of incidents, under a heading that names the `baseline`.
-pub(super) fn describe(baseline: &str, before: &[Incident], after: &[Incident]) -> String {
+pub(super) fn describe(baseline: &Baseline, after: &[Incident]) -> String {
+    let (baseline, before) = match baseline {
+        Baseline::Raised(before) => ("what was raised", before),
+        Baseline::RulesInForce(before) => ("the rules in force", before),
+    };
     let row = |change: &str, incident: &Incident, detail: String| {
         let root = format!("{} {}", incident.root.device, incident.root.port.as_deref().unwrap_or_default());
         vec![
@@ -45,18 +42,18 @@ pub(super) fn describe(baseline: &str, before: &[Incident], after: &[Incident]) 
             detail,
         ]
     };
-    let summary = |incident: &Incident| format!("{}: {}", incident.severity, plain(&incident.title));
-    let (mut unpaired, mut rows, mut same) = (before.iter().collect::<Vec<_>>(), Vec::new(), 0);
-    for incident in after {
-        let paired =
-            unpaired.iter().position(|earlier| same_fault(earlier, incident)).map(|at| unpaired.remove(at));
-        match paired.map(|earlier| differences(earlier, incident)) {
-            None => rows.push(row("new", incident, summary(incident))),
-            Some(detail) if detail.is_empty() => same += 1,
-            Some(detail) => rows.push(row("changed", incident, detail)),
+    let summary = |incident: &Incident| format!("{}: {}", incident.severity, printable(&incident.title));
+    let (mut rows, mut same) = (Vec::new(), 0);
+    for change in changes(before, after) {
+        match change {
+            Change::New(incident) => rows.push(row("new", incident, summary(incident))),
+            Change::Gone(incident) => rows.push(row("gone", incident, summary(incident))),
+            Change::Both { before, after } => match differences(before, after) {
+                detail if detail.is_empty() => same += 1,
+                detail => rows.push(row("changed", after, detail)),
+            },
         }
     }
-    rows.extend(unpaired.into_iter().map(|incident| row("gone", incident, summary(incident))));
     if rows.is_empty() {
         return format!("Against {baseline}, these rules give the same incidents.\n");
     }

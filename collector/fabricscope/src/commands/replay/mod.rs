@@ -1,26 +1,19 @@
 //! `fabricscope replay`: runs the engine over past counters.
 
 mod changes;
-pub mod input;
-pub mod player;
-mod progress;
-mod prometheus;
-pub mod show;
-pub mod window;
+mod show;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::anyhow;
+use fabricscope_analysis::replay::{BlindSpot, Contents, Replay, Replayed};
 use fabricscope_model::{Incident, Severity};
 
-use self::input::{InputFlags, WindowFlags};
-use self::player::{Coverage, Player};
 use self::show::{Show, ShowFlags};
-use self::window::Window;
 use crate::config::read_rules;
+use crate::input::{self, InputFlags, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
-use crate::render::{clock, explanation};
+use crate::render::{clock, counted, explanation};
 
 /// The command's flags.
 #[derive(Debug, clap::Args)]
@@ -48,60 +41,21 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;
-    let mut opened = input::open(&args.input, &args.flags)?;
-    let raised = opened.raised.take();
-    let chosen = args.incident.as_ref().zip(raised.as_ref()).map(|(id, raised)| player::find(raised, id));
-    let chosen = chosen.transpose().bad_input()?;
-    let window =
-        opened.window(&chosen.map_or(args.window.clone(), |incident| args.window.around(incident)))?;
+    let opened = input::open(&args.input, &args.flags)?;
+    let replay = Replay::new(opened, args.window.bounds(), args.incident.as_deref(), rules)?;
+    let mut show = Show::new(&args.show, &args.input, &args.flags, replay.window)?;
+    let Replayed { player, incidents, baseline } = replay.run(|entry, changes, player| {
+        show.iter_mut().try_for_each(|show| show.observe(entry, changes, player))
+    })?;
+    let changes = baseline.map(|baseline| changes::describe(&baseline, &incidents));
 
-    let mut player = Player::new(window, rules.clone());
-    // Where no collector left its verdicts, the input's own rules are played beside the new ones.
-    let mut baseline = (rules.is_some() && raised.is_none()).then(|| Player::new(window, None));
-    let mut show = Show::new(&args.show, &args.input, &args.flags, window)?;
-    let mut reading = opened.read(window, rules.is_none())?;
-    let stop_after = chosen.filter(|_| args.window.to.is_none());
-    while let Some(entry) = reading.next_entry()? {
-        let changes = player.play(&entry);
-        baseline.iter_mut().for_each(|baseline| drop(baseline.play(&entry)));
-        show.iter_mut().try_for_each(|show| show.observe(&entry, &changes, &player))?;
-        if stop_after.is_some_and(|incident| player.is_past(&incident.id)) {
-            break;
-        }
-    }
-    drop(reading);
-    let mut incidents = player.finish();
-    let Some((first, last)) = player.coverage.span else {
-        return Err(anyhow!("the input holds no records of this window and fabric")).bad_input();
-    };
-
-    let played = Window { from: Some(first), to: Some(last) };
-    let (against, mut before) = match &mut baseline {
-        Some(baseline) => ("the rules in force", baseline.finish()),
-        None => (
-            "what was raised",
-            raised.iter().flatten().filter(|incident| played.touches(incident)).cloned().collect(),
-        ),
-    };
-    if let Some(id) = &args.incident {
-        let known = if rules.is_some() { &before } else { &incidents };
-        let chosen = chosen.map_or_else(|| player::find(known, id), Ok).bad_input()?.clone();
-        let its_time = Window { from: Some(chosen.started_at), to: chosen.ended_at };
-        // Other rules or cabling may name the same fault otherwise, so all that shares its time is shown.
-        let exact = rules.is_none() && incidents.iter().any(|incident| incident.id == chosen.id);
-        for list in [&mut incidents, &mut before] {
-            list.retain(|incident| if exact { incident.id == chosen.id } else { its_time.touches(incident) });
-        }
-    }
-    let changes = rules.map(|_| changes::describe(against, &before, &incidents));
-
-    let printed = print(args.json, &player.coverage, &incidents, changes);
+    let printed = print(args.json, &player.contents, &incidents, changes);
     // The report is still wanted when a reader of the text has stopped early.
     show.map(|show| show.finish(&player, incidents)).transpose()?;
     printed
 }
 
-fn print(json: bool, coverage: &Coverage, incidents: &[Incident], changes: Option<String>) -> Outcome {
+fn print(json: bool, contents: &Contents, incidents: &[Incident], changes: Option<String>) -> Outcome {
     let mut out = io::BufWriter::new(io::stdout().lock());
     if json {
         for incident in incidents {
@@ -109,7 +63,7 @@ fn print(json: bool, coverage: &Coverage, incidents: &[Incident], changes: Optio
         }
         changes.iter().for_each(|changes| eprint!("{changes}"));
     } else {
-        writeln!(out, "{}", summary(coverage, incidents))?;
+        writeln!(out, "{}", summary(contents, incidents))?;
         let blocks = incidents.iter().map(explanation).chain(changes);
         blocks.into_iter().try_for_each(|block| write!(out, "\n{block}"))?;
     }
@@ -117,23 +71,23 @@ fn print(json: bool, coverage: &Coverage, incidents: &[Incident], changes: Optio
     Ok(Verdict::Done)
 }
 
-/// A count with its noun, as `1 device` or `12 devices`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn summary(coverage: &Coverage, incidents: &[Incident]) -> String {
-    let (first, last) = coverage.span.unwrap_or_default();
+fn summary(contents: &Contents, incidents: &[Incident]) -> String {
+    let (first, last) = contents.span.unwrap_or_default();
     let (samples, devices) =
-        (counted(coverage.samples, "sample"), counted(coverage.devices.len() as u64, "device"));
+        (counted(contents.samples, "sample"), counted(contents.devices.len() as u64, "device"));
     let mut text = format!("Replayed {samples} of {devices}, from {} to {}.\n", clock(first), clock(last));
-    if coverage.losses > 0 {
+    if contents.losses > 0 {
         text += &format!(
             "The input has {}, named above; a fault there would not show.\n",
-            counted(coverage.losses, "hole")
+            counted(contents.losses, "hole")
         );
     }
-    text.extend(coverage.blind_spots().into_iter().map(|line| line + "\n"));
+    text.extend(contents.blind_spots().into_iter().map(|spot| match spot {
+        BlindSpot::Fault(kind, why) => format!("{kind} cannot be seen: {why}.\n"),
+        BlindSpot::NoLinks => {
+            "No links are known, so no fault can be traced between devices; give --links.\n".into()
+        }
+    }));
     let of_severity = |&severity: &Severity| {
         let count = incidents.iter().filter(|incident| incident.severity == severity).count();
         (count > 0).then(|| format!("{count} {severity}"))

@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use fabricscope_console::{Console, Recorded, Review};
+use fabricscope_analysis::replay::{Player, Review};
+use fabricscope_analysis::window::Window;
+use fabricscope_console::{Console, Recorded};
 use fabricscope_model::{Incident, Input};
 use fabricscope_recording::{Entry, ParquetWriter, Recording, Standing};
 use tempfile::TempPath;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::input::InputFlags;
-use super::player::Player;
-use super::window::Window;
 use crate::collector::block_on;
 use crate::config::{Config, RunFlags, parse_listen};
+use crate::input::InputFlags;
 use crate::outcome::{BadInput, Error, Outcome, Verdict};
 use crate::server::Server;
 
@@ -35,52 +35,19 @@ pub struct ShowFlags {
     listen: Option<SocketAddr>,
 }
 
-/// Follows a player, and keeps what a [`Console`] needs.
-pub struct Viewer {
-    input: String,
-    window: Window,
-    review: Review,
-}
-
-impl Viewer {
-    /// A viewer of `window` of `input`.
-    pub fn new(input: &str, window: Window) -> Self {
-        // A report is passed around, so it names neither the user's folders nor what an address may hold.
-        let input = match input.parse::<reqwest::Url>() {
-            Ok(url) if url.has_host() => format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default()),
-            _ if input == "-" => "standard input".into(),
-            _ => {
-                Path::new(input).file_name().map_or(input.into(), |name| name.to_string_lossy().into_owned())
-            }
-        };
-        Self { input, window, review: Review::default() }
-    }
-
-    /// Takes an entry that `player` has just played, and the changes that it gave.
-    pub fn observe(&mut self, entry: &Entry, changes: &[Incident], player: &Player) {
-        match entry {
-            Entry::Standing(record) => self.review.recall(record),
-            Entry::Record(record) => {
-                let changes = if self.window.has_begun(record.at) { changes } else { &[] };
-                let links = || player.engine(&record.origin.fabric).map(|engine| engine.links());
-                self.review.observe(record, changes, || links().unwrap_or_default());
-            }
-            Entry::Checkpoint(_) | Entry::Loss(_) => {}
-        }
-    }
-
-    /// The console on the finished replay. Its charts are read from `recording`.
-    pub fn finish(self, player: &Player, incidents: Vec<Incident>, recording: Option<&Path>) -> Console {
-        let engine = self.review.fabric().and_then(|fabric| player.engine(fabric));
-        let links = engine.map(|engine| engine.links()).unwrap_or_default();
-        let history = recording.map(|path| Arc::new(Recorded(path.to_owned())) as _);
-        self.review.finish(self.input, player.coverage.span.unwrap_or_default(), incidents, links, history)
+/// A report is passed around, so it names neither the user's folders nor what an address may hold.
+fn public_name(input: &str) -> String {
+    match input.parse::<reqwest::Url>() {
+        Ok(url) if url.has_host() => format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default()),
+        _ if input == "-" => "standard input".into(),
+        _ => Path::new(input).file_name().map_or(input.into(), |name| name.to_string_lossy().into_owned()),
     }
 }
 
 /// The report or the server, waiting for the replay to end.
 pub struct Show {
-    viewer: Viewer,
+    input: String,
+    review: Review,
     report: Option<PathBuf>,
     server: Option<Config>,
     /// A counter file, a topic or a pipe cannot be read again for each chart, so it is copied as it plays.
@@ -120,16 +87,16 @@ impl Show {
             recording = path.to_path_buf();
             copy = Some((ParquetWriter::new(BufWriter::new(file))?, path));
         }
-        let (viewer, report) = (Viewer::new(input, window), flags.report.clone());
-        Ok(Some(Self { viewer, report, server, copy, copy_started: false, recording }))
+        let (input, review, report) = (public_name(input), Review::new(window), flags.report.clone());
+        Ok(Some(Self { input, review, report, server, copy, copy_started: false, recording }))
     }
 
-    /// As [`Viewer::observe`].
+    /// As [`Review::follow`].
     pub fn observe(&mut self, entry: &Entry, changes: &[Incident], player: &Player) -> Result<(), Error> {
-        self.viewer.observe(entry, changes, player);
+        self.review.follow(entry, changes, player);
         if let (Some((writer, path)), Entry::Record(record)) = (&mut self.copy, entry)
             && matches!(record.input, Input::Batch(_))
-            && self.viewer.review.fabric() == Some(&record.origin.fabric)
+            && self.review.fabric() == Some(&record.origin.fabric)
         {
             if !std::mem::replace(&mut self.copy_started, true) {
                 writer.start(record, None, &Standing::default())?;
@@ -145,7 +112,11 @@ impl Show {
             Some((writer, path)) => Some(writer.finish()?.into_inner().map(|_| path)?),
             None => None,
         };
-        let console = self.viewer.finish(player, incidents, Some(&self.recording));
+        let console = Console::replayed(
+            self.input,
+            self.review.finish(player, incidents),
+            Some(Arc::new(Recorded(self.recording))),
+        );
         if let Some(path) = self.report {
             std::fs::write(&path, console.report()?)
                 .with_context(|| format!("cannot write {}", path.display()))?;

@@ -1,14 +1,16 @@
-//! Follows a replay, and keeps what the pages need of it.
+//! Follows a replay, and keeps what the pages and the verdict on hosts need of it.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{Incident, Input, Name, Protocol, Record, Severity, State, TargetStatus, Time};
-use fabricscope_pipeline::{Duty, Fabric, LinkView, Outlet};
+use fabricscope_pipeline::{Fabric, LinkView, Outlet};
+use fabricscope_recording::Entry;
 
-use crate::console::Past;
-use crate::{Console, Coverage, History};
+use super::player::Player;
+use crate::Coverage;
+use crate::window::Window;
 
 /// The values and facts of a device that has been silent for this long are forgotten.
 const FORGET_AFTER: Duration = Duration::from_secs(3600);
@@ -16,9 +18,43 @@ const FORGET_AFTER: Duration = Duration::from_secs(3600);
 /// An incident's severity, and then the number of its victims.
 type Harm = (Severity, usize);
 
-/// Turns a replay into a [`Console`].
+/// A fabric as a replay left it.
+pub struct Reviewed {
+    /// Its last values and facts, and its incidents.
+    pub fabric: Fabric,
+    /// When each device was heard.
+    pub coverage: Coverage,
+    /// The rest.
+    pub past: Past,
+}
+
+/// What a replay has in place of a running pipeline.
+pub struct Past {
+    /// The time of its first record.
+    pub from: Time,
+    /// The time of its last.
+    pub to: Time,
+    /// The instant that `links` describe.
+    pub moment: Time,
+    /// Every link.
+    pub links: Arc<[LinkView]>,
+    /// Every target.
+    pub targets: Vec<TargetStatus>,
+}
+
+impl Past {
+    /// A question's window, in which each end that was not given is the replay's.
+    pub fn window(&self, from: Option<Time>, to: Option<Time>) -> (Time, Time) {
+        let to = to.unwrap_or(self.to.max(from.unwrap_or_default()));
+        let is_empty = self.from == Time::default();
+        (from.unwrap_or(if is_empty { to } else { self.from.min(to) }), to)
+    }
+}
+
+/// Follows a replay.
 #[derive(Default)]
 pub struct Review {
+    window: Window,
     fabric: Option<Fabric>,
     coverage: Coverage,
     swept_at: Time,
@@ -29,6 +65,24 @@ pub struct Review {
 }
 
 impl Review {
+    /// A review of `window`.
+    pub fn new(window: Window) -> Self {
+        Self { window, ..Self::default() }
+    }
+
+    /// Takes an entry that `player` has just played, and the changes that it gave.
+    pub fn follow(&mut self, entry: &Entry, changes: &[Incident], player: &Player) {
+        match entry {
+            Entry::Standing(record) => self.recall(record),
+            Entry::Record(record) => {
+                let changes = if self.window.has_begun(record.at) { changes } else { &[] };
+                let links = || player.engine(&record.origin.fabric).map(|engine| engine.links());
+                self.observe(record, changes, || links().unwrap_or_default());
+            }
+            Entry::Checkpoint(_) | Entry::Loss(_) => {}
+        }
+    }
+
     /// The fabric that is followed: that of the first record.
     pub fn fabric(&self) -> Option<&Name> {
         self.fabric.as_ref().map(|fabric| &fabric.name)
@@ -55,7 +109,7 @@ impl Review {
     }
 
     /// Takes a record that only repeats what held earlier, and so is no sign of life.
-    pub fn recall(&mut self, record: &Record) {
+    fn recall(&mut self, record: &Record) {
         let at = record.at;
         let fabric = self.fabric.get_or_insert_with(|| Fabric::new(record.origin.fabric.clone(), Vec::new()));
         if fabric.name != record.origin.fabric {
@@ -103,15 +157,20 @@ impl Review {
         })
     }
 
-    /// Ends the replay of `input`, given each incident's final state and the engine's last view of the links.
-    pub fn finish(
+    /// Ends the review of what `player` played, given each incident's final state.
+    pub fn finish(self, player: &Player, incidents: Vec<Incident>) -> Reviewed {
+        let engine = self.fabric().and_then(|fabric| player.engine(fabric));
+        let links = engine.map(|engine| engine.links()).unwrap_or_default();
+        self.conclude(player.contents.span.unwrap_or_default(), incidents, links)
+    }
+
+    /// The same, given the span that was played and the engine's last view of the links.
+    pub fn conclude(
         self,
-        input: String,
         (from, to): (Time, Time),
         incidents: Vec<Incident>,
         last_links: Arc<[LinkView]>,
-        history: Option<Arc<dyn History>>,
-    ) -> Console {
+    ) -> Reviewed {
         let fabric = self.fabric.unwrap_or_else(|| Fabric::new("default".into(), Vec::new()));
         let (own, others): (Vec<_>, Vec<_>) =
             incidents.into_iter().partition(|one| one.fabric == fabric.name);
@@ -133,10 +192,10 @@ impl Review {
             last_links.iter().filter(|link| !ends(link).iter().any(|end| known.contains(end))).cloned(),
         );
         let targets = self.targets.into_values().collect();
-        let past = Some(Past { input, from, to, moment, links: links.into(), targets });
-        Console {
-            past,
-            ..Console::live(Arc::new(fabric), Duty::Standalone, Arc::new(self.coverage), history)
+        Reviewed {
+            fabric,
+            coverage: self.coverage,
+            past: Past { from, to, moment, links: links.into(), targets },
         }
     }
 }

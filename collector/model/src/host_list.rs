@@ -13,13 +13,18 @@ const LONGEST_NAME: usize = 255;
 #[serde(try_from = "String")]
 pub struct HostList {
     text: String,
-    pub(crate) names: Vec<String>,
+    names: Vec<String>,
 }
 
 impl HostList {
     /// The list as it was written.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Each host once, in the order of the list.
+    pub fn names(&self) -> &[String] {
+        &self.names
     }
 }
 

@@ -8,15 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use fabricscope_model::{Input, Origin, Protocol, Quality, Record, Time};
-use fabricscope_sources::profile::Profiles;
-use fabricscope_sources::scrape::StoredPages;
-use fabricscope_sources::{Failure, Secret, TlsOptions};
+use fabricscope_model::{Input, Origin, Protocol, Quality, Record, Time, printable};
 use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
-const TOKEN_VARIABLE: &str = "FABRICSCOPE_PROMETHEUS_TOKEN";
+use super::stored::StoredPages;
+use crate::profile::Profiles;
+use crate::{Failure, Secret, TlsOptions};
+
+/// The environment variable that holds the server's token or password.
+pub const TOKEN_VARIABLE: &str = "FABRICSCOPE_PROMETHEUS_TOKEN";
 const TIMEOUT: Duration = Duration::from_secs(150);
 const MILLISECOND: Duration = Duration::from_millis(1);
 /// Each query's length adapts to the answers, which keeps them near this many points.
@@ -78,7 +80,7 @@ impl Series {
 }
 
 /// A server's query API.
-pub(super) struct Server {
+pub struct Server {
     client: Client,
     /// With no user name and no query, so it can be printed.
     url: Url,
@@ -90,7 +92,7 @@ pub(super) struct Server {
 
 impl Server {
     /// The address's query, as `?job=pod1`, gives labels that the series must have.
-    pub(super) fn new(address: &str, profiles: Arc<Profiles>) -> Result<Self> {
+    pub fn new(address: &str, token: Option<Secret>, profiles: Arc<Profiles>) -> Result<Self> {
         let mut url = Url::parse(address).context("the Prometheus address is malformed")?;
         ensure!(
             url.password().is_none(),
@@ -107,7 +109,6 @@ impl Server {
         let client =
             Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
         let client = client.tls_backend_preconfigured(TlsOptions::default().client_config()?).build()?;
-        let token = crate::config::secret(None, TOKEN_VARIABLE).map_err(anyhow::Error::msg)?;
         Ok(Self { client, url, user, token, selector, profiles })
     }
 
@@ -128,11 +129,9 @@ impl Server {
                 bail!("HTTP {status}; check {TOKEN_VARIABLE}")
             }
             (StatusCode::UNPROCESSABLE_ENTITY, _) if length > SHORTEST_QUERY => Ok(None),
-            (_, Ok(Answer { error: Some(error), .. })) => bail!("{}", crate::render::plain(&error)),
+            (_, Ok(Answer { error: Some(error), .. })) => bail!("{}", printable(&error)),
             (_, Ok(Answer { data: Some(matrix), warnings, .. })) => {
-                warnings
-                    .iter()
-                    .for_each(|warning| tracing::warn!("Prometheus: {}", crate::render::plain(warning)));
+                warnings.iter().for_each(|warning| tracing::warn!("Prometheus: {}", printable(warning)));
                 Ok(Some(matrix.result))
             }
             (_, Err(error)) if error.is_io() => Err(error.into()),
@@ -143,12 +142,7 @@ impl Server {
     }
 
     /// One batch for each device and scrape from `from` to `to`, and a tick after each.
-    pub(super) fn records(
-        self,
-        fabric: &str,
-        from: Time,
-        to: Time,
-    ) -> impl Iterator<Item = Result<Record>> + use<> {
+    pub fn records(self, fabric: &str, from: Time, to: Time) -> impl Iterator<Item = Result<Record>> + use<> {
         Scrapes {
             server: self,
             origin: Arc::new(Origin { fabric: fabric.into(), collector: "prometheus".into(), epoch: from }),
@@ -218,7 +212,7 @@ impl Scrapes {
         };
         let mut batches = pages.read(page, at).unwrap_or_else(|failure| {
             if !std::mem::replace(failed, true) {
-                tracing::warn!("{}: its scrape of {at} is left out: {failure}", crate::render::plain(name));
+                tracing::warn!("{}: its scrape of {at} is left out: {failure}", printable(name));
             }
             Vec::new()
         });

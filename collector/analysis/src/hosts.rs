@@ -1,23 +1,19 @@
 //! "Is it the network?", for a list of hosts and a window of time.
 
-mod list;
-
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    Incident, Kind, Name, PortRef, Signal, Time, VICTIMS_LISTED, natural_order, port_key, short_host_name,
+    HostList, Incident, Kind, Name, PortRef, Severity, Signal, Time, VICTIMS_LISTED, host_key, natural_order,
+    port_key,
 };
-pub use list::HostList;
+use fabricscope_pipeline::{Fabric, LinkView};
 use serde::{Deserialize, Serialize};
 
-use crate::Console;
-use crate::draw::text;
-use crate::scene::Scene;
+use crate::replay::Reviewed;
+use crate::{Coverage, ranked};
 
-/// How far back a running collector looks when no start is given.
-const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
 /// Without one of these, the commonest faults of a lossless fabric leave no trace.
 const BACK_PRESSURE: [Signal; 7] = [
     Signal::PfcRxFrames,
@@ -86,48 +82,55 @@ pub struct Unseen {
 /// The ports that face each device, by the device's name as a scheduler may spell it.
 type Cabling = HashMap<String, (Name, Vec<PortRef>)>;
 
-fn host_key(name: &str) -> String {
-    short_host_name(name).to_lowercase()
+/// What is known of a fabric, live or replayed.
+pub struct Observed<'a> {
+    /// Its incidents and latest values.
+    pub fabric: &'a Fabric,
+    /// Its links.
+    pub links: &'a [LinkView],
+    /// When each device was heard.
+    pub coverage: &'a Coverage,
+    /// The clock, or the end of the replay.
+    pub now: Time,
+    /// Whether a collector is running on it.
+    pub live: bool,
+    /// Why this collector gives no verdict on the fabric, if another does.
+    pub abstention: Option<&'a str>,
 }
 
-impl Console {
-    /// Judges the window. It ends now by default, and starts an hour before its end or when observation began.
+impl Reviewed {
+    /// Judges a window, which by default is all that was replayed.
     pub fn verdict(
         &self,
         hosts: &HostList,
         from: Option<Time>,
         to: Option<Time>,
     ) -> Result<HostVerdict, String> {
-        let scene = Scene::new(self, false);
-        let to = match &self.past {
-            Some(past) => to.unwrap_or(past.to.max(from.unwrap_or_default())),
-            None => to.unwrap_or(scene.now).min(scene.now),
-        };
-        let from = from.unwrap_or_else(|| match &self.past {
-            Some(past) if past.from == Time::default() => to,
-            Some(past) => past.from.min(to),
-            None => (to - DEFAULT_WINDOW).max(self.fabric.clock.started_at().min(to)),
-        });
+        let Self { fabric, coverage, past } = self;
+        let observed =
+            Observed { fabric, links: &past.links, coverage, now: past.to, live: false, abstention: None };
+        observed.verdict(hosts, past.window(from, to))
+    }
+}
+
+impl Observed<'_> {
+    /// Judges a window. It is an error if that ends before it starts.
+    pub fn verdict(&self, hosts: &HostList, (from, to): (Time, Time)) -> Result<HostVerdict, String> {
         if from > to {
             return Err(format!("from: {from} is after the end of the window, {to}"));
         }
-
-        if let Some(why) = self.abstention() {
+        if let Some(why) = self.abstention {
             let unobserved =
-                hosts.names.iter().map(|host| Unseen { host: host.clone(), text: why.into() }).collect();
+                hosts.names().iter().map(|host| Unseen { host: host.clone(), text: why.into() }).collect();
             let (touched, incidents) = Default::default();
             return Ok(HostVerdict { answer: Answer::CannotTell, from, to, touched, incidents, unobserved });
         }
 
-        let mut cabling = Cabling::new();
-        for (port, peer) in scene.ports() {
-            let host =
-                cabling.entry(host_key(&port.device)).or_insert_with(|| (port.device.clone(), Vec::new()));
-            host.1.extend(peer.map(crate::scene::port_ref));
-        }
+        let cabling = cabling(self.links);
         let (mut touched, mut incidents, mut too_wide) = (Vec::new(), Vec::new(), None);
-        for incident in scene.loud() {
-            let during = incident.started_at <= to && incident.ended_at.unwrap_or(scene.now) >= from;
+        let all = ranked(self.fabric.incidents(), self.live);
+        for incident in all.iter().filter(|incident| incident.severity > Severity::Info) {
+            let during = incident.started_at <= to && incident.ended_at.unwrap_or(self.now) >= from;
             if during && incident.kind != Kind::TelemetryLost {
                 let found = touched_by(incident, hosts, &cabling);
                 incidents.extend((!found.is_empty()).then(|| incident.clone()));
@@ -145,7 +148,7 @@ impl Console {
                 .map(|one| one.host.clone())
                 .chain(unobserved.iter().map(|one| one.host.clone()))
                 .collect();
-            let rest = hosts.names.iter().filter(|host| !settled.contains(*host));
+            let rest = hosts.names().iter().filter(|host| !settled.contains(*host));
             unobserved.extend(rest.map(|host| Unseen { host: host.clone(), text: text.clone() }));
         }
         let answer = match (touched.is_empty(), unobserved.is_empty()) {
@@ -164,7 +167,7 @@ impl Console {
         let mut blindness = |device: &Name| {
             let judge = || match self.coverage.first_gap(device, from, to) {
                 Some((start, end)) => {
-                    Some(format!("no data from {} to {} UTC", text::date_time(start), text::date_time(end)))
+                    Some(format!("no data from {} to {} UTC", date_time(start), date_time(end)))
                 }
                 None => (devices.get(device))
                     .filter(|device| {
@@ -192,11 +195,29 @@ impl Console {
             })
         };
         hosts
-            .names
+            .names()
             .iter()
             .filter_map(|host| Some(Unseen { text: missing(host)?, host: host.clone() }))
             .collect()
     }
+}
+
+fn cabling(links: &[LinkView]) -> Cabling {
+    let mut cabling = Cabling::new();
+    for LinkView { end, peer } in links {
+        let back = peer.as_ref().map(|peer| (peer, Some(end)));
+        for (port, peer) in std::iter::once((end, peer.as_ref())).chain(back) {
+            let host =
+                cabling.entry(host_key(&port.device)).or_insert_with(|| (port.device.clone(), Vec::new()));
+            host.1.extend(peer.map(|peer| PortRef::new(peer.device.clone(), peer.port.clone())));
+        }
+    }
+    cabling
+}
+
+/// As `2026-09-21 14:13:20`.
+fn date_time(time: Time) -> String {
+    time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
 }
 
 fn touched_by(incident: &Incident, hosts: &HostList, cabling: &Cabling) -> Vec<Touched> {
@@ -219,47 +240,5 @@ fn touched_by(incident: &Incident, hosts: &HostList, cabling: &Cabling) -> Vec<T
     let touch = |host: &String| {
         Some(Touched { part: part(host)?, host: host.clone(), incident: incident.id.clone() })
     };
-    hosts.names.iter().filter_map(touch).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fixture::{Tape, storm};
-
-    fn ask(hosts: &str, from: u64, to: u64) -> HostVerdict {
-        storm("gpu1").verdict(&hosts.parse().unwrap(), Some(Tape::time(from)), Some(Tape::time(to))).unwrap()
-    }
-
-    #[test]
-    fn the_root_and_its_victims_are_told_apart() {
-        let verdict = ask("GPU1.example.net,gpu[2-3]", 0, 100);
-        let parts: Vec<_> = verdict.touched.iter().map(|touch| (&*touch.host, touch.part)).collect();
-        assert_eq!(parts, [("GPU1.example.net", Part::Root), ("gpu2", Part::Victim)]);
-        assert_eq!((verdict.answer, verdict.incidents.len()), (Answer::Yes, 1));
-    }
-
-    #[test]
-    fn a_host_seen_only_from_its_switch_is_cleared_outside_the_storm() {
-        assert_eq!(ask("gpu[1-3]", 0, 30).answer, Answer::No);
-        assert_eq!(ask("gpu3", 0, 100).answer, Answer::No);
-    }
-
-    #[test]
-    fn a_host_missing_from_a_list_that_was_cut_short_is_not_cleared() {
-        let console = storm("gpu1");
-        let mut wide = Incident::clone(&console.fabric.incidents()[0]);
-        wide.affected.resize(VICTIMS_LISTED, wide.affected[0].clone());
-        console.fabric.publish(wide);
-        assert_eq!(console.verdict(&"gpu3".parse().unwrap(), None, None).unwrap().answer, Answer::CannotTell);
-    }
-
-    #[test]
-    fn an_unknown_host_or_an_unwatched_time_cannot_be_cleared() {
-        let unknown = ask("gpu3,gpu9", 0, 100);
-        assert_eq!((unknown.answer, &*unknown.unobserved[0].host), (Answer::CannotTell, "gpu9"));
-        let late = ask("gpu3", 90, 500);
-        assert_eq!(late.answer, Answer::CannotTell);
-        assert!(late.unobserved[0].text.contains("leaf1 gave no data from"), "{:?}", late.unobserved);
-    }
+    hosts.names().iter().filter_map(touch).collect()
 }

@@ -3,25 +3,26 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+use fabricscope_analysis::input::Progress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const QUIET_AT_FIRST: Duration = Duration::from_secs(1);
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
-pub(super) struct Progress {
+struct Indicator {
     task: &'static str,
     started: Instant,
     logged: Instant,
     bar: Option<ProgressBar>,
 }
 
-impl Progress {
-    pub(super) fn new(task: &'static str) -> Self {
-        Self { task, started: Instant::now(), logged: Instant::now(), bar: None }
-    }
+/// Starts to show the progress of `task`.
+pub fn start(task: &'static str) -> Box<dyn Progress> {
+    Box::new(Indicator { task, started: Instant::now(), logged: Instant::now(), bar: None })
+}
 
-    /// `share` is from 0 to 1, where the whole is known; `reached` says how far the work has come.
-    pub(super) fn show(&mut self, share: Option<f64>, reached: impl FnOnce() -> String) {
+impl Progress for Indicator {
+    fn show(&mut self, share: Option<f64>, reached: &dyn Fn() -> String) {
         if self.bar.is_none() && self.started.elapsed() >= QUIET_AT_FIRST && std::io::stderr().is_terminal() {
             let template =
                 if share.is_some() { "{prefix} {bar:30} {percent}% {msg}" } else { "{prefix} {msg}" };

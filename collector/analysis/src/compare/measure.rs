@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{Batch, LayoutMap, PortRef, Quality, Sample, Signal, Time};
+use fabricscope_model::{Batch, LayoutMap, PortFilter, PortRef, Quality, Sample, Signal, Time};
 use hashbrown::HashMap;
-
-use crate::commands::export::filter::PortFlags;
 
 /// The groups of counters that are compared as rates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -195,9 +193,9 @@ pub(super) struct Ports {
 
 impl Ports {
     /// Batches that are not `inside` the window give only the gauges that hold when it begins.
-    pub(super) fn add(&mut self, at: Time, batch: &Batch, inside: bool, flags: &PortFlags) {
+    pub(super) fn add(&mut self, at: Time, batch: &Batch, inside: bool, chosen: &PortFilter) {
         let positions = self.of_series.resolve(&batch.layout, |series| {
-            flags.choose(&batch.device, Some(series.port)).then(|| {
+            chosen.chooses(&batch.device, Some(series.port)).then(|| {
                 *self.positions.entry(PortRef::new(batch.device.clone(), series.port.clone())).or_insert_with(
                     || {
                         self.ports.push(Port::default());
@@ -255,7 +253,7 @@ mod tests {
         for (second, drops) in [(0, 100), (10, 130), (20, 5), (30, 15)] {
             writer.sample("Et1", Signal::TxDiscards, None, Value::counter(drops));
             writer.sample("Et1", Signal::QueueDrops, Some(3), Value::counter(drops));
-            ports.add(Time::from_secs(second), &writer.take(None), true, &PortFlags::default());
+            ports.add(Time::from_secs(second), &writer.take(None), true, &PortFilter::default());
         }
         let port = ports.into_seen().into_values().next().unwrap();
         let drops = port.growth(Rate::Drops).unwrap();

@@ -13,9 +13,9 @@ const ONE_READING: Duration = Duration::from_millis(200);
 const SLACK: Duration = Duration::from_secs(5);
 /// The pace assumed until a device has been read twice.
 const FIRST_PACE: Duration = Duration::from_secs(60);
-const GAPS_KEPT: usize = 9;
+const MOST_GAPS: usize = 9;
 /// Older spans are forgotten, and so count as unobserved.
-const SPANS_KEPT: usize = 64;
+const MOST_SPANS: usize = 64;
 
 /// The spans of time in which each device reported. As an [`Outlet`] it follows a live pipeline.
 #[derive(Debug, Default)]
@@ -44,10 +44,10 @@ impl Heard {
         let unbroken = gap.is_some_and(|gap| gap <= SLACK || gap <= self.patience());
         match self.spans.back_mut() {
             Some(span) if unbroken => span.1 = span.1.max(at),
-            _ => keep(&mut self.spans, (at, at), SPANS_KEPT),
+            _ => keep(&mut self.spans, (at, at), MOST_SPANS),
         }
         if let Some(gap) = gap.filter(|gap| *gap > ONE_READING) {
-            keep(&mut self.gaps, gap, GAPS_KEPT);
+            keep(&mut self.gaps, gap, MOST_GAPS);
         }
     }
 }
@@ -61,7 +61,7 @@ fn keep<T>(latest: &mut VecDeque<T>, item: T, most: usize) {
 
 impl Coverage {
     /// The spans in which `device` reported, oldest first.
-    pub(crate) fn spans(&self, device: &str) -> Vec<(Time, Time)> {
+    pub fn spans(&self, device: &str) -> Vec<(Time, Time)> {
         self.0.lock().get(device).map(|heard| heard.spans.clone().into()).unwrap_or_default()
     }
 

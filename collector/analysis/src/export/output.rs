@@ -18,8 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(86_400);
 /// How many samples may wait in the recorder's queue.
 const SAMPLES_A_FLUSH: usize = 1 << 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Format {
+/// What an export is written as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
     /// The counter file.
     Csv,
     /// One file that DuckDB and pandas read, and that replays on any machine.
@@ -32,7 +33,7 @@ pub(super) enum Format {
 
 impl Format {
     /// The format that a file's name suggests.
-    pub(super) fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
             "csv" => Some(Self::Csv),

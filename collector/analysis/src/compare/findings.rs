@@ -1,11 +1,12 @@
 //! Sets two measured windows against each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use fabricscope_model::{FactKey, Incident, Name, PortRef, Severity, Signal, Time};
-use serde::Serialize;
+use fabricscope_model::{FactKey, Name, PortRef, Severity, Signal};
 
 use super::measure::{Growth, Histogram, Port, Rate};
+use super::result::{FactChange, Findings, Judgement, Overview, Pair, PortChange};
+use super::side::{Facts, Side};
 
 const RATES: [(Rate, &str); 8] = [
     (Rate::Errors, "errors_per_second"),
@@ -22,75 +23,6 @@ const STRAY_DROPS: f64 = 10.0;
 /// Healthy bursts move a port's paused time by less than this.
 const PAUSED_STEP: f64 = 0.2;
 const LIGHT_STEP_DB: f64 = 3.0;
-
-pub(super) type Facts = BTreeMap<(Name, Option<Name>, FactKey, Option<u8>), Name>;
-
-/// One side of the comparison.
-pub(super) struct Side {
-    pub(super) span: (Time, Time),
-    pub(super) ports: BTreeMap<PortRef, Port>,
-    /// As they stood at the window's end.
-    pub(super) facts: Facts,
-    pub(super) incidents: Vec<Incident>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Overview {
-    pub(super) from: Time,
-    pub(super) to: Time,
-    pub(super) ports: usize,
-    /// Those of severity warning or critical.
-    pub(super) incidents: Vec<Incident>,
-}
-
-/// A number on both sides; `None` where it is not known.
-#[derive(Serialize)]
-pub(super) struct Pair {
-    pub(super) measure: String,
-    pub(super) before: Option<f64>,
-    pub(super) after: Option<f64>,
-}
-
-#[derive(Serialize)]
-pub(super) struct PortChange {
-    #[serde(flatten)]
-    pub(super) port: PortRef,
-    #[serde(flatten)]
-    pub(super) pair: Pair,
-}
-
-#[derive(Serialize)]
-pub(super) struct FactChange {
-    pub(super) device: Name,
-    pub(super) port: Option<Name>,
-    pub(super) fact: FactKey,
-    pub(super) index: Option<u8>,
-    pub(super) before: Option<Name>,
-    pub(super) after: Option<Name>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Judgement {
-    Pass,
-    Fail,
-    CannotTell,
-}
-
-/// The whole result. Its JSON form is published.
-#[derive(Serialize)]
-pub(super) struct Findings {
-    pub(super) verdict: Judgement,
-    pub(super) before: Overview,
-    pub(super) after: Overview,
-    /// Over the ports that both sides have.
-    pub(super) measures: Vec<Pair>,
-    pub(super) worse: Vec<PortChange>,
-    pub(super) better: Vec<PortChange>,
-    pub(super) facts: Vec<FactChange>,
-    /// Ports that were measured before and could not be after.
-    pub(super) unobserved: Vec<PortRef>,
-}
 
 fn per_second(growth: Growth) -> f64 {
     growth.amount / growth.seconds
@@ -177,7 +109,8 @@ fn fact_changes(before: &Facts, after: &Facts) -> Vec<FactChange> {
     changed.map(change).collect()
 }
 
-pub(super) fn compare(before: &Side, after: &Side) -> Findings {
+/// What is worse, what is better and what has changed.
+pub fn compare(before: &Side, after: &Side) -> Findings {
     let common: Vec<_> =
         before.ports.iter().filter_map(|(name, port)| Some((name, [port, after.ports.get(name)?]))).collect();
     let (mut worse, mut better) = (Vec::new(), Vec::new());

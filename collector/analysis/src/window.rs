@@ -8,6 +8,11 @@ use fabricscope_model::{Incident, Time, parse_duration};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
+/// An incident's own window starts this long before its first sign, and ends no sooner than this after its last.
+pub const INCIDENT_MARGIN: Duration = Duration::from_secs(120);
+/// The longest that an incident is followed after its last sign, waiting for it to be resolved.
+const LONGEST_HOLD: Duration = Duration::from_secs(3600);
+
 /// A time whose meaning may still depend on the clock, the zone or the input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum When {
@@ -57,6 +62,25 @@ impl FromStr for When {
                 "write -2h, 14:13, \"2026-09-21 14:13\" (both local), 2026-09-21T14:13:52Z or Unix seconds"
                     .to_owned()
             })
+    }
+}
+
+/// A window as it was asked for.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Bounds {
+    /// The start, if one was given.
+    pub from: Option<When>,
+    /// The end, if one was given.
+    pub to: Option<When>,
+}
+
+impl Bounds {
+    /// The same bounds, with each one that was not given set around `incident`.
+    pub fn around(self, incident: Option<&Incident>) -> Self {
+        incident.map_or(self, |incident| Self {
+            from: self.from.or(Some(When::Exact(incident.started_at - INCIDENT_MARGIN))),
+            to: self.to.or(incident.ended_at.map(|end| When::Exact(end + LONGEST_HOLD))),
+        })
     }
 }
 

@@ -1,0 +1,58 @@
+//! Reads one side of a comparison from its input.
+
+use std::collections::BTreeMap;
+
+use fabricscope_model::{FactKey, Incident, Input, Name, PortFilter, PortRef, Time};
+use fabricscope_recording::Entry;
+
+use super::measure::{Port, Ports};
+use crate::Error;
+use crate::input::Opened;
+use crate::replay::Player;
+use crate::window::Window;
+
+pub(super) type Facts = BTreeMap<(Name, Option<Name>, FactKey, Option<u8>), Name>;
+
+/// One side of the comparison.
+pub struct Side {
+    pub(super) span: (Time, Time),
+    pub(super) ports: BTreeMap<PortRef, Port>,
+    /// As they stood at the window's end.
+    pub(super) facts: Facts,
+    pub(super) incidents: Vec<Incident>,
+}
+
+impl Side {
+    /// Measures the `chosen` ports in a window; `None` if that holds no records.
+    pub fn measure(opened: Opened, window: Window, chosen: &PortFilter) -> Result<Option<Self>, Error> {
+        let (mut player, mut reading) = (Player::new(window, None), opened.read(window, true)?);
+        let (mut ports, mut facts) = (Ports::default(), Facts::new());
+        while let Some(entry) = reading.next_entry()? {
+            player.play(&entry);
+            let (Entry::Standing(record) | Entry::Record(record)) = &entry else { continue };
+            let Input::Batch(batch) = &record.input else { continue };
+            ports.add(
+                record.at,
+                batch,
+                matches!(entry, Entry::Record(_)) && window.has_begun(record.at),
+                chosen,
+            );
+            for fact in batch.facts.iter().filter(|fact| chosen.chooses(&batch.device, fact.port.as_deref()))
+            {
+                let key = (batch.device.clone(), fact.port.clone(), fact.key, fact.index);
+                if fact.value.is_empty() {
+                    facts.remove(&key);
+                } else {
+                    facts.insert(key, fact.value.clone());
+                }
+            }
+        }
+        let Some(span) = player.contents.span else { return Ok(None) };
+        let concerns_chosen = |Incident { root, .. }: &Incident| {
+            chosen.chooses(&root.device, root.port.as_deref())
+                || root.peer.as_ref().is_some_and(|peer| chosen.chooses(&peer.device, Some(&peer.port)))
+        };
+        let incidents = player.finish().into_iter().filter(concerns_chosen).collect();
+        Ok(Some(Self { span, ports: ports.into_seen(), facts, incidents }))
+    }
+}

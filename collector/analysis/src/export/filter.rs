@@ -1,0 +1,46 @@
+//! Chooses series by device, port and signal.
+
+use anyhow::{Context, Result};
+use fabricscope_model::{Input, LayoutMap, PortFilter, Record, Signal, matches_any_glob, matches_glob};
+
+/// The series to export.
+pub struct Filter {
+    ports: PortFilter,
+    signals: Vec<String>,
+    chosen: LayoutMap<bool>,
+}
+
+impl Filter {
+    /// `signals` are patterns too. It is an error if one fits no signal.
+    pub fn new(ports: PortFilter, signals: Vec<String>) -> Result<Self> {
+        for pattern in &signals {
+            if !Signal::ALL.iter().any(|signal| matches_glob(pattern.trim(), signal.name())) {
+                pattern.parse::<Signal>().context("--signal")?;
+            }
+        }
+        Ok(Self { ports, signals, chosen: LayoutMap::default() })
+    }
+
+    pub(super) fn keeps_all(&self) -> bool {
+        self.ports.chooses_all() && self.signals.is_empty()
+    }
+
+    /// Strips the record to what is chosen, and says whether it is still wanted.
+    pub(super) fn narrow(&mut self, record: &mut Record) -> bool {
+        match &mut record.input {
+            _ if self.keeps_all() => true,
+            Input::Batch(batch) if self.ports.chooses(&batch.device, None) => {
+                let chosen = self.chosen.resolve(&batch.layout, |series| {
+                    matches_any_glob(&self.ports.ports, series.port)
+                        && matches_any_glob(&self.signals, series.signal.name())
+                });
+                batch.samples.retain(|sample| chosen[sample.series.position()]);
+                batch.facts.retain(|fact| self.ports.chooses(&batch.device, fact.port.as_deref()));
+                true
+            }
+            Input::Batch(_) => false,
+            Input::Reach(reach) => self.ports.chooses(&reach.device, None),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Past records, from a recording, a counter file, a topic or a metrics server, behind one interface.
+
+mod opened;
+mod progress;
+mod reading;
+
+pub use opened::{Opened, Options};
+pub use progress::Progress;
+pub use reading::{Reading, Records};

@@ -1,0 +1,114 @@
+//! Runs the engine over an input's entries, and keeps each incident's last state.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use fabricscope_engine::Engine;
+use fabricscope_model::{Incident, Input, Name, Protocol, Record, State};
+use fabricscope_pipeline::{Played, Replayer};
+use fabricscope_recording::Entry;
+
+use super::contents::Contents;
+use crate::window::{INCIDENT_MARGIN, Window};
+
+/// Plays entries, and reports on one window of them.
+#[derive(Default)]
+pub struct Player {
+    window: Window,
+    replayer: Replayer,
+    incidents: BTreeMap<String, Incident>,
+    /// The samples come from a file, whose end is the only sign that no more will come.
+    from_file: bool,
+    /// What has been played of the window so far.
+    pub contents: Contents,
+}
+
+impl Player {
+    /// A player that reports on `window`. `rules` stand in place of those that the input holds.
+    pub fn new(window: Window, rules: Option<Arc<str>>) -> Self {
+        Self { window, replayer: Replayer::new(rules), ..Self::default() }
+    }
+
+    /// Takes one entry, and returns the incidents that it changed.
+    pub fn play(&mut self, entry: &Entry) -> Vec<Incident> {
+        if let Entry::Standing(record) | Entry::Record(record) = entry {
+            self.contents.learn(record);
+        }
+        match entry {
+            Entry::Record(record) => self.count(record),
+            Entry::Loss(_) => self.contents.losses += 1,
+            Entry::Checkpoint(_) | Entry::Standing(_) => {}
+        }
+        let Played { inherited, changes } = self.replayer.play(entry);
+        self.remember(inherited.into_iter().chain(changes.iter().cloned()));
+        changes
+    }
+
+    fn remember(&mut self, incidents: impl IntoIterator<Item = Incident>) {
+        self.incidents.extend(incidents.into_iter().map(|incident| (incident.id.clone(), incident)));
+    }
+
+    fn count(&mut self, record: &Record) {
+        let contents = &mut self.contents;
+        if !self.window.has_begun(record.at) {
+            return;
+        }
+        let (first, last) = contents.span.unwrap_or((record.at, record.at));
+        contents.span = Some((first.min(record.at), last.max(record.at)));
+        if let Input::Batch(batch) = &record.input {
+            self.from_file = batch.protocol == Protocol::File;
+            contents.samples += batch.samples.len() as u64;
+            contents.devices.get_or_insert_with(&batch.device, Name::clone);
+        }
+    }
+
+    /// A fabric's engine after the entries so far.
+    pub fn engine(&self, fabric: &str) -> Option<&Engine> {
+        self.replayer.engine(fabric)
+    }
+
+    /// Whether the incident is resolved, and the minutes after it have been played.
+    pub fn is_past(&self, id: &str) -> bool {
+        let end = self
+            .incidents
+            .get(id)
+            .filter(|incident| incident.state == State::Resolved)
+            .and_then(|incident| incident.ended_at);
+        end.zip(self.contents.span).is_some_and(|(end, (_, now))| now > end + INCIDENT_MARGIN)
+    }
+
+    /// The last state of each incident that touches the window, in order of detection.
+    pub fn finish(&mut self) -> Vec<Incident> {
+        // A collector never judges its last samples early, so a replay of its records must not either.
+        if self.from_file {
+            let changes = self.replayer.finish();
+            self.remember(changes);
+        }
+        let played = Window { from: self.contents.span.map(|span| span.0), to: self.window.to };
+        let mut incidents: Vec<Incident> =
+            self.incidents.values().filter(|incident| played.touches(incident)).cloned().collect();
+        incidents.sort_by_key(|incident| incident.detected_at);
+        incidents
+    }
+}
+
+/// The incident with this id, or the only one whose id starts so.
+pub fn find<'a>(incidents: &'a [Incident], id: &str) -> Result<&'a Incident> {
+    let matches: Vec<&Incident> = incidents.iter().filter(|incident| incident.id.starts_with(id)).collect();
+    if let Some(exact) = matches.iter().find(|incident| incident.id == id) {
+        return Ok(exact);
+    }
+    if let [first, second, ..] = matches[..] {
+        bail!(
+            "the ids of {} incidents start with {id:?}, among them {} and {}",
+            matches.len(),
+            first.id,
+            second.id
+        );
+    }
+    matches
+        .first()
+        .copied()
+        .ok_or_else(|| anyhow!("the input has no incident {id:?}; replay with no --incident lists them"))
+}

@@ -1,0 +1,115 @@
+//! The flags of the commands that read past counters, and the wiring of each kind of INPUT.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use fabricscope_analysis::input::{Opened, Options, Records};
+use fabricscope_analysis::window::{Bounds, When};
+use fabricscope_model::PortFilter;
+use fabricscope_recording::cabling;
+use fabricscope_sources::scrape::prometheus::{Server, TOKEN_VARIABLE};
+
+use crate::config::{Config, RunFlags, secret};
+use crate::outcome::{BadInput, Error};
+use crate::progress;
+
+/// The flags of every command that reads past counters.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct InputFlags {
+    /// The cabling plan, as CSV, in place of any that the input holds.
+    #[arg(long, value_name = "FILE")]
+    pub links: Option<PathBuf>,
+    /// The fabric to take from a Kafka topic; for a counter file or Prometheus, its name [default: default].
+    #[arg(long, value_name = "NAME")]
+    pub fabric: Option<String>,
+    /// A collector's configuration, for its Kafka settings and its profiles.
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+/// Which part of an input to read.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct WindowFlags {
+    /// The window's start: -2h, 14:13, "2026-09-21 14:13" (both local), RFC 3339 or Unix seconds.
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub from: Option<When>,
+    /// The window's end: the same forms, or +5m after the start.
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub to: Option<When>,
+}
+
+impl WindowFlags {
+    /// What the flags ask for.
+    pub fn bounds(&self) -> Bounds {
+        Bounds { from: self.from, to: self.to }
+    }
+}
+
+/// The flags that narrow a command to some ports.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct PortFlags {
+    /// Only these devices: names with commas between them, in which * stands for any text.
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    device: Vec<String>,
+    /// Only these ports, written the same way.
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    port: Vec<String>,
+}
+
+impl PortFlags {
+    /// What the flags ask for.
+    pub fn filter(&self) -> PortFilter {
+        PortFilter { devices: self.device.clone(), ports: self.port.clone() }
+    }
+}
+
+/// Opens a recording, a counter file, a Kafka topic or a Prometheus server.
+pub fn open(input: &str, flags: &InputFlags) -> Result<Opened, Error> {
+    let cabling = flags.links.as_deref().map(cabling::read).transpose().bad_input()?.map(Arc::from);
+    let options = Options { fabric: flags.fabric.clone(), cabling, progress: progress::start };
+    match input.split_once("://") {
+        Some(("kafka", address)) => Ok(Opened::topic(input, topic(address, flags)?, options)),
+        Some(("http" | "https", _)) => {
+            let profiles = configuration(flags, RunFlags::default())?.profiles;
+            let token = secret(None, TOKEN_VARIABLE).map_err(anyhow::Error::msg).bad_input()?;
+            let server = Server::new(input, token, profiles).bad_input()?;
+            Ok(Opened::server(input, |fabric, from, to| Box::new(server.records(fabric, from, to)), options))
+        }
+        Some((scheme, _)) if !Path::new(input).exists() => {
+            let forms =
+                "a data folder, a file, kafka://BROKERS/TOPIC or a Prometheus server's http(s) address";
+            Err(anyhow!("{scheme}:// cannot be replayed; give {forms}")).bad_input()
+        }
+        _ => Opened::file(input, options),
+    }
+}
+
+fn configuration(flags: &InputFlags, mut run: RunFlags) -> Result<Config, Error> {
+    run.target.config.clone_from(&flags.config);
+    Config::load(&run, &[]).bad_input()
+}
+
+#[cfg(feature = "kafka")]
+fn topic(address: &str, flags: &InputFlags) -> Result<Records, Error> {
+    use anyhow::Context;
+
+    let (brokers, topic) = address.split_once('/').unwrap_or((address, ""));
+    if brokers.contains('@') {
+        return Err(anyhow!("Kafka's credentials go in the [kafka] table of --config, not in the address"))
+            .bad_input();
+    }
+    let mut run = RunFlags::default();
+    run.kafka = Some(brokers.to_owned()).filter(|brokers| !brokers.is_empty());
+    let mut options =
+        configuration(flags, run)?.kafka.context("name the brokers: kafka://BROKERS/TOPIC").bad_input()?;
+    if !topic.is_empty() {
+        topic.clone_into(&mut options.samples_topic);
+    }
+    Ok(Box::new(fabricscope_outputs::kafka::read_topic(&options)?.map(|record| Ok(record?))))
+}
+
+#[cfg(not(feature = "kafka"))]
+fn topic(_: &str, _: &InputFlags) -> Result<Records, Error> {
+    Err(anyhow!("this fabricscope was built without Kafka")).bad_input()
+}
