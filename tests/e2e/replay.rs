@@ -146,6 +146,26 @@ fn compare_passes_fails_or_cannot_tell() {
 }
 
 #[test]
+fn compare_is_not_fooled_by_a_false_zero_but_sees_real_errors_beside_it() {
+    let scratch = Scratch::new();
+    let write = |name: &str, errors: &dyn Fn(u64) -> u64| {
+        let row = |second| format!("{},leaf1,Et1,crc_errors,,{}\n", START + second, errors(second));
+        let rows: String = (0..120).map(row).collect();
+        scratch.write(name, &format!("time,device,port,signal,index,value\n{rows}"));
+    };
+    write("before.csv", &|_| 500_000);
+    write("zero.csv", &|second| if second == 60 { 0 } else { 500_000 });
+    write("errors.csv", &|second| if second == 60 { 0 } else { 500_000 + second / 61 * 119 });
+    let compare = |after| {
+        let done = scratch.run(&["compare", "--json", "before.csv", after]);
+        (done.status, serde_json::from_str::<Value>(&done.stdout).unwrap()["worse"].clone())
+    };
+    assert_eq!(compare("zero.csv"), (0, json!([])));
+    let errors = json!({"device": "leaf1", "port": "Et1", "measure": "errors_per_second", "before": 0.0, "after": 1.0});
+    assert_eq!(compare("errors.csv"), (3, json!([errors])));
+}
+
+#[test]
 fn bad_input_exits_2_with_its_cause_and_spoils_no_file() {
     let scratch = storm();
     scratch.write("bad.csv", "time,device,port,signal,index,value\n1,a,b,rx_bytes,,many\n");

@@ -9,10 +9,12 @@ mod error;
 pub mod export;
 pub mod hosts;
 pub mod input;
+mod meter;
 mod ranking;
 pub mod replay;
 pub mod window;
 
 pub use coverage::Coverage;
 pub use error::{BadInput, Error};
+pub use meter::{LONGEST_SPREAD, Meter, Step};
 pub use ranking::ranked;

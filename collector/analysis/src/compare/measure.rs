@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use fabricscope_model::{Batch, LayoutMap, PortFilter, PortRef, Quality, Sample, Signal, Time};
+use fabricscope_rates::Stamp;
 use hashbrown::HashMap;
+
+use crate::{Meter, Step};
 
 /// The groups of counters that are compared as rates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,9 +43,9 @@ impl Rate {
 pub(super) struct Histogram(BTreeMap<i32, (u64, f64)>);
 
 impl Histogram {
-    fn add(&mut self, value: f64) {
+    fn add(&mut self, value: f64, times: u64) {
         let bucket = self.0.entry((value.max(0.0).ln() * 200.0).floor() as i32).or_insert((0, value));
-        *bucket = (bucket.0 + 1, bucket.1.max(value));
+        *bucket = (bucket.0 + times, bucket.1.max(value));
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
@@ -71,44 +74,20 @@ pub(super) struct Growth {
 }
 
 #[derive(Default)]
-struct Counter {
-    /// The last good reading: its value, arrival and device time.
-    last: Option<(u64, Time, Option<Time>)>,
+struct Total {
+    meter: Meter,
     growth: Growth,
-}
-
-impl Counter {
-    /// The growth since the last reading, unless a reset or saturation hides it.
-    fn step(
-        &mut self,
-        signal: Signal,
-        sample: Sample,
-        at: Time,
-        device_time: Option<Time>,
-    ) -> Option<Growth> {
-        let value = sample.value.as_counter();
-        let usable = matches!(sample.quality, Quality::Good | Quality::Restarted);
-        let (last, last_at, last_device_time) =
-            std::mem::replace(&mut self.last, usable.then_some((value, at, device_time)))?;
-        let by_device = device_time.zip(last_device_time).map(|(now, then)| now.since(then));
-        let arrival = at.since(last_at);
-        // The device's stamps are free of delivery jitter, but may stand still or jump.
-        let seconds = by_device
-            .filter(|gap| (arrival / 2..=arrival * 2).contains(gap))
-            .unwrap_or(arrival)
-            .as_secs_f64();
-        let grown = value.checked_sub(last).filter(|_| sample.quality == Quality::Good)?;
-        Some(Growth { amount: fabricscope_model::Value::counter(grown).to_f64(signal.kind()), seconds })
-    }
 }
 
 #[derive(Default)]
 pub(super) struct Port {
-    counters: BTreeMap<(Signal, Option<u8>), Counter>,
+    counters: BTreeMap<(Signal, Option<u8>), Total>,
     /// The last reading of each gauge.
     gauges: BTreeMap<(Signal, Option<u8>), f64>,
     /// Falls of `link_up`, for devices that do not count them.
     falls: f64,
+    /// Readings in a row in which no byte was sent, and which `utilisation` does not hold yet.
+    repeats: u64,
     pub(super) utilisation: Histogram,
     pub(super) queue_depth: Histogram,
     /// Whether it had a sample in the window.
@@ -123,29 +102,39 @@ impl Port {
         }
         let reading = sample.value.as_gauge();
         match (key.0, self.gauges.insert(key, reading)) {
-            (Signal::QueueDepthBytes, _) if inside => self.queue_depth.add(reading),
+            (Signal::QueueDepthBytes, _) if inside => self.queue_depth.add(reading, 1),
             (Signal::LinkUp, Some(before)) if inside && reading < before => self.falls += 1.0,
             _ => {}
         }
     }
 
-    fn add_counter(
-        &mut self,
-        key: (Signal, Option<u8>),
-        sample: Sample,
-        at: Time,
-        device_time: Option<Time>,
-    ) {
-        let counter = self.counters.entry(key).or_default();
-        let Some(step) = counter.step(key.0, sample, at, device_time) else { return };
-        counter.growth = Growth {
-            amount: counter.growth.amount + step.amount,
-            seconds: counter.growth.seconds + step.seconds,
-        };
+    fn add_counter(&mut self, key: (Signal, Option<u8>), sample: Sample, stamp: Stamp) {
+        let Total { meter, growth } = self.counters.entry(key).or_default();
+        let Some(step) = meter.read(key.0, sample, stamp) else { return };
+        growth.amount += step.amount;
+        growth.seconds += step.seconds;
         if key.0 == Signal::TxBytes
             && let Some(speed) = self.lowest(Signal::SpeedBps).filter(|speed| speed * step.seconds > 0.0)
         {
-            self.utilisation.add((8.0 * step.amount / step.seconds / speed).min(1.0));
+            self.add_utilisation(step, speed);
+        }
+    }
+
+    /// Readings that only repeated a slowly refreshed counter count at the load that its next change shows.
+    fn add_utilisation(&mut self, step: Step, speed_bps: f64) {
+        if step.amount == 0.0 {
+            self.repeats += 1;
+            return;
+        }
+        let covered = ((step.accrual_seconds / step.seconds).round() as u64).clamp(1, self.repeats + 1);
+        self.utilisation.add((8.0 * step.amount / step.accrual_seconds / speed_bps).min(1.0), covered);
+        self.repeats -= covered - 1;
+        self.count_repeats_as_idle();
+    }
+
+    fn count_repeats_as_idle(&mut self) {
+        if self.repeats > 0 {
+            self.utilisation.add(0.0, std::mem::take(&mut self.repeats));
         }
     }
 
@@ -215,7 +204,7 @@ impl Ports {
                 if !cumulative {
                     port.add_gauge(key, sample, inside);
                 } else if inside && (series.signal == Signal::TxBytes || Rate::of(series.signal).is_some()) {
-                    port.add_counter(key, sample, at, batch.device_time);
+                    port.add_counter(key, sample, Stamp::new(at, batch.device_time));
                 }
             }
         }
@@ -223,6 +212,7 @@ impl Ports {
 
     /// The ports that had a sample in the window.
     pub(super) fn into_seen(mut self) -> BTreeMap<PortRef, Port> {
+        self.ports.iter_mut().for_each(Port::count_repeats_as_idle);
         let ports = self
             .positions
             .into_iter()
@@ -240,24 +230,48 @@ mod tests {
     #[test]
     fn a_percentile_is_within_half_a_percent() {
         let mut histogram = Histogram::default();
-        (0..1000).for_each(|value| histogram.add(f64::from(value)));
+        (0..1000).for_each(|value| histogram.add(f64::from(value), 1));
         for (percent, exact) in [(50, 499.0), (95, 949.0), (99, 989.0)] {
             assert!((1.0..1.0051).contains(&(histogram.percentile(percent).unwrap() / exact)));
         }
         assert_eq!(Histogram::default().percentile(50), None);
     }
 
+    /// A 100G port whose `signal` is read each second.
+    fn measured(signal: Signal, totals: impl IntoIterator<Item = u64>) -> Port {
+        let (mut writer, mut ports) = (BatchWriter::new("leaf1", Protocol::File), Ports::default());
+        for (second, total) in (0..).zip(totals) {
+            writer.sample("Et1", Signal::SpeedBps, None, Value::gauge(100e9));
+            writer.sample("Et1", signal, None, Value::counter(total));
+            ports.add(Time::from_secs(second), &writer.take(None), true, &PortFilter::default());
+        }
+        ports.into_seen().into_values().next().unwrap()
+    }
+
+    #[test]
+    fn a_false_zero_adds_only_what_grew_meanwhile() {
+        let errors = measured(Signal::CrcErrors, [9000, 9000, 0, 9002, 9002]).growth(Rate::Errors).unwrap();
+        assert_eq!((errors.amount, errors.seconds), (2.0, 4.0));
+    }
+
+    #[test]
+    fn slowly_refreshed_bytes_give_the_true_load_and_idle_time_still_counts() {
+        let half_load_for_200_s = (0..300).map(|second: u64| second.min(200) / 5 * 5 * 6_250_000_000);
+        let load = measured(Signal::TxBytes, half_load_for_200_s).utilisation;
+        assert_eq!([30, 50, 95].map(|percent| load.percentile(percent).unwrap()), [0.0, 0.5, 0.5]);
+    }
+
     #[test]
     fn a_reset_adds_nothing_and_a_drop_counted_twice_is_one() {
         let (mut writer, mut ports) = (BatchWriter::new("leaf1", Protocol::File), Ports::default());
-        for (second, drops) in [(0, 100), (10, 130), (20, 5), (30, 15)] {
+        for (second, drops) in [(0, 100), (10, 130), (20, 5), (30, 15), (40, 25)] {
             writer.sample("Et1", Signal::TxDiscards, None, Value::counter(drops));
             writer.sample("Et1", Signal::QueueDrops, Some(3), Value::counter(drops));
             ports.add(Time::from_secs(second), &writer.take(None), true, &PortFilter::default());
         }
         let port = ports.into_seen().into_values().next().unwrap();
         let drops = port.growth(Rate::Drops).unwrap();
-        assert_eq!((drops.amount, drops.seconds), (40.0, 20.0));
+        assert_eq!((drops.amount, drops.seconds), (50.0, 30.0));
         assert!(port.growth(Rate::Errors).is_none());
     }
 }

@@ -4,19 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use fabricscope_analysis::Coverage;
+use fabricscope_analysis::{Coverage, LONGEST_SPREAD, Meter, Step};
 use fabricscope_model::{
     Batch, Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, Value, port_key,
 };
 use fabricscope_pipeline::Outlet;
+use fabricscope_rates::Stamp;
 
 use super::axis::Axis;
 use crate::History;
 
 /// A rate needs a reading from before the window.
 const LEAD_IN: Duration = Duration::from_secs(60);
-/// Some switches refresh a counter far less often than we read it. No refresh is known to take longer.
-const SLOWEST_REFRESH: Duration = Duration::from_secs(15);
 
 /// One value a step; `None` where nothing is known.
 pub(crate) type Cells = Vec<Option<f64>>;
@@ -40,8 +39,7 @@ struct Trace {
     gap: Duration,
     /// The last such time that came twice running. A lone short one follows a subscription's first snapshot.
     pace: Option<Duration>,
-    /// When a counter last grew, and how long it had stood still before that.
-    grew: Option<(Time, Duration)>,
+    meter: Meter,
 }
 
 impl Traces {
@@ -83,13 +81,13 @@ impl Traces {
             let port = ports.binary_search(&(batch.device.clone(), port_key(series.port))).ok()?;
             Some(*positions.entry((port, series.signal, series.index)).or_insert_with(|| {
                 let (signal, cells, gap) = (series.signal, vec![None; axis.steps], Duration::ZERO);
-                traces.push(Trace { signal, cells, last: None, gap, pace: None, grew: None });
+                traces.push(Trace { signal, cells, last: None, gap, pace: None, meter: Meter::default() });
                 traces.len() - 1
             }))
         });
         for sample in &batch.samples {
             if let Some(position) = slots[sample.series.position()] {
-                traces[position].add(axis, at, sample);
+                traces[position].add(axis, Stamp::new(at, batch.device_time), *sample);
             }
         }
     }
@@ -127,44 +125,45 @@ impl Traces {
 }
 
 impl Trace {
-    fn add(&mut self, axis: &Axis, at: Time, sample: &Sample) {
+    fn add(&mut self, axis: &Axis, stamp: Stamp, sample: Sample) {
+        let usable = matches!(sample.quality, Quality::Good | Quality::Restarted);
+        let (at, latest) = (stamp.at(), usable.then_some((stamp.at(), sample.value)));
         if !self.signal.is_cumulative() {
             self.hold(axis, at);
-        }
-        let usable = matches!(sample.quality, Quality::Good | Quality::Restarted);
-        let before = std::mem::replace(&mut self.last, usable.then_some((at, sample.value)));
-        if !self.signal.is_cumulative() {
+            self.last = latest;
             return self.hold(axis, at);
         }
-        let Some((then, old)) = before.filter(|_| sample.quality == Quality::Good) else { return };
-        let Some(growth) = sample.value.as_counter().checked_sub(old.as_counter()) else { return };
-        let (growth, gap) = (Value::counter(growth).to_f64(self.signal.kind()), at.since(then));
-        if gap.is_zero() {
-            return self.last = before;
+        // A second reading of one instant has no rate. Its growth counts with the next.
+        if usable && self.last.is_some_and(|(then, _)| at <= then) {
+            return;
         }
+        self.last = latest;
+        if let Some(step) = self.meter.read(self.signal, sample, stamp) {
+            self.add_growth(axis, at, step);
+        }
+    }
+
+    fn add_growth(&mut self, axis: &Axis, at: Time, step: Step) {
+        let gap = at.since(step.since);
         if gap.abs_diff(std::mem::replace(&mut self.gap, gap)) <= gap / 4 {
             self.pace = Some(gap);
         }
-        // A device that sends only changes was quiet for most of a long gap.
-        let mut start =
-            self.pace.filter(|&pace| gap > 3 * pace + Duration::from_secs(1)).map_or(then, |pace| at - pace);
-        self.fill(axis.steps_in(then, at), 0.0);
-        if growth == 0.0 {
+        self.fill(axis.steps_in(step.since, at), 0.0);
+        if step.amount == 0.0 {
             return;
         }
-        if self.signal == Signal::LinkDowns {
-            return self.fill(axis.steps_in(start, at), growth);
+        let is_count = self.signal == Signal::LinkDowns;
+        let (start, seconds) = match self.pace {
+            // A device that sends only changes was quiet for most of a long gap.
+            Some(pace) if gap > 3 * pace + Duration::from_secs(1) => (at - pace, pace.as_secs_f64()),
+            _ if step.accrual_seconds > step.seconds && !is_count => {
+                (at - Duration::from_secs_f64(step.accrual_seconds), step.accrual_seconds)
+            }
+            _ => (step.since, step.seconds),
+        };
+        if seconds > 0.0 {
+            self.fill(axis.steps_in(start, at), if is_count { step.amount } else { step.amount / seconds });
         }
-        let still = self.grew.map_or(Duration::MAX, |(grew, _)| at.since(grew));
-        // Growth at a steady beat that is slower than ours is a slow refresh, and belongs to the whole beat.
-        if let Some((grew, beat)) = self.grew.replace((at, still))
-            && still <= SLOWEST_REFRESH
-            && still.abs_diff(beat) <= gap + gap / 2
-            && still > 2 * gap
-        {
-            start = grew;
-        }
-        self.fill(axis.steps_in(start, at), growth / at.since(start).as_secs_f64());
     }
 
     /// Lets the last sample stand until `until`.
@@ -172,7 +171,7 @@ impl Trace {
         let Some((at, value)) = self.last else { return };
         if !self.signal.is_cumulative() {
             self.fill(axis.steps_in(at, until), value.as_gauge());
-        } else if until.since(at) > self.pace.map_or(LEAD_IN, |pace| 3 * pace + SLOWEST_REFRESH) {
+        } else if until.since(at) > self.pace.map_or(LEAD_IN, |pace| 3 * pace + LONGEST_SPREAD) {
             self.fill(axis.steps_in(at, until), 0.0);
         }
     }
@@ -223,6 +222,15 @@ mod tests {
     fn a_cleared_counter_is_a_hole_and_not_a_spike() {
         let cells = rates(|second| Some((second % 50 * 7, Quality::Good)));
         assert_eq!(cells[48..51], [Some(7.0), None, Some(7.0)]);
+    }
+
+    #[test]
+    fn a_false_zero_leaves_the_rate_level() {
+        let cells = rates(|second| match second {
+            40 => Some((0, Quality::Restarted)),
+            _ => Some((900_000 + second * 7, Quality::Good)),
+        });
+        assert!(cells.iter().all(|&cell| cell == Some(7.0)), "{cells:?}");
     }
 
     #[test]
