@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    HostList, Incident, Kind, Name, PortRef, Severity, Signal, Time, VICTIMS_LISTED, host_key, natural_order,
-    port_key,
+    Culprit, HostList, Incident, Kind, MEMBERS_LISTED, Member, Name, PortRef, Severity, Signal, Time,
+    VICTIMS_LISTED, host_key, natural_order, port_key,
 };
 use fabricscope_pipeline::{Fabric, LinkView};
 use serde::{Deserialize, Serialize};
@@ -132,17 +132,17 @@ impl Observed<'_> {
         for incident in all.iter().filter(|incident| incident.severity > Severity::Info) {
             let during = incident.started_at <= to && incident.ended_at.unwrap_or(self.now) >= from;
             if during && incident.kind != Kind::TelemetryLost {
-                let found = touched_by(incident, hosts, &cabling);
+                let found = touched_by(incident, hosts, &cabling, from, to);
                 incidents.extend((!found.is_empty()).then(|| incident.clone()));
                 touched.extend(found);
-                too_wide = too_wide.or((incident.affected.len() >= VICTIMS_LISTED).then_some(&incident.id));
+                too_wide = too_wide.or(cut_list(incident).map(|list| (&incident.id, list)));
             }
         }
         touched.sort_by_cached_key(|touch| (touch.part, natural_order(&touch.host)));
 
         let mut unobserved = self.unobserved(hosts, &cabling, from, to);
-        if let Some(id) = too_wide {
-            let text = format!("incident {id} has more victims than it lists");
+        if let Some((id, list)) = too_wide {
+            let text = format!("incident {id} has more {list} than it lists");
             let settled: HashSet<_> = touched
                 .iter()
                 .map(|one| one.host.clone())
@@ -220,21 +220,48 @@ fn date_time(time: Time) -> String {
     time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
 }
 
-fn touched_by(incident: &Incident, hosts: &HostList, cabling: &Cabling) -> Vec<Touched> {
-    let root = &incident.root;
+/// Which of an incident's lists is cut short, so that a host missing from it is not cleared.
+fn cut_list(incident: &Incident) -> Option<&'static str> {
+    let victims = (incident.affected.len() >= VICTIMS_LISTED).then_some("victims");
+    victims.or((incident.members.len() >= MEMBERS_LISTED).then_some("roots"))
+}
+
+/// A congested link is sound: the traffic is at fault, and draining its host would mend nothing.
+fn is_traffic(incident: &Incident) -> bool {
+    match incident.at_fault {
+        Culprit::Unknown => incident.kind == Kind::Congestion,
+        culprit => culprit == Culprit::Traffic,
+    }
+}
+
+fn touched_by(
+    incident: &Incident,
+    hosts: &HostList,
+    cabling: &Cabling,
+    from: Time,
+    to: Time,
+) -> Vec<Touched> {
+    let mut roots = incident.roots();
+    roots.retain(|root| root.overlaps(from, to));
+    let root_devices: HashSet<_> =
+        roots.iter().flat_map(Member::ends).map(|(device, _)| host_key(device)).collect();
+    let root_places: HashSet<_> =
+        roots.iter().map(|root| (&root.device, root.port.as_deref().map(port_key))).collect();
     let victims: HashSet<_> = incident.affected.iter().map(|victim| host_key(&victim.device)).collect();
     let held: HashSet<_> =
         incident.affected.iter().map(|victim| (&victim.device, port_key(&victim.port))).collect();
     let part = |host: &str| {
         let key = host_key(host);
         let facing = cabling.get(&key).map_or(&[][..], |(_, facing)| facing);
-        let on_root_link = host_key(&root.device) == key
-            || root.peer.as_ref().is_some_and(|peer| host_key(&peer.device) == key)
-            || root.port.is_none() && facing.iter().any(|port| port.device == root.device);
+        let faces_root = |port: &PortRef| {
+            [None, Some(port_key(&port.port))]
+                .into_iter()
+                .any(|key| root_places.contains(&(&port.device, key)))
+        };
+        let on_root_link = root_devices.contains(&key) || facing.iter().any(faces_root);
         let victim = victims.contains(&key)
             || facing.iter().any(|port| held.contains(&(&port.device, port_key(&port.port))));
-        // A congested link is sound: the traffic is at fault, and draining its host would mend nothing.
-        let at_fault = on_root_link && incident.kind != Kind::Congestion;
+        let at_fault = on_root_link && !is_traffic(incident);
         at_fault.then_some(Part::Root).or((on_root_link || victim).then_some(Part::Victim))
     };
     let touch = |host: &String| {

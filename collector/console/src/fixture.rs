@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use fabricscope_analysis::replay::Review;
 use fabricscope_model::{
-    BatchWriter, FactKey, Incident, Input, Name, Origin, Protocol, Record, Role, Signal, Time, Value,
+    BatchWriter, Culprit, FactKey, Incident, Input, Member, Module, Name, Origin, PortRef, Protocol, Record,
+    Role, Signal, State, Time, Value,
 };
 use fabricscope_pipeline::{LinkView, PortView};
 use serde_json::json;
@@ -107,4 +108,28 @@ pub fn storm(root: &str) -> Console {
     tape.records.iter().for_each(|record| review.observe(record, &[], Arc::default));
     let reviewed = review.conclude((Tape::time(0), Tape::time(100)), vec![incident], links);
     Console::replayed("night.csv".into(), reviewed, Some(Arc::new(tape)))
+}
+
+/// The same fabric, in which `gpu1` and `gpu2` are the members of one incident: `gpu1` from 40 to 70 s, and `gpu2`
+/// from 60 s on. `change` may alter that incident.
+pub fn group(change: impl FnOnce(&mut Incident)) -> Console {
+    let console = storm("gpu1");
+    let mut incident = Incident::clone(&console.fabric.incidents()[0]);
+    let first = incident.roots().remove(0);
+    let second = Member {
+        device: "gpu2".into(),
+        peer: Some(PortRef::new("leaf1", "Ethernet2")),
+        started_at: Tape::time(60),
+        ended_at: None,
+        ..first.clone()
+    };
+    let [vendor, part, serial] = ["ACME", "QDD-400G-DR4", "SN0042"].map(|name| Some(name.into()));
+    incident.modules =
+        vec![Module { device: "leaf1".into(), port: "Ethernet2".into(), vendor, part, serial }];
+    (incident.members, incident.at_fault) = (vec![first, second], Culprit::Host);
+    (incident.state, incident.ended_at) = (State::Open, None);
+    incident.affected.retain(|victim| victim.host);
+    change(&mut incident);
+    console.fabric.publish(incident);
+    console
 }

@@ -125,7 +125,8 @@ impl<'a> Scene<'a> {
         let mut scene =
             Self { console, served, now, incidents, links, engine_answers, roots: HashMap::new() };
         let mut roots = HashMap::<_, Vec<_>>::new();
-        for root in scene.current().map(|incident| &incident.root) {
+        let all = scene.current().flat_map(|incident| incident.roots());
+        for root in all.filter(|root| root.ended_at.is_none() || !live) {
             roots.entry(root.device.to_string()).or_default().push(root.port.as_deref().map(port_key));
         }
         scene.roots = roots;

@@ -1,5 +1,7 @@
 //! One fault, with the port to fix. The JSON form of these types is published.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, PortRef, Signal, Time};
@@ -96,6 +98,27 @@ pub struct Member {
     pub ended_at: Option<Time>,
 }
 
+impl Member {
+    /// Whether any of its fault lies between two times.
+    pub fn overlaps(&self, from: Time, to: Time) -> bool {
+        self.started_at <= to && self.ended_at.is_none_or(|end| end >= from)
+    }
+
+    /// Its device and port, and then those of its peer.
+    pub fn ends(&self) -> impl Iterator<Item = (&Name, Option<&Name>)> {
+        let peer = self.peer.as_ref().map(|peer| (&peer.device, Some(&peer.port)));
+        std::iter::once((&self.device, self.port.as_ref())).chain(peer)
+    }
+}
+
+/// Its device, and its port if it has one.
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.device)?;
+        self.port.iter().try_for_each(|port| write!(f, " {port}"))
+    }
+}
+
 /// An optical module or cable end on a root's link.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
@@ -109,6 +132,16 @@ pub struct Module {
     pub part: Option<Name>,
     /// Its serial number.
     pub serial: Option<Name>,
+}
+
+/// As `leaf1 Et1: ACME QDD-400G-DR4, serial X123`, less what is not known.
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}:", self.device, self.port)?;
+        self.vendor.iter().chain(&self.part).try_for_each(|word| write!(f, " {word}"))?;
+        let comma = if self.vendor.is_some() || self.part.is_some() { "," } else { "" };
+        write!(f, "{comma} serial {}", self.serial.as_deref().unwrap_or("unknown"))
+    }
 }
 
 /// A port that suffers from the fault.
@@ -156,6 +189,8 @@ pub struct Unobserved {
 
 /// An incident lists at most this many victims, which keeps it inside a Kafka message.
 pub const VICTIMS_LISTED: usize = 2000;
+/// The same for the members of a group.
+pub const MEMBERS_LISTED: usize = 2000;
 
 /// One cause and all its symptoms.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -213,6 +248,13 @@ fn unknown_culprit() -> Culprit {
 }
 
 impl Incident {
+    /// Its members, those that still last first.
+    pub fn members_by_urgency(&self) -> Vec<&Member> {
+        let mut members: Vec<_> = self.members.iter().collect();
+        members.sort_by_key(|member| member.ended_at.is_some());
+        members
+    }
+
     /// Every place to fix, each with its own start and end.
     pub fn roots(&self) -> Vec<Member> {
         if !self.members.is_empty() {

@@ -24,8 +24,8 @@ pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
 pub use host_list::HostList;
 pub use incident::{
-    Affected, Culprit, Evidence, Incident, Kind, Member, Module, Resolution, Root, Severity, State,
-    Unobserved, VICTIMS_LISTED,
+    Affected, Culprit, Evidence, Incident, Kind, MEMBERS_LISTED, Member, Module, Resolution, Root, Severity,
+    State, Unobserved, VICTIMS_LISTED,
 };
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};

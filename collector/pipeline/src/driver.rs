@@ -7,10 +7,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Batch, Incident, Input, Name, Origin, Record, State, Time};
+use fabricscope_model::{Batch, Incident, Input, Name, Origin, Reach, Record, State, Time};
 
 use crate::identity::Identities;
 use crate::inlet::{Message, reach};
+use crate::presence::{PresenceLog, patience};
 use crate::relay::{Publishers, Term};
 use crate::{Duty, Fabric, Inlet};
 
@@ -24,11 +25,6 @@ const ROLL_CALL: Duration = Duration::from_secs(300);
 /// A larger batch becomes several records, each of which fits a Kafka message.
 const RECORD_SAMPLES: usize = 4096;
 const RECORD_FACTS: usize = 512;
-
-/// How long a target that is due every `interval` may be silent before its series are hidden.
-pub(crate) fn patience(interval: Duration) -> Duration {
-    3 * interval + Duration::from_secs(20)
-}
 
 #[derive(Default)]
 struct Schedule {
@@ -52,6 +48,7 @@ pub(crate) struct Driver {
     /// `None` while this process does not diagnose.
     engine: Option<Engine>,
     identities: Identities,
+    presence: PresenceLog,
     /// While a correlator replays what its predecessor has judged already: what that one published.
     rehearsal: Option<Vec<Incident>>,
     /// The latest rules, cabling and silences, for a new engine.
@@ -72,6 +69,7 @@ impl Driver {
             duty,
             engine: None,
             identities: Identities::default(),
+            presence: PresenceLog::default(),
             rehearsal: None,
             settings: Vec::new(),
             publishers: Publishers::default(),
@@ -83,8 +81,14 @@ impl Driver {
         }
     }
 
-    /// Goes on with `engine`, after the incidents that were `published` before.
-    pub(crate) fn resume(&mut self, engine: Engine, published: Vec<Incident>) {
+    /// Goes on with `engine`, after the incidents that were `published` before and the `targets` that it knows.
+    pub(crate) fn resume<'a>(
+        &mut self,
+        engine: Engine,
+        published: Vec<Incident>,
+        targets: impl Iterator<Item = &'a Reach>,
+    ) {
+        targets.for_each(|target| self.presence.follow_target(target));
         self.engine = Some(engine);
         self.reconcile(published);
     }
@@ -178,9 +182,13 @@ impl Driver {
         open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
         if due(&mut self.next.reminder, now, REMINDER) {
             self.fabric.forget_old_incidents();
-            self.identities.give_up(now).into_iter().for_each(|orphan| self.announce(orphan));
-            open.extend(self.identities.orphans().iter().cloned().map(Arc::new));
-            self.fabric.outlets.iter().for_each(|outlet| outlet.standing(&open));
+            let presences = Arc::new(self.presence.at(now));
+            self.identities
+                .settle(now, &presences, &open)
+                .into_iter()
+                .for_each(|orphan| self.announce(orphan));
+            open.extend(self.identities.orphans().cloned().map(Arc::new));
+            self.fabric.outlets.iter().for_each(|outlet| outlet.still_open(&open, &presences));
         }
     }
 
@@ -263,6 +271,7 @@ impl Driver {
     }
 
     fn stamp(&mut self, at: Time, input: Input) {
+        self.presence.observe(at, &input);
         let record = Record { origin: self.origin.clone(), sequence: self.sequence, at, input };
         let public = self.rehearsal.is_none() && (self.engine.is_some() || self.duty == Duty::Publish);
         if public {

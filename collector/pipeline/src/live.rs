@@ -37,7 +37,7 @@ impl Pipeline {
         let inlet = Arc::new(inlet);
         let mut driver = Driver::new(fabric.clone(), inlet.clone(), collector, duty);
         if duty == Duty::Standalone {
-            driver.resume(memory.engine, memory.incidents);
+            driver.resume(memory.engine, memory.incidents, memory.targets.values());
         }
         let inherited = if duty == Duty::Correlate { BTreeMap::new() } else { memory.targets };
         let thread = std::thread::Builder::new().name("pipeline".into()).spawn(move || driver.run(&queue))?;

@@ -8,6 +8,8 @@ use fabricscope_model::{Incident, Record};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::Presences;
+
 /// A destination. The pipeline's one thread calls it, so `record` and `incident` must queue and return:
 /// an outlet that is slow or dead drops and counts, and never holds up detection.
 pub trait Outlet: Send + Sync {
@@ -20,8 +22,8 @@ pub trait Outlet: Send + Sync {
     /// Takes each change of an incident.
     fn incident(&self, _incident: &Incident) {}
 
-    /// Takes every open incident, every few seconds for as long as the engine runs.
-    fn standing(&self, _open: &[Arc<Incident>]) {}
+    /// Takes every open incident and which devices are being read, every few seconds while the engine runs.
+    fn still_open(&self, _open: &[Arc<Incident>], _devices: &Arc<Presences>) {}
 
     /// Learns that the next record goes to an engine that the earlier ones do not lead to.
     fn new_engine(&self, _save_engine: &dyn Fn() -> Vec<u8>) {}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fabricscope_model::{Incident, Name, Protocol, Reach, TargetCounts, TargetStatus, Time};
 
-use crate::driver::patience;
+use crate::presence::patience;
 
 /// A collector ticks four times a second, so one that is silent this long is gone, and its twin takes over.
 const SILENCE: Duration = Duration::from_secs(2);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{FactKey, Incident, Input, Name, PortFilter, PortRef, Time};
+use fabricscope_model::{FactKey, Incident, Input, Member, Name, PortFilter, PortRef, Time};
 use fabricscope_recording::Entry;
 
 use super::measure::{Port, Ports};
@@ -48,9 +48,11 @@ impl Side {
             }
         }
         let Some(span) = player.contents.span else { return Ok(None) };
-        let concerns_chosen = |Incident { root, .. }: &Incident| {
-            chosen.chooses(&root.device, root.port.as_deref())
-                || root.peer.as_ref().is_some_and(|peer| chosen.chooses(&peer.device, Some(&peer.port)))
+        let concerns_chosen = |incident: &Incident| {
+            let roots = incident.roots();
+            let mut ends = roots.iter().filter(|root| root.overlaps(span.0, span.1)).flat_map(Member::ends);
+            chosen.chooses_all()
+                || ends.any(|(device, port)| chosen.chooses(device, port.map(|port| &**port)))
         };
         let incidents = player.finish().into_iter().filter(concerns_chosen).collect();
         Ok(Some(Self { span, ports: ports.into_seen(), facts, incidents }))

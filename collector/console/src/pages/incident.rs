@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::http::StatusCode;
-use fabricscope_model::{Affected, Incident, PortRef, VICTIMS_LISTED};
+use fabricscope_model::{Affected, Culprit, Incident, MEMBERS_LISTED, PortRef, Resolution, VICTIMS_LISTED};
 use serde::Deserialize;
 
 use super::{Drawn, MOST_ROWS, Page, recall};
@@ -22,6 +22,8 @@ const AFTER: Duration = Duration::from_secs(30);
 /// Of a longer incident the onset is shown, unless the reader asks for its end.
 const LONGEST_WINDOW: Duration = Duration::from_secs(900);
 const MOST_SUBJECTS: usize = 4;
+/// A longer list of roots or modules starts folded, so that the charts stay in view.
+const UNFOLDED_ROWS: usize = 12;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -101,13 +103,13 @@ fn subjects(scene: &Scene<'_>, incident: &Incident) -> Vec<Subject> {
     let port = |victim: &Affected| (PortRef::new(victim.device.clone(), victim.port.clone()), "victim");
     let by_distance = incident.affected.chunk_by(|a, b| a.hops == b.hops).map(|ring| &ring[0]);
     let host = incident.affected.iter().find(|victim| victim.host);
-    let witnesses = incident.evidence.iter().filter_map(|evidence| {
-        Some((PortRef::new(evidence.device.clone(), evidence.port.clone()?), "witness"))
+    let measured = incident.evidence.iter().filter_map(|evidence| {
+        Some((PortRef::new(evidence.device.clone(), evidence.port.clone()?), "evidence"))
     });
     let candidates = (root_port(incident).map(|port| (port, "root")).into_iter())
         .chain(incident.root.peer.clone().map(|peer| (peer, "peer")))
         .chain(host.into_iter().chain(by_distance).map(port))
-        .chain(witnesses);
+        .chain(measured);
     let mut subjects = Vec::<Subject>::new();
     for (port, part) in candidates {
         if subjects.len() < MOST_SUBJECTS && subjects.iter().all(|subject| subject.port != port) {
@@ -118,6 +120,26 @@ fn subjects(scene: &Scene<'_>, incident: &Incident) -> Vec<Subject> {
 }
 
 impl Story<'_> {
+    /// What has to be mended, if that is known.
+    fn at_fault(&self) -> Option<&'static str> {
+        Some(self.incident.at_fault).filter(|&culprit| culprit != Culprit::Unknown).map(Culprit::help)
+    }
+
+    fn was_removed(&self) -> bool {
+        self.incident.resolution == Some(Resolution::Removed)
+    }
+
+    /// How many roots a group has, and how many of them last.
+    fn member_counts(&self) -> String {
+        let members = &self.incident.members;
+        let at_least = if members.len() >= MEMBERS_LISTED { "At least " } else { "" };
+        let all = format!("{at_least}{}", text::count(members.len(), "root"));
+        match members.iter().filter(|member| member.ended_at.is_none()).count() {
+            0 => all,
+            lasting => format!("{all}, {lasting} still open"),
+        }
+    }
+
     fn lasted(&self) -> String {
         text::span(self.incident.ended_at.unwrap_or(self.scene.now).since(self.incident.started_at))
     }

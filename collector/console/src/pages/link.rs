@@ -93,10 +93,9 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Par
     let is_here = |device: &str, port: &str| {
         views().any(|view| *view.device == *device && port_key(&view.port) == port_key(port))
     };
-    let rooted = scene
-        .incidents
-        .iter()
-        .filter(|i| i.root.port.as_ref().is_some_and(|port| is_here(&i.root.device, port)));
+    let rooted = scene.incidents.iter().filter(|incident| {
+        incident.roots().iter().any(|root| root.port.as_ref().is_some_and(|port| is_here(&root.device, port)))
+    });
     let incidents = IncidentList::new(scene, rooted, INCIDENTS_SHOWN);
 
     let last = last.unwrap_or(WINDOWS[0].into());

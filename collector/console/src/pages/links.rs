@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
-use fabricscope_model::{FactKey, Name, natural_order, port_key};
+use fabricscope_model::{FactKey, Member, Name, natural_order, port_key};
 use fabricscope_pipeline::PortView;
 use serde::Deserialize;
 
@@ -119,9 +119,9 @@ fn rows<'a>(
     scene: &'a Scene<'_>,
     links: impl Iterator<Item = (&'a PortView, Option<&'a PortView>)>,
 ) -> Vec<Row<'a>> {
-    let mut roots = HashMap::<&Name, Vec<String>>::new();
-    for root in scene.incidents.iter().map(|incident| &incident.root) {
-        roots.entry(&root.device).or_default().extend(root.port.as_deref().map(port_key));
+    let mut roots = HashMap::<Name, Vec<String>>::new();
+    for root in scene.incidents.iter().flat_map(|incident| incident.roots()) {
+        roots.entry(root.device).or_default().extend(root.port.as_deref().map(port_key));
     }
     let incidents_at = |port: &PortView| {
         roots.get(&port.device).into_iter().flatten().filter(|root| **root == port_key(&port.port)).count()
@@ -150,12 +150,14 @@ impl<'a> Links<'a> {
         Self { scene, heading, order: None, incidents: None, rows, found }
     }
 
-    /// Adds the incidents whose root, peer or victims include a place that is `wanted`.
+    /// Adds the incidents whose roots, their peers or victims include a place that is `wanted`.
     fn with_incidents(self, wanted: impl Fn(&str, &str) -> bool) -> Self {
         let touching = self.scene.incidents.iter().filter(|incident| {
-            let root = &incident.root;
-            wanted(&root.device, root.port.as_deref().unwrap_or_default())
-                || root.peer.iter().any(|peer| wanted(&peer.device, &peer.port))
+            let roots = incident.roots();
+            roots
+                .iter()
+                .flat_map(Member::ends)
+                .any(|(device, port)| wanted(device, port.map_or("", |port| port)))
                 || incident.affected.iter().any(|victim| wanted(&victim.device, &victim.port))
         });
         Self { incidents: Some(IncidentList::new(self.scene, touching, INCIDENTS_SHOWN)), ..self }

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::Collecting;
-use crate::fixture::storm;
+use crate::fixture::{group, storm};
 
 fn with_silences() -> Router {
     let fabric = Arc::new(Fabric::new("lab".into(), Vec::new()));
     let pipeline =
         Pipeline::start(fabric, "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();
     let silences = Arc::new(Silences::open(None, pipeline.inlet()).unwrap());
-    crate::router(storm("gpu1"), Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }), OPEN)
+    crate::router(group(|_| {}), Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }), OPEN)
 }
 
 /// Fails if `value` has another type than `schema` gives, or a field more or less.
@@ -50,6 +50,8 @@ async fn the_description_has_every_route_and_fits_every_answer() {
     let router = with_silences();
     let description: Value = serde_json::from_str(&get(&router, "/api/v1/openapi.json").await).unwrap();
     assert_eq!(description["components"]["schemas"]["Kind"]["enum"], json!(Kind::ALL));
+    let incident = &description["components"]["schemas"]["Incident"]["properties"];
+    assert_eq!(incident["at_fault"]["enum"], json!(fabricscope_model::Culprit::ALL));
 
     // A router shows its paths only when it is printed.
     let printed = format!("{router:?}");

@@ -1,7 +1,8 @@
 use fabricscope_analysis::hosts::{Answer, HostVerdict, Part};
-use fabricscope_model::{Incident, VICTIMS_LISTED};
+use fabricscope_model::{Culprit, Incident, Kind, MEMBERS_LISTED, VICTIMS_LISTED};
 
-use crate::fixture::{Tape, storm};
+use crate::Console;
+use crate::fixture::{Tape, group, storm};
 
 fn ask(hosts: &str, from: u64, to: u64) -> HostVerdict {
     storm("gpu1").verdict(&hosts.parse().unwrap(), Some(Tape::time(from)), Some(Tape::time(to))).unwrap()
@@ -37,4 +38,46 @@ fn an_unknown_host_or_an_unwatched_time_cannot_be_cleared() {
     let late = ask("gpu3", 90, 500);
     assert_eq!(late.answer, Answer::CannotTell);
     assert!(late.unobserved[0].text.contains("leaf1 gave no data from"), "{:?}", late.unobserved);
+}
+
+fn parts(console: &Console, from: u64, to: u64) -> Vec<String> {
+    let verdict = console.verdict(&"gpu[1-3]".parse().unwrap(), Some(Tape::time(from)), Some(Tape::time(to)));
+    verdict.unwrap().touched.iter().map(|touch| format!("{} {}", touch.part, touch.host)).collect()
+}
+
+#[test]
+fn each_member_is_a_root_within_its_own_time() {
+    let console = group(|_| {});
+    assert_eq!(parts(&console, 0, 100), ["root gpu1", "root gpu2"]);
+    assert_eq!(parts(&console, 0, 50), ["root gpu1", "victim gpu2"]);
+    assert_eq!(parts(&console, 80, 100), ["root gpu2"]);
+}
+
+#[test]
+fn a_member_names_a_host_as_its_device_as_its_peer_or_by_the_port_that_faces_it() {
+    for (device, port, peer) in
+        [("gpu3", "eth0", None), ("leaf9", "Et9", Some("GPU3.example.net")), ("leaf1", "Et3", None)]
+    {
+        let console = group(|incident| {
+            let member = &mut incident.members[1];
+            (member.device, member.port) = (device.into(), Some(port.into()));
+            member.peer = peer.map(|host| fabricscope_model::PortRef::new(host, "eth0"));
+        });
+        assert_eq!(parts(&console, 80, 100), ["root gpu3", "victim gpu2"], "{device}");
+    }
+}
+
+#[test]
+fn hosts_on_congested_links_are_troubled_but_not_worth_draining() {
+    let console = group(|incident| {
+        (incident.kind, incident.at_fault, incident.affected) =
+            (Kind::Congestion, Culprit::Traffic, Vec::new());
+    });
+    assert_eq!(parts(&console, 0, 100), ["victim gpu1", "victim gpu2"]);
+}
+
+#[test]
+fn a_host_missing_from_a_group_that_was_cut_short_is_not_cleared() {
+    let console = group(|incident| incident.members.resize(MEMBERS_LISTED, incident.members[0].clone()));
+    assert_eq!(console.verdict(&"gpu3".parse().unwrap(), None, None).unwrap().answer, Answer::CannotTell);
 }

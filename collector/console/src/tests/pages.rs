@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
-use fabricscope_model::Kind;
+use fabricscope_model::{Kind, Resolution, State};
 use fabricscope_pipeline::Duty;
 
 use super::*;
-use crate::fixture::storm;
+use crate::fixture::{Tape, group, storm};
 
 const MARKUP: &str = "<script>alert(\"x\")</script> 'a' & <!channel>|#?";
 
@@ -89,5 +89,40 @@ async fn a_bad_address_gets_a_page_that_says_what_is_wrong() {
     ] {
         let (got, page) = send(&router, "GET", path, "").await;
         assert!(got == status && page.contains(cause), "{path}: {got} {page}");
+    }
+}
+
+#[tokio::test]
+async fn a_group_shows_each_member_as_a_root_and_names_its_modules() {
+    let router = replayed(group(|_| {}));
+    let page = get(&router, "/incidents/storm-1").await;
+    for words in ["2 roots, 1 still open", ">gpu2 eth0</a>", "A host or its NIC.", "QDD-400G-DR4", "SN0042"] {
+        assert!(page.contains(words), "{words}: {page}");
+    }
+    let shows_a_root = async |link: &str| {
+        let page = get(&router, &format!("/link?device=leaf1&port={link}")).await;
+        (page.contains("root of an incident"), page.contains("/incidents/storm-1"))
+    };
+    assert_eq!(shows_a_root("Ethernet2").await, (true, true));
+    assert_eq!(shows_a_root("Ethernet3").await, (false, false));
+}
+
+#[test]
+fn a_live_map_marks_only_the_members_that_last() {
+    let console = Console { past: None, ..group(|_| {}) };
+    *console.latest_links.lock() = Some((std::time::Instant::now(), Default::default()));
+    let scene = crate::scene::Scene::new(&console, true);
+    assert_eq!(["gpu1", "gpu2"].map(|host| scene.is_root_device(host)), [false, true]);
+}
+
+#[tokio::test]
+async fn a_removed_device_is_not_shown_as_recovered() {
+    let router = replayed(group(|incident| {
+        (incident.state, incident.ended_at) = (State::Resolved, Some(Tape::time(90)));
+        incident.resolution = Some(Resolution::Removed);
+    }));
+    for path in ["/incidents", "/incidents/storm-1"] {
+        let page = get(&router, path).await;
+        assert!(page.contains("removed after") && !page.contains("ended after"), "{page}");
     }
 }

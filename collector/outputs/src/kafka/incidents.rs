@@ -12,7 +12,7 @@ use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, StateFile};
 use parking_lot::Mutex;
 
 use super::topic::Topic;
-use super::{KafkaError, Options};
+use super::{KafkaError, Options, incident_message};
 
 /// The format of the stored changes.
 const VERSION: u32 = 1;
@@ -94,7 +94,7 @@ impl Sender {
         if self.topic.is_settled() {
             self.waiting.clear();
         }
-        let json = serde_json::to_vec(&incident).unwrap_or_default();
+        let json = incident_message::encode(&incident);
         if self.topic.send(&incident.id, &[("fabric", &incident.fabric)], &json, None).is_err() {
             return self.topic.reports.health.dropped("the queue is full");
         }
@@ -122,7 +122,7 @@ impl Sender {
 
 #[cfg(test)]
 mod tests {
-    use fabricscope_model::State;
+    use fabricscope_model::{Culprit, State};
     use rdkafka::Message;
     use rdkafka::mocking::MockCluster;
 
@@ -183,5 +183,6 @@ mod tests {
     fn stored_changes_of_version_1_open() {
         let [storm] = &stored()[..] else { panic!("one incident is stored") };
         assert_eq!((storm.state, &*storm.root.device), (State::Open, "gpu003"));
+        assert_eq!((storm.roots().len(), storm.at_fault, storm.resolution), (1, Culprit::Unknown, None));
     }
 }

@@ -3,6 +3,7 @@
 mod backlog;
 mod consumer;
 mod correlator;
+mod incident_message;
 mod incidents;
 mod json;
 mod merge;

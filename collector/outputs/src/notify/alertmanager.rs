@@ -31,6 +31,7 @@ pub(super) fn alert(page: &Page, ends_at: Time) -> Value {
         ("runbook_url".into(), page.runbook_url.clone()),
     ]);
     annotations.extend(page.merged_into.clone().map(|cause| ("merged_into".into(), cause)));
+    annotations.extend(page.resolution.map(|why| ("resolution".into(), why.to_string())));
     json!({
         "labels": labels,
         "annotations": annotations,

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{Severity, Time};
+use fabricscope_model::{Resolution, Severity, Time};
+use fabricscope_pipeline::RootView;
 use serde::{Deserialize, Serialize};
 
 use super::page::{Page, Site};
 
-/// An open notice that the running engine has not confirmed for this long has lost its incident, as after a
-/// restart without the recording. Until then, a fault that is found again takes it over with no second page.
+/// An open notice that the running engine has not confirmed for this long, with its root in view, has lost its
+/// incident, as after a restart without the recording. Until then, a fault that is found again takes it over with
+/// no second page.
 const UNCONFIRMED: Duration = Duration::from_secs(300);
+/// A notice confirmed this lately was in the last reminder, so its root needs no look.
+const JUST_CONFIRMED: Duration = Duration::from_secs(1);
 /// A resolution is kept this long, for cluster members that missed it.
 const REMEMBER: Duration = Duration::from_secs(300);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -129,12 +133,23 @@ impl Ledger {
         }
     }
 
-    /// Ends the notices that the engine no longer knows. Call it only while the engine is heard from.
-    pub(super) fn end_unconfirmed(&mut self, now: Time) {
+    /// Ends the notices that the engine no longer knows, though it would see their faults. Call it only while the
+    /// engine is heard from.
+    pub(super) fn end_unconfirmed(&mut self, now: Time, view_of: impl Fn(&Page) -> RootView) {
         for notice in self.notices.iter_mut().filter(|notice| notice.ending.is_none() && !notice.is_summary())
         {
-            if now.since(*notice.confirmed_at.get_or_insert(now)) > UNCONFIRMED {
-                (notice.ending, self.unsaved) = (Some(Ending::Resolved), true);
+            let unconfirmed = now.since(*notice.confirmed_at.get_or_insert(now));
+            if unconfirmed <= JUST_CONFIRMED {
+                continue;
+            }
+            match view_of(&notice.page) {
+                RootView::Blind => notice.confirmed_at = Some(now),
+                view if unconfirmed > UNCONFIRMED => {
+                    Arc::make_mut(&mut notice.page).resolution =
+                        (view == RootView::Removed).then_some(Resolution::Removed);
+                    (notice.ending, self.unsaved) = (Some(Ending::Resolved), true);
+                }
+                _ => {}
             }
         }
     }
@@ -187,6 +202,8 @@ mod tests {
     struct Night {
         ledger: Ledger,
         second: i64,
+        /// `None` for a root that is watched.
+        view: Option<RootView>,
     }
 
     fn site() -> Site {
@@ -213,7 +230,7 @@ mod tests {
         fn after(&mut self, seconds: i64) -> Vec<String> {
             self.second += seconds;
             let (now, mut sent) = (Time::from_secs(self.second), Vec::new());
-            self.ledger.end_unconfirmed(now);
+            self.ledger.end_unconfirmed(now, |_| self.view.unwrap_or(RootView::Watched));
             self.ledger.tidy(&site(), now);
             while let Some((notice, step)) = self.ledger.next(now, Duration::from_secs(45)) {
                 let [_, kind, device, _] = notice.page.subject();
@@ -283,6 +300,19 @@ mod tests {
     }
 
     #[test]
+    fn a_page_whose_incident_is_lost_stays_while_its_root_cannot_be_seen() {
+        let mut night = Night { view: Some(RootView::Blind), ..Night::default() };
+        night.see(storm("gpu1", Critical));
+        night.after(1);
+        night.restart();
+        assert!([1, 301, 3600].iter().all(|&seconds| night.after(seconds).is_empty()));
+        night.view = Some(RootView::Removed);
+        assert!(night.after(299).is_empty());
+        assert_eq!(night.after(2), ["Resolve critical gpu1"]);
+        assert_eq!(night.ledger.notices[0].page.resolution, Some(Resolution::Removed));
+    }
+
+    #[test]
     fn a_silence_holds_back_pages_but_fakes_no_recovery() {
         let mut night = Night::default();
         night.see(storm("gpu1", Warning));
@@ -313,7 +343,7 @@ mod tests {
             Some(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/notify-v1.json").into()),
             super::super::worker::VERSION,
         );
-        let mut night = Night { ledger: file.load().unwrap(), second: 100 };
+        let mut night = Night { ledger: file.load().unwrap(), second: 100, view: None };
         night.see(over(storm("gpu1", Critical)));
         assert_eq!(night.after(1), ["Resolve critical gpu1"]);
     }

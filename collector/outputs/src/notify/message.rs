@@ -1,5 +1,6 @@
 //! The bodies for PagerDuty, Slack and webhooks, each within its service's limits.
 
+use fabricscope_model::Resolution;
 use serde_json::{Value, json};
 
 use super::ledger::{Ending, Notice, Step};
@@ -67,6 +68,9 @@ pub(super) fn slack(notice: &Notice, step: Step) -> Option<Value> {
             format!("{} (already over)", page.severity.name().to_uppercase())
         }
         (Step::Fire, _) => page.severity.name().to_uppercase(),
+        (Step::Resolve, None) if page.resolution == Some(Resolution::Removed) => {
+            "REMOVED from the fabric, not seen to recover".into()
+        }
         (Step::Resolve, None) => "RESOLVED".into(),
         (Step::Resolve, Some(cause)) => format!("MERGED into {cause}"),
     };
@@ -93,6 +97,7 @@ pub(super) fn webhook(notice: &Notice, step: Step) -> Option<Value> {
         json!({
             "version": 1,
             "status": if step == Step::Fire { "firing" } else { "resolved" },
+            "resolution": page.resolution.filter(|_| step == Step::Resolve),
             "key": key(page),
             "labels": page.labels,
             "title": page.title,
@@ -147,5 +152,36 @@ mod tests {
         let mut escalated = notice("storm");
         escalated.ending = Some(Ending::Escalated);
         assert_eq!((slack(&escalated, Step::Resolve), webhook(&escalated, Step::Resolve)), (None, None));
+    }
+
+    #[test]
+    fn a_group_is_paged_in_brief_with_its_serials_and_its_removal_is_no_recovery() {
+        let member = |number: u32| json!({ "device": format!("gpu{number}"), "port": "eth0", "started_at": "10", "ended_at": (number == 1).then_some("20") });
+        let incident = json!({
+            "id": "flaps", "fabric": "pod1", "kind": "link_flap", "cause": "unknown", "severity": "critical",
+            "state": "resolved", "resolution": "removed", "at_fault": "link", "title": "links flap", "action": "",
+            "root": { "device": "gpu1", "port": "eth0" }, "started_at": "10", "detected_at": "11", "ended_at": "30",
+            "affected": [], "evidence": [], "unobserved": [], "members": (1..=50).map(member).collect::<Vec<_>>(),
+            "modules": [{ "device": "gpu1", "port": "eth0", "vendor": "ACME", "part": "QDD-400G", "serial": "SN7" }],
+        });
+        let site = Site { fabric: "pod1".into(), collector: "c1".into(), console_url: "http://c1".into() };
+        let page = Page::of(&serde_json::from_value(incident).unwrap(), Default::default(), &site);
+        let notice = Notice::new(page.into(), Time::default());
+
+        let details = &pagerduty(&notice, Step::Fire, "key")["payload"]["custom_details"];
+        assert_eq!(
+            [&details["at_fault"], &details["modules"]],
+            ["link", "gpu1 eth0: ACME QDD-400G, serial SN7"]
+        );
+        let members = details["members"].as_str().unwrap();
+        assert!(
+            members.starts_with("gpu2 eth0, ") && members.ends_with("gpu13 eth0, and 38 more"),
+            "{members}"
+        );
+
+        assert!(slack(&notice, Step::Resolve).unwrap()["text"].as_str().unwrap().starts_with("REMOVED"));
+        assert_eq!(webhook(&notice, Step::Resolve).unwrap()["resolution"], "removed");
+        let alert = super::super::alertmanager::alert(&notice.page, Time::default());
+        assert_eq!(alert["annotations"]["resolution"], "removed");
     }
 }

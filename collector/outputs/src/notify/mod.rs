@@ -18,7 +18,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Input, Labels, Name, Record, Severity, Time};
-use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus};
+use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, Presences};
 use page::Page;
 pub use page::Site;
 use parking_lot::Mutex;
@@ -108,7 +108,7 @@ impl Notifier {
         Ok(Self { site, lines, device_labels: Mutex::default() })
     }
 
-    fn remind<'a>(&self, open: impl Iterator<Item = &'a Incident>, news: fn(Arc<[Arc<Page>]>) -> News) {
+    fn remind<'a>(&self, open: impl Iterator<Item = &'a Incident>, news: impl Fn(Arc<[Arc<Page>]>) -> News) {
         let pages: Arc<[_]> = open.map(|incident| self.page(incident)).collect();
         for line in &self.lines {
             let _the_next_reminder_will_do = line.queue.try_send(news(pages.clone()));
@@ -144,8 +144,8 @@ impl Outlet for Notifier {
         }
     }
 
-    fn standing(&self, open: &[Arc<Incident>]) {
-        self.remind(open.iter().map(|incident| &**incident), News::Standing);
+    fn still_open(&self, open: &[Arc<Incident>], devices: &Arc<Presences>) {
+        self.remind(open.iter().map(|incident| &**incident), |pages| News::StillOpen(pages, devices.clone()));
     }
 
     fn inherit(&self, open: &[&Incident]) {

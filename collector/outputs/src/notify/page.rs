@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fabricscope_model::{Incident, Labels, Name, Severity, State, Time};
+use fabricscope_model::{Culprit, Incident, Labels, Member, Name, Resolution, Severity, State, Time};
+use fabricscope_pipeline::{Presences, RootView};
 use serde::{Deserialize, Serialize};
 
 /// The most hosts, ports or incidents named in one list; the console has the rest.
@@ -34,6 +35,8 @@ pub(super) struct Page {
     pub(super) runbook_url: String,
     pub(super) started_at: Time,
     pub(super) resolved: bool,
+    #[serde(default)]
+    pub(super) resolution: Option<Resolution>,
     pub(super) merged_into: Option<String>,
     pub(super) silenced: bool,
     /// The incident's published JSON, for webhooks.
@@ -44,6 +47,10 @@ fn some_of(items: impl ExactSizeIterator<Item = String>, separator: &str) -> Str
     let more = items.len().saturating_sub(NAMED);
     let named: Vec<_> = items.take(NAMED).chain((more > 0).then(|| format!("and {more} more"))).collect();
     named.join(separator)
+}
+
+fn member_text(member: &Member) -> String {
+    format!("{member}{}", if member.ended_at.is_some() { " (ended)" } else { "" })
 }
 
 impl Page {
@@ -61,9 +68,13 @@ impl Page {
         place.extend(root.priority.map(|priority| format!(", priority {priority}")));
         let hosts: BTreeSet<_> =
             affected.iter().filter(|port| port.host).map(|port| port.device.to_string()).collect();
+        let culprit = Some(incident.at_fault).filter(|&culprit| culprit != Culprit::Unknown);
         let details = [
             ("root", place),
             ("peer", root.peer.as_ref().map(ToString::to_string).unwrap_or_default()),
+            ("members", some_of(incident.members_by_urgency().into_iter().map(member_text), ", ")),
+            ("at_fault", culprit.map(|culprit| culprit.to_string()).unwrap_or_default()),
+            ("modules", some_of(incident.modules.iter().map(ToString::to_string), "\n")),
             ("cause", incident.cause.clone()),
             ("action", incident.action.clone()),
             ("evidence", some_of(incident.evidence.iter().map(|evidence| evidence.text.clone()), "\n")),
@@ -82,6 +93,7 @@ impl Page {
             console_url: format!("{}/incidents/{id}", site.console_url),
             runbook_url: format!("{}/runbook#{kind}", site.console_url),
             resolved: incident.state == State::Resolved,
+            resolution: incident.resolution,
             merged_into: incident.merged_into.clone(),
             silenced: incident.silenced_by.is_some(),
             incident: serde_json::to_value(incident).unwrap_or_default(),
@@ -126,9 +138,18 @@ impl Page {
             runbook_url: format!("{}/runbook", site.console_url),
             started_at,
             resolved: false,
+            resolution: None,
             merged_into: None,
             silenced: false,
             incident: serde_json::Value::Null,
+        }
+    }
+
+    /// Whether its fault would show, if it lasted.
+    pub(super) fn root_view(&self, devices: &Presences) -> RootView {
+        match Incident::deserialize(&self.incident) {
+            Ok(incident) => devices.view_of(&incident),
+            Err(_) => devices.view_of_place(self.label("device"), None),
         }
     }
 

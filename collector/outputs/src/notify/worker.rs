@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use fabricscope_model::Time;
-use fabricscope_pipeline::{Clock, OutletHealth, StateFile};
+use fabricscope_pipeline::{Clock, OutletHealth, Presences, StateFile};
 use reqwest::Url;
 
 use super::http::{Poster, Refusal};
@@ -29,8 +29,8 @@ const MAX_NOTICES: usize = 5_000;
 
 pub(super) enum News {
     Changed(Arc<Page>),
-    /// Every open incident. It also shows that the engine lives.
-    Standing(Arc<[Arc<Page>]>),
+    /// Every open incident, and which devices are being read. It also shows that the engine lives.
+    StillOpen(Arc<[Arc<Page>]>, Arc<Presences>),
     /// The open incidents that another correlator has paged for.
     Inherited(Arc<[Arc<Page>]>),
     StandBy,
@@ -112,9 +112,10 @@ impl Worker {
                 }
             }
             News::Changed(page) => self.observe(&page),
-            News::Standing(pages) => {
+            News::StillOpen(pages, devices) => {
                 pages.iter().for_each(|page| self.observe(page));
-                self.ledger.end_unconfirmed(*self.engine_heard_at.insert(self.clock.now()));
+                let now = *self.engine_heard_at.insert(self.clock.now());
+                self.ledger.end_unconfirmed(now, |page| page.root_view(&devices));
             }
         }
         true
