@@ -10,6 +10,15 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
+/// Who may ask. It has no `Debug`, since it holds the token.
+#[derive(Clone)]
+pub struct Access {
+    /// Required by every route but the two health checks.
+    pub token: Option<Arc<str>>,
+    /// Whether the server listens on loopback only. If it does not and there is no token, nothing can be changed.
+    pub loopback: bool,
+}
+
 fn offered(request: &Request) -> Option<Vec<u8>> {
     let (scheme, rest) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {

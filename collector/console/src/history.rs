@@ -46,7 +46,7 @@ impl History for Recorded {
             match entry.map_err(|error| error.to_string())? {
                 // Batches may be a little out of order.
                 Entry::Record(record) if record.at.since(to).as_secs() > 10 => break,
-                Entry::Record(record) | Entry::Standing(record) => {
+                Entry::Record(record) | Entry::InForce(record) => {
                     if visit(&record).is_break() {
                         break;
                     }

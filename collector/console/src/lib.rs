@@ -23,20 +23,13 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
-pub use console::Console;
 use fabricscope_pipeline::Silences;
+
+pub use auth::Access;
+pub use console::Console;
 pub use history::{History, Recorded};
 pub use http::{HttpOptions, Tls, serve};
 pub use metrics::WriteMetrics;
-
-/// Who may ask. It has no `Debug`, since it holds the token.
-#[derive(Clone)]
-pub struct Access {
-    /// Required by every route but the two health checks.
-    pub token: Option<Arc<str>>,
-    /// Whether the server listens on loopback only. If it does not and there is no token, nothing can be changed.
-    pub loopback: bool,
-}
 
 /// What a running collector serves and a replay does not.
 pub struct Collecting {

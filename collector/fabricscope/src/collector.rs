@@ -17,8 +17,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Config;
 use crate::outcome::{BadInput, Outcome, Verdict};
-use crate::roster::Roster;
 use crate::server::Server;
+use crate::target_list::TargetList;
 
 /// How long outlets may take to deliver what they hold at exit.
 const FLUSH: Duration = Duration::from_secs(3);
@@ -35,16 +35,16 @@ pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
 }
 
 /// Collects until SIGINT or SIGTERM. `load` reads the configuration, at start and again at each SIGHUP.
-/// Incident changes also go to `witness`, and `listening` is told the HTTP address and the recording's folder.
+/// Incident changes also go to `announcer`, and `listening` is told the HTTP address and the recording's folder.
 pub async fn run(
     load: impl Fn() -> anyhow::Result<Config>,
-    witness: Arc<dyn Outlet>,
+    announcer: Arc<dyn Outlet>,
     listening: impl FnOnce(&str, Option<&Path>),
 ) -> Outcome {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
     let config = load().bad_input()?;
-    let roster = Roster::start(&config, None).await.bad_input()?;
+    let target_list = TargetList::start(&config, None).await.bad_input()?;
     let server = Server::bind(&config).await?;
     let url = server.url.clone();
 
@@ -53,7 +53,7 @@ pub async fn run(
         tracing::info!("receiving SNMP traps on {}", shared.snmp.receive_traps(options).await?);
     }
     let (memory, recorder, data_dir) = recall(&config)?;
-    let mut outlets = vec![recorder, witness, server.outlet()];
+    let mut outlets = vec![recorder, announcer, server.outlet()];
     outlets.extend(outputs(&config, server.address, data_dir.as_deref())?);
     let intake = Arc::new(OutletHealth::new("kafka_input"));
     outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
@@ -64,7 +64,7 @@ pub async fn run(
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
     let sources = Sources::new(shared, pipeline.inlet());
-    let mut collector = Collector { fabric, pipeline, sources, roster, reload_failed: false };
+    let mut collector = Collector { fabric, pipeline, sources, target_list, reload_failed: false };
     collector.apply(&config).await;
     #[cfg(feature = "kafka")]
     let correlator = (config.kafka.as_ref().filter(|_| config.duty == Duty::Correlate))
@@ -82,7 +82,7 @@ pub async fn run(
             _ = interrupt.recv() => break Ok(Verdict::Done),
             _ = terminate.recv() => break Ok(Verdict::Done),
             _ = hangup.recv() => collector.reload(load()).await,
-            () = collector.roster.changed() => collector.follow_roster().await,
+            () = collector.target_list.changed() => collector.follow_target_list().await,
             _ = watchdog.tick() => if collector.pipeline.has_died() {
                 break Err(anyhow!("the engine has stopped; this is a bug in fabricscope").into());
             },
@@ -149,7 +149,7 @@ struct Collector {
     fabric: Arc<Fabric>,
     pipeline: Pipeline,
     sources: Sources,
-    roster: Roster,
+    target_list: TargetList,
     reload_failed: bool,
 }
 
@@ -159,29 +159,29 @@ impl Collector {
         let inlet = self.pipeline.inlet();
         inlet.input(Input::Rules(config.rules.clone()));
         inlet.input(Input::Cabling(config.cabling.clone()));
-        self.follow_roster().await;
+        self.follow_target_list().await;
     }
 
-    async fn follow_roster(&mut self) {
-        let targets = self.roster.targets();
+    async fn follow_target_list(&mut self) {
+        let targets = self.target_list.targets();
         make_room_for(targets.len());
         self.sources.set_targets(targets).await;
-        if self.roster.is_complete() {
+        if self.target_list.is_complete() {
             self.pipeline.forget_absent_targets();
         }
-        self.fabric.set_config_current(self.roster.is_current() && !self.reload_failed);
+        self.fabric.set_config_current(self.target_list.is_current() && !self.reload_failed);
     }
 
     async fn reload(&mut self, config: anyhow::Result<Config>) {
         let loaded = async {
             let config = config?;
-            anyhow::Ok((Roster::start(&config, Some(&self.roster)).await?, config))
+            anyhow::Ok((TargetList::start(&config, Some(&self.target_list)).await?, config))
         };
         let loaded = loaded.await;
         self.reload_failed = loaded.is_err();
         match loaded {
-            Ok((roster, config)) => {
-                self.roster = roster;
+            Ok((target_list, config)) => {
+                self.target_list = target_list;
                 self.apply(&config).await;
                 tracing::info!("reloaded the targets, cabling and rules");
             }

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output and logs to standard error.
 
+mod announcer;
 mod client;
 mod collector;
 mod commands;
@@ -10,9 +11,8 @@ mod input;
 mod outcome;
 mod progress;
 mod render;
-mod roster;
 mod server;
-mod witness;
+mod target_list;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

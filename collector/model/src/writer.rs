@@ -136,12 +136,12 @@ impl BatchWriter {
         self.facts.push(fact);
     }
 
-    /// Adds every standing fact again, for consumers that joined late or lost a batch.
+    /// Adds every fact in force again, for consumers that joined late or lost a batch.
     pub fn repeat_facts(&mut self) {
         let start = self.facts.len();
-        let standing =
+        let in_force =
             self.known_facts.iter().map(|(&slot, (value, _))| fact_at(&self.layout, slot, value.clone()));
-        self.facts.extend(standing);
+        self.facts.extend(in_force);
         self.facts[start..].sort_unstable();
     }
 

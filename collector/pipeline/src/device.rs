@@ -16,7 +16,7 @@ use hashbrown::HashSet;
 const FORGET_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum Ownership {
     Owner,
     /// Another writer owns the series.
     Shadowed,
@@ -29,7 +29,7 @@ enum Standing {
 struct Cell {
     value: Value,
     quality: Quality,
-    standing: Standing,
+    ownership: Ownership,
 }
 
 type FactSlot = (Option<Name>, FactKey, Option<u8>);
@@ -61,9 +61,9 @@ impl Device {
         let writer = Arc::make_mut(&mut self.writers[position]);
         let mut changed = std::mem::take(&mut writer.stale);
         if changed && contested {
-            writer.cells.iter_mut().for_each(|cell| cell.standing = Standing::Shadowed);
+            writer.cells.iter_mut().for_each(|cell| cell.ownership = Ownership::Shadowed);
         }
-        writer.store(at, batch, if contested { Standing::Shadowed } else { Standing::Owner }, &mut changed);
+        writer.store(at, batch, if contested { Ownership::Shadowed } else { Ownership::Owner }, &mut changed);
         if changed {
             self.settle();
         }
@@ -71,11 +71,11 @@ impl Device {
         let (preferred, rest) = self.writers.split_at_mut(position);
         let cells = &mut Arc::make_mut(&mut rest[0]).cells;
         batch.samples.retain_mut(|sample| {
-            let standing = &mut cells[sample.series.position()].standing;
-            if *standing == Standing::Heir && sample.quality == Quality::Good {
-                (*standing, sample.quality) = (Standing::Owner, Quality::Restarted);
+            let ownership = &mut cells[sample.series.position()].ownership;
+            if *ownership == Ownership::Heir && sample.quality == Quality::Good {
+                (*ownership, sample.quality) = (Ownership::Owner, Quality::Restarted);
             }
-            *standing != Standing::Shadowed
+            *ownership != Ownership::Shadowed
         });
         batch.facts.retain(|fact| {
             let slot = (fact.port.clone(), fact.key, fact.index);
@@ -114,9 +114,9 @@ impl Device {
             for (id, cell) in layout.ids().zip(cells).filter(|(_, cell)| cell.quality != Quality::Gone) {
                 let Series { port, signal, .. } = layout.series(id);
                 if !owned.is_empty() && owned.contains(&(port.clone(), signal)) {
-                    cell.standing = Standing::Shadowed;
-                } else if cell.standing == Standing::Shadowed {
-                    cell.standing = Standing::Heir;
+                    cell.ownership = Ownership::Shadowed;
+                } else if cell.ownership == Ownership::Shadowed {
+                    cell.ownership = Ownership::Heir;
                 }
                 claims.extend(live.peek().map(|_| (port.clone(), signal)));
             }
@@ -156,25 +156,25 @@ impl Device {
 
 impl Writer {
     fn reading(&self, id: SeriesId) -> Option<Reading<'_>> {
-        let Cell { value, quality, standing } = self.cells[id.position()];
+        let Cell { value, quality, ownership } = self.cells[id.position()];
         let reading = Reading { layout: &self.layout, id, value, saturated: quality == Quality::Saturated };
-        (quality != Quality::Gone && standing != Standing::Shadowed).then_some(reading)
+        (quality != Quality::Gone && ownership != Ownership::Shadowed).then_some(reading)
     }
 
-    /// Sets `changed` if a series appeared or went. A new series starts with the standing `fresh`.
-    fn store(&mut self, at: Time, batch: &Batch, fresh: Standing, changed: &mut bool) {
+    /// Sets `changed` if a series appeared or went. A new series starts with the ownership `fresh`.
+    fn store(&mut self, at: Time, batch: &Batch, fresh: Ownership, changed: &mut bool) {
         self.heard_at = at;
         let count = batch.layout.ids().len();
         if count > self.cells.len() {
             self.layout = batch.layout.clone();
             self.cells.reserve_exact(count - self.cells.len());
             self.cells
-                .resize(count, Cell { value: Value::default(), quality: Quality::Gone, standing: fresh });
+                .resize(count, Cell { value: Value::default(), quality: Quality::Gone, ownership: fresh });
         }
         for sample in &batch.samples {
             let cell = &mut self.cells[sample.series.position()];
             if cell.quality == Quality::Gone {
-                cell.standing = fresh;
+                cell.ownership = fresh;
             }
             *changed |= (cell.quality == Quality::Gone) != (sample.quality == Quality::Gone);
             (cell.value, cell.quality) = (sample.value, sample.quality);
@@ -255,7 +255,7 @@ impl DeviceSnapshot {
         BySignal(sorted.collect())
     }
 
-    /// Each standing fact, once.
+    /// Each fact in force, once.
     pub fn facts(&self) -> impl Iterator<Item = Fact> {
         self.writers.iter().enumerate().flat_map(|(position, writer)| {
             let preferred = &self.writers[..position];

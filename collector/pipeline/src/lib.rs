@@ -6,6 +6,7 @@
 mod clock;
 mod device;
 mod driver;
+mod duty;
 mod fabric;
 mod identity;
 mod inlet;
@@ -19,12 +20,14 @@ mod silences;
 mod state_file;
 mod table;
 
+pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
+
 pub use clock::Clock;
 pub use device::{BySignal, DeviceSnapshot, Reading};
+pub use duty::Duty;
 pub use fabric::{Fabric, PipelineCounts};
-pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
 pub use inlet::{Inlet, weight};
-pub use live::{Duty, Pipeline};
+pub use live::Pipeline;
 pub use memory::Memory;
 pub use outlet::{Outlet, OutletHealth, OutletStatus};
 pub use presence::{Presences, RootView};

@@ -9,18 +9,7 @@ use fabricscope_model::{Input, Name, Reach};
 
 use crate::driver::Driver;
 use crate::inlet::Message;
-use crate::{Fabric, Inlet, Memory};
-
-/// What a process does with its fabric.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
-    /// It collects and diagnoses.
-    Standalone,
-    /// It collects a share of the targets for a correlator. A verdict on a share would blame the wrong ports.
-    Publish,
-    /// It diagnoses what other collectors publish, by their clocks, whenever it is the fabric's owner.
-    Correlate,
-}
+use crate::{Duty, Fabric, Inlet, Memory};
 
 /// A running pipeline.
 pub struct Pipeline {
@@ -85,9 +74,9 @@ mod tests {
     use crate::{Outlet, OutletStatus};
 
     #[derive(Default)]
-    struct Kept(Mutex<Vec<Record>>);
+    struct RecordLog(Mutex<Vec<Record>>);
 
-    impl Outlet for Kept {
+    impl Outlet for RecordLog {
         fn record(&self, record: &Record) {
             self.0.lock().push(record.clone());
         }
@@ -99,8 +88,8 @@ mod tests {
 
     #[test]
     fn a_large_batch_becomes_numbered_records_and_stopping_loses_none() {
-        let kept = Arc::new(Kept::default());
-        let fabric = Arc::new(Fabric::new("default".into(), vec![kept.clone()]));
+        let log = Arc::new(RecordLog::default());
+        let fabric = Arc::new(Fabric::new("default".into(), vec![log.clone()]));
         let pipeline = Pipeline::start(
             fabric.clone(),
             "c1".into(),
@@ -115,7 +104,7 @@ mod tests {
         assert!(pipeline.inlet().deliver(&"leaf01".into(), fabric.clock.now(), writer.take(None)));
         pipeline.stop(Instant::now());
 
-        let records = kept.0.lock();
+        let records = log.0.lock();
         assert!(records.iter().map(|record| record.sequence).eq(0..records.len() as u64));
         let sizes = records.iter().filter_map(|record| match &record.input {
             Input::Batch(batch) => Some(batch.samples.len()),

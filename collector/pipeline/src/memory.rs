@@ -39,12 +39,12 @@ impl Memory {
         for entry in past.entries {
             let entry = entry?;
             match &entry {
-                Entry::Record(record) | Entry::Standing(record) if record.origin.fabric != *fabric => {
+                Entry::Record(record) | Entry::InForce(record) if record.origin.fabric != *fabric => {
                     let theirs = &record.origin.fabric;
                     let why = format!("it holds fabric {theirs:?}; choose another --data-dir");
                     return Err(Error::new(folder, why));
                 }
-                Entry::Record(record) | Entry::Standing(record) => follow_target(&mut targets, record),
+                Entry::Record(record) | Entry::InForce(record) => follow_target(&mut targets, record),
                 Entry::Loss(why) => tracing::warn!("{why}"),
                 Entry::Checkpoint(_) => {}
             }

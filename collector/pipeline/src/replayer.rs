@@ -37,8 +37,8 @@ impl Replayer {
     pub fn play(&mut self, entry: &Entry) -> Played {
         match entry {
             Entry::Checkpoint(saved) => self.restored = restore(saved),
-            Entry::Standing(_) if self.checkpoint_is_complete() => {}
-            Entry::Standing(record) | Entry::Record(record) => return self.apply(record),
+            Entry::InForce(_) if self.checkpoint_is_complete() => {}
+            Entry::InForce(record) | Entry::Record(record) => return self.apply(record),
             Entry::Loss(_) => {}
         }
         Played::default()

@@ -10,12 +10,12 @@ mod folder;
 mod format;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod in_force;
 mod journal;
 mod openmetrics;
 mod reader;
 mod recorder;
 mod retention;
-mod standing;
 pub mod table;
 #[cfg(test)]
 mod tests;
@@ -23,8 +23,8 @@ mod tests;
 pub use error::{Error, Result};
 pub use folder::Draft;
 pub use format::ParquetWriter;
+pub use in_force::InForce;
 pub use openmetrics::OpenMetricsWriter;
 pub use reader::{Entries, Entry, Recording};
 pub use recorder::{Past, Recorder, RecorderCounts};
 pub use retention::Retention;
-pub use standing::Standing;

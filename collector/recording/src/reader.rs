@@ -20,7 +20,7 @@ pub enum Entry {
     /// reading, after a restart and after a loss.
     Checkpoint(Vec<u8>),
     /// In the same places: part of what still held, for a reader that cannot use the checkpoint.
-    Standing(Record),
+    InForce(Record),
     /// A record as it was stamped.
     Record(Record),
     /// Something is missing here. Show it to the user.
@@ -261,7 +261,7 @@ impl Entries {
         let kind = header.kind?;
         let reached = self.epoch.map(|epoch| Position { epoch, sequence: header.extent.next_sequence });
         let passed = match kind {
-            Kind::Checkpoint | Kind::Standing => self.follows || self.skip_to.is_some(),
+            Kind::Checkpoint | Kind::InForce => self.follows || self.skip_to.is_some(),
             Kind::Records | Kind::Rows => {
                 self.reached = reached.map(|position| (position, header.extent.last));
                 reached.zip(self.skip_to).is_some_and(|(reached, wanted)| reached <= wanted)
@@ -295,7 +295,7 @@ impl Entries {
         if let Some((header, block)) = &mut self.block {
             let header = *header;
             return Ok(match block.next_record() {
-                Some(Some(record)) if header.kind == Some(Kind::Standing) => Some(Entry::Standing(record)),
+                Some(Some(record)) if header.kind == Some(Kind::InForce) => Some(Entry::InForce(record)),
                 Some(Some(record)) => {
                     let position = Position { epoch: record.origin.epoch, sequence: record.sequence };
                     self.skip_to.is_none_or(|wanted| position >= wanted).then_some(Entry::Record(record))

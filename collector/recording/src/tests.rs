@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use tempfile::{TempDir, tempdir};
 
 use crate::format::{Block, Encoder, Kind as FrameKind, Names};
-use crate::{Entries, Entry, ParquetWriter, Recorder, Recording, Retention, Standing, folder};
+use crate::{Entries, Entry, InForce, ParquetWriter, Recorder, Recording, Retention, folder};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -109,7 +109,7 @@ fn all_words(records: &[Record]) -> Vec<String> {
 #[derive(Default)]
 struct Read {
     checkpoints: Vec<String>,
-    standing: Vec<String>,
+    in_force: Vec<String>,
     records: Vec<String>,
     losses: Vec<String>,
 }
@@ -119,7 +119,7 @@ fn read(entries: Entries) -> Read {
     for entry in entries {
         match entry.unwrap() {
             Entry::Checkpoint(state) => read.checkpoints.push(String::from_utf8(state).unwrap()),
-            Entry::Standing(record) => read.standing.push(words(&record)),
+            Entry::InForce(record) => read.in_force.push(words(&record)),
             Entry::Record(record) => read.records.push(words(&record)),
             Entry::Loss(loss) => read.losses.push(loss.to_string()),
         }
@@ -193,7 +193,7 @@ fn files_of_format_1_stay_readable() {
 }
 
 #[test]
-fn a_window_opens_only_its_segment_and_learns_what_was_standing() {
+fn a_window_opens_only_its_segment_and_learns_what_was_in_force() {
     let dir = recorded(&night(0..35), ten_second_segments(), PATIENCE);
     let recording = Recording::open(dir.path()).unwrap();
     assert_eq!(recording.span().unwrap().unwrap().0, second(0));
@@ -201,10 +201,10 @@ fn a_window_opens_only_its_segment_and_learns_what_was_standing() {
 
     let read = read(recording.entries(Some(second(23)), Some(second(25))));
     assert_eq!((read.checkpoints.len(), read.losses.len()), (1, 0));
-    for standing in ["[flap]", "Cable {", "swap", "host:", "EcnMinBytes", "SpeedBps"] {
-        assert!(read.standing.concat().contains(standing), "{standing}");
+    for in_force in ["[flap]", "Cable {", "swap", "host:", "EcnMinBytes", "SpeedBps"] {
+        assert!(read.in_force.concat().contains(in_force), "{in_force}");
     }
-    assert!(!read.standing.concat().contains("RxBytes"));
+    assert!(!read.in_force.concat().contains("RxBytes"));
 }
 
 #[test]
@@ -334,7 +334,7 @@ fn a_disk_that_refuses_stops_the_recording_until_it_works_again() {
     assert!(!counts.stopped.load(Relaxed));
     let read = read_all(dir.path());
     assert_eq!(read.records, all_words(&records[45..]));
-    assert!(read.standing.concat().contains("EcnMinBytes"));
+    assert!(read.in_force.concat().contains("EcnMinBytes"));
 }
 
 #[test]
@@ -362,7 +362,7 @@ fn a_damaged_line_of_the_journal_loses_one_change() {
 
 fn as_parquet(records: &[Record]) -> tempfile::NamedTempFile {
     let mut writer = ParquetWriter::new(tempfile::NamedTempFile::new().unwrap()).unwrap();
-    writer.start(&records[0], None, &Standing::default()).unwrap();
+    writer.start(&records[0], None, &InForce::default()).unwrap();
     records.iter().for_each(|record| writer.record(record).unwrap());
     writer.finish().unwrap()
 }

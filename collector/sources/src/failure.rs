@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::io;
 
+use rustls::{AlertDescription, CertificateError};
+
 fabricscope_model::words! {
     /// The stage at which a session failed.
     pub enum FailureKind as "failure" {
@@ -39,7 +41,7 @@ impl Failure {
         let (mut kind, mut cause) = (FailureKind::Unreachable, error);
         loop {
             if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
-                return Self::new(FailureKind::Tls, crate::tls::explain(tls));
+                return Self::new(FailureKind::Tls, explain_tls(tls));
             }
             let socket = cause.downcast_ref::<io::Error>();
             match socket.map(io::Error::kind) {
@@ -60,4 +62,27 @@ impl Failure {
             }
         }
     }
+}
+
+/// A handshake error with the setting that cures it.
+fn explain_tls(error: &rustls::Error) -> String {
+    let advice = match error {
+        rustls::Error::InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        ) => "set tls.server_name or fix the certificate",
+        rustls::Error::InvalidCertificate(
+            CertificateError::Expired | CertificateError::ExpiredContext { .. },
+        ) => "renew the certificate",
+        rustls::Error::InvalidCertificate(_) => {
+            "set tls.ca_file to its authority, or to the certificate itself"
+        }
+        rustls::Error::AlertReceived(
+            AlertDescription::CertificateRequired
+            | AlertDescription::BadCertificate
+            | AlertDescription::UnknownCA,
+        ) => "the device wants a client certificate that it trusts; set tls.cert_file and tls.key_file",
+        rustls::Error::InvalidMessage(_) => "the port may not speak TLS; try gnmi+plain:// or http://",
+        _ => return error.to_string(),
+    };
+    format!("{error}; {advice}")
 }

@@ -3,12 +3,14 @@
 //! Each protocol is one folder with one entry point, `read`, which runs one session against a [`Feed`].
 //! [`Sources`] redials failed sessions without end, and keeps one target's trouble from the others.
 
+mod batch_buffer;
 mod failure;
 mod feed;
 pub mod gnmi;
 pub mod host;
 pub mod infiniband;
-mod kept;
+mod options;
+mod platforms;
 pub mod profile;
 pub mod scrape;
 mod secret;
@@ -20,6 +22,7 @@ mod toml_file;
 
 pub use failure::{Failure, FailureKind};
 pub use feed::Feed;
+pub use platforms::Profiles;
 pub use secret::Secret;
 pub use supervisor::{Shared, Sources};
 pub use target::{Address, Credentials, Endpoint, Target};

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use crate::profile::Profiles;
+use crate::Profiles;
 use crate::{Address, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(500);
@@ -43,11 +43,12 @@ impl Shared {
     }
 
     async fn session(&self, feed: &Feed) -> Result<(), Failure> {
+        let profiles = &self.profiles;
         match &feed.target().address {
-            Address::Gnmi { endpoint, tls } => gnmi::read(endpoint, *tls, feed, self).boxed().await,
-            Address::Snmp(endpoint) => snmp::read(endpoint, feed, self).boxed().await,
-            Address::Host => host::read(feed, self).boxed().await,
-            Address::Scrape(url) => scrape::read(url, feed, self).boxed().await,
+            Address::Gnmi { endpoint, tls } => gnmi::read(endpoint, *tls, feed, &profiles.gnmi).boxed().await,
+            Address::Snmp(endpoint) => snmp::read(endpoint, feed, &profiles.snmp, &self.snmp).boxed().await,
+            Address::Host => host::read(feed, &profiles.nic).boxed().await,
+            Address::Scrape(url) => scrape::read(url, feed, &profiles.nic).boxed().await,
             Address::Infiniband => infiniband::read(feed).boxed().await,
         }
     }

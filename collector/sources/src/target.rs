@@ -8,7 +8,8 @@ use std::time::Duration;
 use fabricscope_model::{Labels, Name, Protocol};
 use url::Url;
 
-use crate::{Failure, FailureKind, Secret, TlsOptions, gnmi, host, infiniband, snmp};
+use crate::options::{gnmi, host, infiniband, snmp};
+use crate::{Failure, FailureKind, Secret, TlsOptions};
 
 /// The port that IANA assigns to gNMI.
 const GNMI_PORT: u16 = 9339;

@@ -9,9 +9,7 @@ use rustls::crypto::{
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{
-    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use serde::Deserialize;
 
 use crate::{Failure, FailureKind};
@@ -157,27 +155,4 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
-}
-
-/// A handshake error with the setting that cures it.
-pub(crate) fn explain(error: &rustls::Error) -> String {
-    let advice = match error {
-        rustls::Error::InvalidCertificate(
-            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-        ) => "set tls.server_name or fix the certificate",
-        rustls::Error::InvalidCertificate(
-            CertificateError::Expired | CertificateError::ExpiredContext { .. },
-        ) => "renew the certificate",
-        rustls::Error::InvalidCertificate(_) => {
-            "set tls.ca_file to its authority, or to the certificate itself"
-        }
-        rustls::Error::AlertReceived(
-            AlertDescription::CertificateRequired
-            | AlertDescription::BadCertificate
-            | AlertDescription::UnknownCA,
-        ) => "the device wants a client certificate that it trusts; set tls.cert_file and tls.key_file",
-        rustls::Error::InvalidMessage(_) => "the port may not speak TLS; try gnmi+plain:// or http://",
-        _ => return error.to_string(),
-    };
-    format!("{error}; {advice}")
 }

@@ -7,15 +7,16 @@ mod tests;
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use fabricscope_engine::{Engine, Rules};
 use fabricscope_model::{Batch, Input, Quality, Record, Time};
 use fabricscope_recording::{Entry, Recording, cabling, counters};
-use fabricscope_sources::profile::{Dialect, Profiles};
+use fabricscope_sources::profile::Dialect;
 use fabricscope_sources::scrape::StoredPages;
 use fabricscope_sources::{TomlFile, gnmi, host, infiniband, snmp};
 use tempfile::NamedTempFile;
+
+use crate::seeds::{PROFILES, SEPARATOR};
 
 /// One parser.
 pub struct Target {
@@ -37,11 +38,6 @@ pub const TARGETS: [Target; 7] = [
     Target { name: "csv", run: tables, seeds: seeds::tables },
     Target { name: "log", run: log, seeds: seeds::logs },
 ];
-
-/// Parts an input into messages. Unlike a length, it survives an edit that moves bytes.
-const SEPARATOR: &[u8] = b"\xfe\xed\xfa";
-
-static PROFILES: LazyLock<Profiles> = LazyLock::new(|| Profiles::load(None).expect("the built-in profiles"));
 
 fn parts(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
@@ -133,7 +129,7 @@ fn log(input: &[u8]) -> usize {
     let Ok(recording) = Recording::open(file.path()) else { return 0 };
     let _refusal_is_fine = (recording.span(), recording.incidents());
     diagnose(recording.entries(None, None).map_while(Result::ok).filter_map(|entry| match entry {
-        Entry::Record(record) | Entry::Standing(record) => Some(record),
+        Entry::Record(record) | Entry::InForce(record) => Some(record),
         Entry::Checkpoint(_) | Entry::Loss(_) => None,
     }))
 }

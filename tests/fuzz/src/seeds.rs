@@ -3,14 +3,20 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use fabricscope_model::Signal;
 use fabricscope_proto::gnmi::subscribe_response::Response;
 use fabricscope_proto::gnmi::typed_value::Value;
 use fabricscope_proto::gnmi::{Notification, SubscribeResponse, TypedValue, Update};
+use fabricscope_sources::Profiles;
 use prost::Message;
 
-use crate::{PROFILES, SEPARATOR};
+/// Parts an input into messages. Unlike a length, it survives an edit that moves bytes.
+pub(crate) const SEPARATOR: &[u8] = b"\xfe\xed\xfa";
+
+pub(crate) static PROFILES: LazyLock<Profiles> =
+    LazyLock::new(|| Profiles::load(None).expect("the built-in profiles"));
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

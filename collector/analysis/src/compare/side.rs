@@ -29,7 +29,7 @@ impl Side {
         let (mut ports, mut facts) = (Ports::default(), Facts::new());
         while let Some(entry) = reading.next_entry()? {
             player.play(&entry);
-            let (Entry::Standing(record) | Entry::Record(record)) = &entry else { continue };
+            let (Entry::InForce(record) | Entry::Record(record)) = &entry else { continue };
             let Input::Batch(batch) = &record.input else { continue };
             ports.add(
                 record.at,

@@ -44,7 +44,7 @@ impl Export<'_> {
         let mut player = (whole || stop_after.is_some()).then(|| Player::new(window, None));
         let (mut reading, mut samples, mut begun) = (opened.read(window, true)?, 0, false);
         while let Some(entry) = reading.next_entry()? {
-            if let Entry::Standing(record) | Entry::Record(record) = &entry {
+            if let Entry::InForce(record) | Entry::Record(record) = &entry {
                 let mut record = record.clone();
                 // Once a replayable file has begun it takes every record, or it would not give the same verdicts.
                 let inside =
@@ -63,7 +63,7 @@ impl Export<'_> {
                         };
                         begun = true;
                     }
-                    (true, false) if !begun && output.replays() => output.standing.observe(&record),
+                    (true, false) if !begun && output.replays() => output.in_force.observe(&record),
                     _ => {}
                 }
             }

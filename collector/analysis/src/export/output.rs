@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use fabricscope_model::{Incident, Input, Record};
 use fabricscope_recording::{
-    Draft, OpenMetricsWriter, ParquetWriter, Recorder, Retention, Standing, counters,
+    Draft, InForce, OpenMetricsWriter, ParquetWriter, Recorder, Retention, counters,
 };
 use flate2::write::GzEncoder;
 
@@ -106,7 +106,7 @@ pub(super) struct Output {
     writer: Writer,
     started: bool,
     /// What held before the first record.
-    pub(super) standing: Standing,
+    pub(super) in_force: InForce,
 }
 
 impl Output {
@@ -128,7 +128,7 @@ impl Output {
             }
             (_, None) => bail!("this format is not text, so it needs --output"),
         };
-        Ok(Self { writer, started: false, standing: Standing::default() })
+        Ok(Self { writer, started: false, in_force: InForce::default() })
     }
 
     /// Whether the format holds checkpoints and incidents, for which the engine must run.
@@ -149,13 +149,13 @@ impl Output {
             (Writer::Csv(_) | Writer::OpenMetrics(..), _) => {}
             (Writer::Parquet(writer), _) => {
                 if first {
-                    writer.start(record, checkpoint().as_deref(), &self.standing)?;
+                    writer.start(record, checkpoint().as_deref(), &self.in_force)?;
                 }
                 writer.record(record)?;
             }
             (Writer::Recording(recorder, queued), input) => {
                 if first {
-                    recorder.inherit(std::mem::take(&mut self.standing));
+                    recorder.inherit(std::mem::take(&mut self.in_force));
                 }
                 if recorder.wants_checkpoint() {
                     recorder.checkpoint(checkpoint().unwrap_or_default());

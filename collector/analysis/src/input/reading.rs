@@ -64,7 +64,7 @@ impl Reading {
                     warn(loss);
                     return Ok(Some(entry));
                 }
-                Entry::Standing(record) | Entry::Record(record) => record,
+                Entry::InForce(record) | Entry::Record(record) => record,
             };
             self.show_progress(record.at);
             let over = self.window.is_over(record.at);
@@ -86,7 +86,7 @@ impl Reading {
                     origin: record.origin.clone(),
                     ..*record
                 };
-                self.held = Some(std::mem::replace(&mut entry, Entry::Standing(cabling)));
+                self.held = Some(std::mem::replace(&mut entry, Entry::InForce(cabling)));
             }
             return Ok(Some(entry));
         }

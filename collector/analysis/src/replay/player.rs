@@ -32,13 +32,13 @@ impl Player {
 
     /// Takes one entry, and returns the incidents that it changed.
     pub fn play(&mut self, entry: &Entry) -> Vec<Incident> {
-        if let Entry::Standing(record) | Entry::Record(record) = entry {
+        if let Entry::InForce(record) | Entry::Record(record) = entry {
             self.contents.learn(record);
         }
         match entry {
             Entry::Record(record) => self.count(record),
             Entry::Loss(_) => self.contents.losses += 1,
-            Entry::Checkpoint(_) | Entry::Standing(_) => {}
+            Entry::Checkpoint(_) | Entry::InForce(_) => {}
         }
         let Played { inherited, changes } = self.replayer.play(entry);
         self.remember(inherited.into_iter().chain(changes.iter().cloned()));

@@ -73,7 +73,7 @@ impl Review {
     /// Takes an entry that `player` has just played, and the changes that it gave.
     pub fn follow(&mut self, entry: &Entry, changes: &[Incident], player: &Player) {
         match entry {
-            Entry::Standing(record) => self.recall(record),
+            Entry::InForce(record) => self.recall(record),
             Entry::Record(record) => {
                 let changes = if self.window.has_begun(record.at) { changes } else { &[] };
                 let links = || player.engine(&record.origin.fabric).map(|engine| engine.links());

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use fabricscope_model::{Affected, Culprit, Incident, MEMBERS_LISTED, PortRef, Resolution, VICTIMS_LISTED};
 use serde::Deserialize;
 
-use super::{Drawn, MOST_ROWS, Page, recall};
+use super::page::{Drawn, MOST_ROWS, Page, recall};
 use crate::api::Refusal;
 use crate::draw::axis::Axis;
 use crate::draw::chart::{Charts, Subject};

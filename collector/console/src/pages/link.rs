@@ -11,14 +11,13 @@ use serde::Deserialize;
 
 use super::links::pause_text;
 use super::overview::IncidentList;
-use super::{Drawn, Page, recall};
+use super::page::{Drawn, Page, recall};
 use crate::api::Refusal;
 use crate::draw::axis::Axis;
 use crate::draw::chart::{Charts, Subject};
 use crate::draw::measure::{OPTICS, PHYSICAL, TRAFFIC, Unit, is_physical};
 use crate::draw::text;
 use crate::draw::traces::Traces;
-
 use crate::scene::{Href, Mark, Scene, port_ref};
 
 const WINDOWS: [&str; 4] = ["15m", "1h", "6h", "24h"];

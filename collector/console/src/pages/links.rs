@@ -9,7 +9,7 @@ use fabricscope_pipeline::PortView;
 use serde::Deserialize;
 
 use super::overview::IncidentList;
-use super::{Drawn, MOST_ROWS, Page};
+use super::page::{Drawn, MOST_ROWS, Page};
 use crate::draw::text;
 use crate::scene::{Mark, Scene};
 

@@ -4,12 +4,12 @@ mod incident;
 mod link;
 mod links;
 mod overview;
+mod page;
 mod report;
 mod runbook;
 mod targets;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use askama::Template;
 use axum::Router;
@@ -19,27 +19,20 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
+use self::page::{Drawn, Page, SCRIPT, STYLE};
 use crate::Console;
 use crate::api::{Refusal, blocking};
-use crate::draw::traces::Traces;
 use crate::scene::Scene;
 
-const STYLE: &str = include_str!("../../assets/console.css");
-const SCRIPT: &str = include_str!("../../assets/console.js");
 const ICON: &str = include_str!("../../assets/icon.svg");
-/// The most rows of a table; a search narrows them.
-const MOST_ROWS: usize = 200;
 
 /// However many people open the console during a storm, they take only a few cores from detection.
 static DRAWING: Semaphore = Semaphore::const_new(1);
 /// Pages that read the recording have their own queue, so that the first screen never waits behind them.
 static CHARTING: Semaphore = Semaphore::const_new(2);
-/// How long a page may read the recording.
-const READING: Duration = Duration::from_secs(10);
 
 pub(crate) fn routes() -> Router<Arc<Console>> {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
@@ -59,33 +52,6 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", SCRIPT))
         .route("/assets/icon.svg", asset("image/svg+xml", ICON))
         .fallback((StatusCode::NOT_FOUND, "there is no such page; the console is at /\n"))
-}
-
-/// The parameters of a page that has none.
-#[derive(Deserialize)]
-struct Nothing {}
-
-struct Page {
-    title: String,
-    /// The entry of the menu that it belongs to.
-    section: &'static str,
-    /// Whether it changes while the collector runs.
-    changing: bool,
-    body: String,
-}
-
-type Drawn = Result<Page, Refusal>;
-
-impl Page {
-    fn of(title: impl Into<String>, section: &'static str, body: &impl Template) -> Drawn {
-        Ok(Self { title: title.into(), section, changing: true, body: body.render()? })
-    }
-}
-
-impl From<askama::Error> for Refusal {
-    fn from(error: askama::Error) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
-    }
 }
 
 #[derive(Template)]
@@ -128,14 +94,4 @@ async fn draw(
         Ok((status, Html(Frame { scene: &scene, page }.render()?)).into_response())
     })
     .await?
-}
-
-/// Fills the traces from the recording. Returns what to tell the reader if that fails.
-fn recall(scene: &Scene<'_>, traces: &mut [&mut Traces]) -> Option<String> {
-    let Some(history) = &scene.console.history else {
-        return Some("Charts are drawn from the recording, and this collector does not record.".into());
-    };
-    Traces::read(traces, &**history, if scene.served { READING } else { Duration::MAX })
-        .err()
-        .map(|why| format!("The recording could not be read in full: {why}"))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use askama::Template;
 use fabricscope_model::{Incident, Kind, Role, Severity, State, TargetStatus};
 
-use super::{Drawn, MOST_ROWS, Nothing, Page};
+use super::page::{Drawn, MOST_ROWS, Nothing, Page};
 use crate::draw::map::Map;
 use crate::draw::text;
 use crate::scene::Scene;

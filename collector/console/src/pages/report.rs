@@ -5,7 +5,7 @@ use fabricscope_model::Incident;
 
 use super::incident::{Draft, Story, Window};
 use super::overview::Status;
-use super::{MOST_ROWS, SCRIPT, STYLE, recall};
+use super::page::{MOST_ROWS, SCRIPT, STYLE, recall};
 use crate::Console;
 use crate::draw::axis::Axis;
 use crate::draw::map::Map;

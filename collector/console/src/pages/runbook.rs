@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::{Drawn, Nothing, Page};
+use super::page::{Drawn, Nothing, Page};
 use crate::scene::Scene;
 
 const RUNBOOK: &str = include_str!("../../../../docs/incidents.md");

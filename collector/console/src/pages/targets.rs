@@ -7,7 +7,7 @@ use fabricscope_model::{FactKey, Kind, Role, Signal, TargetStatus, natural_order
 use fabricscope_pipeline::{DeviceSnapshot, OutletStatus, Sight, visibility};
 use serde::Deserialize;
 
-use super::{Drawn, MOST_ROWS, Page};
+use super::page::{Drawn, MOST_ROWS, Page};
 use crate::draw::text;
 use crate::scene::Scene;
 

@@ -10,9 +10,9 @@ use fabricscope_sim::serve::{COMMUNITY, Dialect};
 use fabricscope_sim::{Live, Scenario};
 use fabricscope_sources::{Address, Credentials, Secret};
 
+use crate::announcer::Announcer;
 use crate::config::{Config, RunFlags};
 use crate::outcome::Outcome;
-use crate::witness::Witness;
 use crate::{collector, render};
 
 /// The switches take these in turn, so that both protocols are in use.
@@ -61,7 +61,7 @@ pub fn run(Args { flags }: Args) -> Outcome {
                 replay.unwrap_or_default(),
             ));
         };
-        collector::run(load, Arc::new(Witness::start(tell)), welcome).await
+        collector::run(load, Arc::new(Announcer::start(tell)), welcome).await
     })
 }
 

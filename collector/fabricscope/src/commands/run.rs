@@ -6,9 +6,9 @@ use fabricscope_model::{Incident, Severity, State};
 use fabricscope_pipeline::Duty;
 use fabricscope_sources::Address;
 
+use crate::announcer::Announcer;
 use crate::config::{Config, RunFlags};
 use crate::outcome::{BadInput, Outcome};
-use crate::witness::Witness;
 use crate::{collector, render};
 
 /// The command's flags.
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Outcome {
         }
         Ok(config)
     };
-    collector::block_on(collector::run(load, Arc::new(Witness::start(log)), |_, _| {}))
+    collector::block_on(collector::run(load, Arc::new(Announcer::start(log)), |_, _| {}))
 }
 
 fn log(incident: &Incident) {

@@ -3,7 +3,8 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use super::{Period, Shard};
+use super::period::Period;
+use super::shard::Shard;
 
 /// How targets are read.
 #[derive(Debug, Clone, Default, clap::Args)]

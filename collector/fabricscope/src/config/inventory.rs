@@ -10,9 +10,10 @@ use fabricscope_recording::table::Table;
 use fabricscope_sources::{Address, Target, TlsOptions};
 use serde::Deserialize;
 
+use super::period::Period;
+use super::secrets::secret;
 use super::service_discovery::{self, Endpoint};
 use super::target::{Refusal, Settings, Template};
-use super::{Period, secret};
 
 /// An `[[inventory]]` table.
 #[derive(Default, Deserialize)]

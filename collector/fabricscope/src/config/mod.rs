@@ -3,6 +3,8 @@
 mod flags;
 mod inventory;
 mod notify;
+mod period;
+mod secrets;
 mod service_discovery;
 mod shard;
 mod target;
@@ -10,7 +12,6 @@ mod target;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fabricscope_console::{HttpOptions, Tls};
@@ -20,15 +21,18 @@ use fabricscope_outputs::notify::{Receiver, Site};
 use fabricscope_outputs::prometheus::Filter;
 use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
-use fabricscope_sources::profile::Profiles;
+use fabricscope_sources::Profiles;
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
+use serde::{Deserialize, Deserializer};
+use toml::{Table, Value};
+
 pub use flags::{RunFlags, TargetFlags, parse_listen};
 pub use inventory::Inventory;
-use serde::{Deserialize, Deserializer};
+use period::Period;
+pub use secrets::secret;
 pub use shard::Shard;
 use target::{Settings, Template};
-use toml::{Table, Value};
 
 const DEFAULT_LISTEN: ([u8; 4], u16) = ([127, 0, 0, 1], 9780);
 
@@ -59,29 +63,6 @@ struct Keys {
     notify: Vec<notify::Keys>,
     #[cfg(feature = "kafka")]
     kafka: fabricscope_outputs::kafka::Options,
-}
-
-/// A duration from 100 ms to a day.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-struct Period(Duration);
-
-impl std::str::FromStr for Period {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let duration = fabricscope_model::parse_duration(text)?;
-        let sensible = (Duration::from_millis(100)..=Duration::from_secs(86_400)).contains(&duration);
-        sensible.then_some(Self(duration)).ok_or_else(|| format!("{text} is not between 100ms and 24h"))
-    }
-}
-
-impl TryFrom<Value> for Period {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        value.as_str().ok_or("write a duration in quotes and with a unit, such as \"10s\"")?.parse()
-    }
 }
 
 fn listen_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
@@ -292,20 +273,6 @@ pub fn read_rules(path: &Path) -> Result<Arc<str>> {
     let file = TomlFile::read(path)?;
     Rules::parse(file.text()).with_context(|| path.display().to_string())?;
     Ok(file.text().into())
-}
-
-/// A secret from its file if one is named, else from the environment.
-pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, String> {
-    let from_environment = || std::env::var(variable).ok().filter(|text| !text.is_empty());
-    Ok(file.map(read_secret).transpose()?.or_else(from_environment).map(Secret::new))
-}
-
-fn read_secret(file: &Path) -> Result<String, String> {
-    let text = std::fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
-        "" => Err(format!("{} is empty", file.display())),
-        text => Ok(text.to_owned()),
-    }
 }
 
 fn receivers(file: &TomlFile, mut all: Vec<notify::Keys>, flags: &RunFlags) -> Result<Vec<Receiver>> {

@@ -9,8 +9,9 @@ use fabricscope_sources::TlsOptions;
 use reqwest::Url;
 use serde::Deserialize;
 
+use super::period::Period;
+use super::secrets::read_secret;
 use super::target::Refusal;
-use super::{Period, read_secret};
 
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
 /// Longer than Alertmanager's default `group_wait` of 30 s.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use fabricscope_model::{Labels, Protocol, UnknownWord};
-use fabricscope_sources::profile::Profiles;
+use fabricscope_sources::Profiles;
 use fabricscope_sources::{
     Address, Credentials, FileError, Target, TlsOptions, TomlFile, gnmi, host, infiniband, merge_tables, snmp,
 };
@@ -13,7 +13,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
-use super::{Period, RunFlags, secret};
+use super::flags::RunFlags;
+use super::period::Period;
+use super::secrets::secret;
 
 /// The key at fault, and why.
 pub(super) type Refusal = (&'static str, String);

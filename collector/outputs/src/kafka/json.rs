@@ -7,7 +7,7 @@ use fabricscope_proto::samples as wire;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::wire::{Undecodable, from_wire, to_wire};
+use super::value::{Undecodable, from_wire, to_wire};
 
 type Text<'a> = Cow<'a, str>;
 

@@ -10,6 +10,7 @@ mod merge;
 mod options;
 mod samples;
 mod topic;
+mod value;
 mod wire;
 
 pub use consumer::read_topic;

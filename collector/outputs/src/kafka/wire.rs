@@ -4,19 +4,16 @@
 //! only batches, and a replay still gets every input in its order.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::Arc;
 
 use fabricscope_model::{
-    Batch, BatchWriter, Fact, Input, Origin, Protocol, Quality, Record, Signal, SignalKind, Time, Value,
+    Batch, BatchWriter, Fact, Input, Origin, Protocol, Quality, Record, Signal, Time, Value,
 };
 use fabricscope_proto::samples as wire;
 use prost::Message;
-use wire::sample::Value as WireValue;
 
+use super::value::{Undecodable, from_wire, to_wire};
 use super::{Format, json};
-
-pub(super) type Undecodable = Box<dyn Error + Send + Sync>;
 
 /// Builds messages, reusing the last one's strings so that a sample costs no allocation.
 #[derive(Default)]
@@ -102,22 +99,6 @@ impl Encoder {
 fn overwrite(field: &mut String, text: &str) {
     field.clear();
     field.push_str(text);
-}
-
-pub(super) fn to_wire(kind: SignalKind, value: Value) -> WireValue {
-    match kind {
-        SignalKind::Counter => WireValue::Count(value.as_counter()),
-        SignalKind::Duration => WireValue::Nanoseconds(value.as_counter()),
-        SignalKind::Gauge => WireValue::Gauge(value.as_gauge()),
-    }
-}
-
-pub(super) fn from_wire(value: WireValue) -> (SignalKind, Value) {
-    match value {
-        WireValue::Count(count) => (SignalKind::Counter, Value::counter(count)),
-        WireValue::Nanoseconds(nanos) => (SignalKind::Duration, Value::counter(nanos)),
-        WireValue::Gauge(reading) => (SignalKind::Gauge, Value::gauge(reading)),
-    }
 }
 
 /// Reads messages of either format. Signals, facts and events of a later release are passed over.

@@ -8,7 +8,7 @@ use reqwest::blocking::Client;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{StatusCode, Url};
 
-use super::{Channel, Receiver};
+use super::receiver::{Channel, Receiver};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

@@ -8,6 +8,7 @@ mod http;
 mod ledger;
 mod message;
 mod page;
+mod receiver;
 mod worker;
 
 use std::collections::HashMap;
@@ -19,58 +20,15 @@ use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Input, Labels, Name, Record, Severity, Time};
 use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, Presences};
+use parking_lot::Mutex;
+
 use page::Page;
 pub use page::Site;
-use parking_lot::Mutex;
-use reqwest::Url;
+pub use receiver::{Channel, Receiver};
 use worker::{News, Worker};
 
 /// Changes that may wait for one receiver's thread.
 const QUEUE: usize = 8192;
-
-/// Where a receiver is. It has no `Debug`, since keys and some addresses are secrets.
-#[derive(Clone)]
-pub enum Channel {
-    /// Every member of an Alertmanager cluster.
-    Alertmanager {
-        /// The members' base addresses.
-        members: Vec<Url>,
-        /// How long an alert fires at least. One that ends within `group_wait` would notify nobody.
-        hold: Duration,
-        /// Whether to keep an alert firing for as long as the collector lives.
-        heartbeat: bool,
-    },
-    /// The PagerDuty Events API v2.
-    PagerDuty {
-        /// The address of `enqueue`.
-        url: Url,
-        /// The integration key.
-        routing_key: String,
-    },
-    /// A Slack incoming webhook.
-    Slack(Url),
-    /// Any address that takes a JSON POST.
-    Webhook(Url),
-}
-
-/// One destination of pages, and which pages it gets.
-#[derive(Clone)]
-pub struct Receiver {
-    /// Names it in metrics, logs and its state file.
-    pub name: String,
-    /// Where it is.
-    pub channel: Channel,
-    /// A bearer token for it.
-    pub token: Option<String>,
-    /// How to trust it.
-    pub tls: rustls::ClientConfig,
-    /// The lowest severity that it gets.
-    pub min_severity: Severity,
-    /// Labels that a page must all have.
-    pub labels: Labels,
-    /// Pages of one severity beyond this many a minute are folded into a summary.
-    pub max_per_minute: usize,
-}
 
 impl Receiver {
     /// Sends a page that stands for no fault, and says why if it is not accepted.

@@ -12,7 +12,8 @@ use reqwest::Url;
 use super::http::{Poster, Refusal};
 use super::ledger::{Ledger, Notice, Step};
 use super::page::{Page, Site};
-use super::{Channel, Receiver, alertmanager, message};
+use super::receiver::{Channel, Receiver};
+use super::{alertmanager, message};
 
 /// The format of the stored ledger.
 pub(super) const VERSION: u32 = 1;

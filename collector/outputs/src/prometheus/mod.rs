@@ -12,11 +12,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use fabricscope_pipeline::Fabric;
-pub use filter::Filter;
 use parking_lot::Mutex;
-use ports::Ports;
 use prometheus_client::encoding::{prometheus_text, text};
 use prometheus_client::registry::Registry;
+
+pub use filter::Filter;
+use ports::Ports;
 
 const BLOCK_BYTES: usize = 32 << 10;
 
@@ -28,8 +29,8 @@ impl Exporter {
     /// An exporter of what `filter` shows of `fabric`. It follows the engine on a thread that ends with it.
     pub fn start(fabric: Arc<Fabric>, filter: Filter) -> Self {
         let ports = Arc::default();
-        let (followed, kept) = (fabric.clone(), Arc::downgrade(&ports));
-        std::thread::spawn(move || ports::follow(&followed, &kept));
+        let (followed, weak_ports) = (fabric.clone(), Arc::downgrade(&ports));
+        std::thread::spawn(move || ports::follow(&followed, &weak_ports));
         Self::of(fabric, ports, filter)
     }
 

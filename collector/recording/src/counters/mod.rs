@@ -8,14 +8,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-pub use sort::{SeriesKey, Sorted, Sorter};
-pub use write::Writer;
-
+pub use self::sort::{SeriesKey, Sorted, Sorter};
+pub use self::write::Writer;
 use crate::error::InFile;
 use crate::table::Table;
 use crate::{Error, Result};
-
-const COLUMNS: [&str; 6] = ["time", "device", "port", "signal", "index", "value"];
 
 /// A counter file that has been read to its end.
 pub struct Counters {
@@ -33,7 +30,7 @@ pub fn read(path: &Path, fabric: &str) -> Result<Counters> {
 /// As [`read`], from any stream; `path` names it in messages.
 pub fn from_reader(path: &Path, source: impl Read, fabric: &str) -> Result<Counters> {
     let mut sorter = Sorter::default();
-    let notes = read::parse(path, Table::from_reader(path, source, &COLUMNS)?, &mut sorter)?;
+    let notes = read::parse(path, Table::from_reader(path, source, &read::COLUMNS)?, &mut sorter)?;
     match sorter.finish(fabric) {
         Some(records) => Ok(Counters { records, notes }),
         None => {

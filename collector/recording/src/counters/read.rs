@@ -4,9 +4,12 @@ use std::path::Path;
 
 use fabricscope_model::{Dimension, Quality, Signal, SignalKind, Time, Value};
 
-use super::Sorter;
+use super::sort::Sorter;
 use crate::table::{Numbers, Row, Table, is_unknown, shift};
 use crate::{Error, Result};
+
+/// The columns that every counter file has.
+pub(super) const COLUMNS: [&str; 6] = ["time", "device", "port", "signal", "index", "value"];
 
 const MAX_NOTES: usize = 50;
 
@@ -48,7 +51,7 @@ struct Parser {
 /// Adds every sample of the table to `sorter`, and returns the notes.
 pub(super) fn parse(path: &Path, mut table: Table, sorter: &mut Sorter) -> Result<Vec<Error>> {
     let mut parser = Parser {
-        columns: super::COLUMNS.map(|name| table.column(name)),
+        columns: COLUMNS.map(|name| table.column(name)),
         quality: table.column("quality"),
         times: table.numbers(),
         values: table.numbers(),

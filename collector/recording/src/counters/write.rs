@@ -27,7 +27,7 @@ impl<W: Write> Writer<W> {
 
     fn start(out: W, with_quality: bool) -> io::Result<Self> {
         let mut out = BufWriter::with_capacity(64 * 1024, out);
-        writeln!(out, "{}{}", super::COLUMNS.join(","), if with_quality { ",quality" } else { "" })?;
+        writeln!(out, "{}{}", super::read::COLUMNS.join(","), if with_quality { ",quality" } else { "" })?;
         Ok(Self { out, with_quality, names: LayoutMap::default() })
     }
 

@@ -1,17 +1,17 @@
 //! A block to records. Every function gives `None` for malformed bytes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fabricscope_model::{
-    Batch, BatchWriter, Fact, FactKey, Input, Name, Origin, Protocol, Quality, Record, Sample, SeriesId,
-    Signal, SignalKind, Time, Value,
+    Batch, BatchWriter, Input, Name, Origin, Protocol, Quality, Record, Sample, SeriesId, Signal, SignalKind,
+    Time, Value,
 };
 use hashbrown::HashMap;
 
 use super::encode::{FIRST_STREAM, JUMP, SETTING, Setting, TICK};
 use super::frame::Kind;
+use super::stream::{Batches, Word, read_series};
 use super::table::{Pages, first_rows};
 use super::wire::{Cursor, decompress};
 
@@ -19,89 +19,6 @@ const MAX_BATCH_SAMPLES: usize = 1 << 26;
 
 /// Chooses the devices whose batches are decoded.
 pub(crate) type DeviceFilter = dyn Fn(&str) -> bool + Send;
-
-/// A word of a block, as each thing that this build knows it to be.
-#[derive(Clone, Copy)]
-pub(super) struct Word {
-    pub(super) signal: Option<Signal>,
-    fact: Option<FactKey>,
-    protocol: Option<Protocol>,
-    quality: Option<Quality>,
-}
-
-impl Word {
-    pub(super) fn new(text: &str) -> Self {
-        fn find<T: Copy>(all: &[T], name: fn(T) -> &'static str, text: &str) -> Option<T> {
-            all.iter().copied().find(|&word| name(word) == text)
-        }
-        Self {
-            signal: find(Signal::ALL, Signal::name, text),
-            fact: find(FactKey::ALL, FactKey::name, text),
-            protocol: find(Protocol::ALL, Protocol::name, text),
-            quality: find(Quality::ALL, Quality::name, text),
-        }
-    }
-}
-
-/// Calls `each` with the port, the signal's word and the index of every series of a stream.
-pub(super) fn read_series(
-    mut bytes: Cursor,
-    mut each: impl FnMut(&str, usize, Option<u8>) -> Option<()>,
-) -> Option<()> {
-    let mut port = String::new();
-    while !bytes.is_empty() {
-        let code = bytes.count()?;
-        if code & 1 != 0 {
-            bytes.text()?.clone_into(&mut port);
-        }
-        each(&port, code >> 2, read_index(&mut bytes, code)?)?;
-    }
-    Some(())
-}
-
-fn read_index(bytes: &mut Cursor, code: usize) -> Option<Option<u8>> {
-    Some(if code & 2 == 0 { None } else { Some(u8::try_from(bytes.number()?).ok()?) })
-}
-
-/// Reads a stream's batches, all but the values: [`Self::head`], then [`Self::run`] until it gives an empty one.
-pub(super) struct Batches {
-    pub(super) bytes: Cursor,
-    last_at: i64,
-    last_device_time: i64,
-}
-
-impl Batches {
-    pub(super) fn new(bytes: Cursor) -> Self {
-        Self { bytes, last_at: 0, last_device_time: 0 }
-    }
-
-    /// The arrival time, the device's time and the facts.
-    pub(super) fn head(&mut self, words: &[Word]) -> Option<(Time, Option<Time>, Vec<Fact>)> {
-        let bytes = &mut self.bytes;
-        let at = Time::from_nanos(bytes.step(&mut self.last_at)?);
-        let code = bytes.count()?;
-        let device_time = if code & 1 == 0 { None } else { Some(bytes.step(&mut self.last_device_time)?) };
-        let mut facts = Vec::new();
-        for _ in 0..code >> 1 {
-            let code = bytes.count()?;
-            let port = if code & 1 == 0 { None } else { Some(bytes.text()?.into()) };
-            let (index, value) = (read_index(bytes, code)?, bytes.text()?.into());
-            facts.extend(words.get(code >> 2)?.fact.map(|key| Fact { port, key, index, value }));
-        }
-        Some((at, device_time.map(Time::from_nanos), facts))
-    }
-
-    /// Consecutive series that were sampled with one quality.
-    pub(super) fn run(&mut self, words: &[Word]) -> Option<(Range<usize>, Quality)> {
-        let code = self.bytes.count()?;
-        if code == 0 {
-            return Some((0..0, Quality::Good));
-        }
-        let start = self.bytes.count()?;
-        let quality = if code & 1 == 0 { Quality::Good } else { words.get(self.bytes.count()?)?.quality? };
-        Some((start..start + (code >> 1), quality))
-    }
-}
 
 enum Values {
     /// In a log: each value is a step from its series' last.
@@ -178,7 +95,7 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// Opens the payload of a `Records`, `Rows` or `Standing` frame.
+    /// Opens the payload of a `Records`, `Rows` or `InForce` frame.
     pub(crate) fn open(
         kind: Kind,
         payload: Bytes,

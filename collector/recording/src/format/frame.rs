@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::{Buf, BufMut, Bytes};
 use fabricscope_model::Time;
 
-use super::{VERSION, too_new};
+/// The version that this build writes, and the newest that it reads.
+pub(crate) const VERSION: u8 = 1;
 
 const MAGIC: [u8; 4] = *b"\x89FSR";
 const HEADER_BYTES: usize = 42;
@@ -21,7 +22,7 @@ const WRITER_GRACE: Duration = Duration::from_millis(200);
 pub(crate) enum Kind {
     Start = 1,
     Checkpoint = 2,
-    Standing = 3,
+    InForce = 3,
     Records = 4,
     Rows = 5,
     Loss = 6,
@@ -32,7 +33,7 @@ pub(crate) enum Kind {
 impl Kind {
     pub(crate) fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
-        [Start, Checkpoint, Standing, Records, Rows, Loss, Incident, End]
+        [Start, Checkpoint, InForce, Records, Rows, Loss, Incident, End]
             .into_iter()
             .find(|&kind| kind as u8 == number)
     }
@@ -219,4 +220,11 @@ impl Frames {
         }
         Ok(None)
     }
+}
+
+/// Why a newer version is refused.
+pub(crate) fn too_new(version: impl std::fmt::Display) -> String {
+    format!(
+        "this is recording format {version}, and this fabricscope reads formats up to {VERSION}; upgrade fabricscope"
+    )
 }

@@ -9,7 +9,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::frame::header;
 use super::{Encoder, Extent, Kind, table, write_frame, write_head};
-use crate::Standing;
+use crate::InForce;
 
 /// Writes records as one Parquet file, which other tools read as a table of samples and `replay` as a recording.
 pub struct ParquetWriter<W: Write + Send> {
@@ -28,14 +28,9 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     /// Writes the state in which the `first` record found the engine. Call it before any record.
-    pub fn start(
-        &mut self,
-        first: &Record,
-        checkpoint: Option<&[u8]>,
-        standing: &Standing,
-    ) -> io::Result<()> {
+    pub fn start(&mut self, first: &Record, checkpoint: Option<&[u8]>, in_force: &InForce) -> io::Result<()> {
         let mut head = Vec::new();
-        write_head(&mut head, first, checkpoint, standing)?;
+        write_head(&mut head, first, checkpoint, in_force)?;
         self.file.write_all(&head)
     }
 

@@ -16,8 +16,8 @@ use parquet::file::writer::TrackedWrite;
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
 use super::columns::{Chunk, Runs};
-use super::decode::{Batches, Word, read_series};
 use super::encode::{Encoder, Stream};
+use super::stream::{Batches, Word, read_series};
 use super::wire::{Cursor, Put, compress, decompress};
 
 const SCHEMA: &str = "message samples {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use fabricscope_model::Time;
 
-use super::Shared;
 use super::seal::seal;
+use super::shared::Shared;
 use crate::error::InFile;
 use crate::{Result, folder};
 

@@ -11,9 +11,9 @@ use std::time::Duration;
 use fabricscope_model::{Incident, Record, Time};
 
 use super::keeper::Chore;
-use super::{Message, Shared, samples};
+use super::shared::{Message, Shared, samples};
 use crate::format::{Encoder, Extent, Kind, LOG_BLOCK_WEIGHT, write_frame, write_head};
-use crate::{Standing, folder, journal};
+use crate::{InForce, folder, journal};
 
 /// The longest that a record waits in memory.
 const ROUND: Duration = Duration::from_millis(400);
@@ -34,7 +34,7 @@ pub(super) struct Writer {
     number: u64,
     block: Encoder,
     block_samples: u64,
-    standing: Standing,
+    in_force: InForce,
     now: Time,
     /// Changes that are not yet in the journal, by id.
     unwritten: BTreeMap<String, Incident>,
@@ -58,7 +58,7 @@ impl Writer {
             number,
             block: Encoder::default(),
             block_samples: 0,
-            standing: Standing::default(),
+            in_force: InForce::default(),
             now: Time::default(),
             unwritten: BTreeMap::new(),
             journal_failed: false,
@@ -107,7 +107,7 @@ impl Writer {
                 self.shared.log_bytes.store(0, Relaxed);
                 self.shared.queue.lock().checkpoint_waits = false;
             }
-            Message::Inherit(standing) => self.standing = *standing,
+            Message::Inherit(in_force) => self.in_force = *in_force,
             Message::Flushed(done) => {
                 self.write_all();
                 let _caller_gave_up = done.send(());
@@ -125,7 +125,7 @@ impl Writer {
             }
             self.delegate();
         }
-        self.standing.observe(record);
+        self.in_force.observe(record);
         self.block_samples += samples(record);
         if let Err(error) = self.block.add(record) {
             self.fail(&error);
@@ -140,7 +140,7 @@ impl Writer {
         let path = folder::segment_path(&self.shared.dir, self.number, &[first.at], "log");
         let file = File::create_new(&path)?;
         let mut out = BufWriter::new(&file);
-        let written = write_head(&mut out, first, checkpoint, &self.standing).and_then(|()| out.flush());
+        let written = write_head(&mut out, first, checkpoint, &self.in_force).and_then(|()| out.flush());
         drop(out);
         written.or_else(|error| fs::remove_file(&path).and(Err(error)))?;
         self.number += 1;

@@ -3,94 +3,37 @@
 mod keeper;
 mod log;
 mod seal;
+mod shared;
 
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Input, Record, Time};
 use parking_lot::{Condvar, Mutex};
 
+pub use self::shared::RecorderCounts;
+use self::shared::{Message, Queue, Shared, samples};
 use crate::error::InFile;
 use crate::format::{LOG_BLOCK_WEIGHT, weight};
-use crate::{Entries, Error, Recording, Result, Retention, Standing, folder};
+use crate::{Entries, Error, InForce, Recording, Result, Retention, folder};
 
 /// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
 const MAX_QUEUE_WEIGHT: usize = 1 << 22;
 /// How often a recorder that cannot write tries a new segment.
 const RETRY: Duration = Duration::from_secs(30);
 
-/// The recorder's own numbers, for self-metrics.
-#[derive(Debug, Default)]
-pub struct RecorderCounts {
-    /// Samples written to the log.
-    pub samples: AtomicU64,
-    /// Samples not recorded, because the queue was full or the disk refused them.
-    pub dropped_samples: AtomicU64,
-    /// Failures to write, seal or remove a file.
-    pub errors: AtomicU64,
-    /// The size of all segments.
-    pub disk_bytes: AtomicU64,
-    /// Whether recording has stopped, as on a full disk. It starts again by itself.
-    pub stopped: AtomicBool,
-}
-
 /// What the folder held when it was opened, for resuming after a restart.
 pub struct Past {
-    /// The newest checkpoint, what was standing there, and every record since. Empty for a new folder.
+    /// The newest checkpoint, what was in force there, and every record since. Empty for a new folder.
     pub entries: Entries,
     /// The last recorded state of each incident, in order of detection.
     pub incidents: Vec<Incident>,
-}
-
-enum Message {
-    Record(Record),
-    /// So many records found the queue full, from the first time to the second.
-    Dropped(u64, Time, Time),
-    Incident(Box<Incident>),
-    Checkpoint(Vec<u8>),
-    Inherit(Box<Standing>),
-    Flushed(SyncSender<()>),
-}
-
-#[derive(Default)]
-struct Queue {
-    messages: Vec<Message>,
-    weight: usize,
-    /// Something waits that should not wait for the next round.
-    urgent: bool,
-    /// Set on closing: until when logs may be sealed.
-    closed: Option<Instant>,
-    now: Time,
-    /// `None` until the first checkpoint, then the time of the first record after the last one.
-    segment_start: Option<Option<Time>>,
-    checkpoint_waits: bool,
-}
-
-/// What the three threads share.
-struct Shared {
-    dir: PathBuf,
-    retention: Retention,
-    counts: Arc<RecorderCounts>,
-    queue: Mutex<Queue>,
-    wake: Condvar,
-    log_bytes: AtomicU64,
-}
-
-impl Shared {
-    fn report(&self, what: &str, error: impl std::fmt::Display) {
-        self.counts.errors.fetch_add(1, Relaxed);
-        tracing::error!("{}: {what}: {error}", self.dir.display());
-    }
-}
-
-fn samples(record: &Record) -> u64 {
-    if let Input::Batch(batch) = &record.input { batch.samples.len() as u64 } else { 0 }
 }
 
 /// Owns a data folder. Only [`Recorder::flush`] and [`Recorder::close`] ever wait for the disk.
@@ -143,8 +86,8 @@ impl Recorder {
     }
 
     /// Says what held before the first record, for a recording that starts in the middle of a stream.
-    pub fn inherit(&self, standing: Standing) {
-        self.shared.queue.lock().messages.push(Message::Inherit(Box::new(standing)));
+    pub fn inherit(&self, in_force: InForce) {
+        self.shared.queue.lock().messages.push(Message::Inherit(Box::new(in_force)));
     }
 
     /// Queues a record. If the queue is full it is dropped and counted, and the recording says so.

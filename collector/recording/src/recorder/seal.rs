@@ -39,7 +39,7 @@ impl Sealer<'_> {
         if kind != Kind::Records {
             self.table.frame(kind, header.extent, &payload)?;
         }
-        if !matches!(kind, Kind::Records | Kind::Standing) {
+        if !matches!(kind, Kind::Records | Kind::InForce) {
             return Ok(true);
         }
         let Some(mut block) = Block::open(kind, payload, &mut self.names, None) else { return Ok(false) };

@@ -16,7 +16,8 @@ use tonic::{Code, Status};
 
 use super::client::{Client, Refusal, Responses};
 use super::device::Device;
-use super::dialect::{Dialect, Encoding, Line, Pace};
+use super::dialect::{Dialect, Line, Pace};
+use crate::options::gnmi::Encoding;
 use crate::profile::Profile;
 use crate::{Failure, Feed};
 

@@ -9,7 +9,7 @@ use super::Dialect;
 use super::device::Device;
 use super::dialect::Pace;
 use crate::Failure;
-use crate::kept::Kept;
+use crate::batch_buffer::BatchBuffer;
 use crate::profile::Profile;
 
 /// Reads encoded Subscribe responses as a session would. Each one's length picks its pace and the time that passes.
@@ -17,7 +17,7 @@ pub fn read<'a>(
     profile: &Profile<Dialect>,
     responses: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Vec<Batch>, Failure> {
-    let (feed, kept) = Kept::feed(false);
+    let (feed, buffer) = BatchBuffer::feed(false);
     let mut device = Device::new(profile, "leaf01".into(), &feed);
     for response in responses {
         if let Ok(Response::Notification(notification)) = Response::decode(response) {
@@ -30,5 +30,5 @@ pub fn read<'a>(
             _ => {}
         }
     }
-    device.settle().map(|()| kept.take())
+    device.settle().map(|()| buffer.take())
 }

@@ -6,10 +6,12 @@ use fabricscope_proto::gnmi::CapabilityResponse;
 
 use super::calls::Calls;
 use super::client::Client;
-use super::dialect::Pace;
-use super::{Dialect, FALLBACK};
+use super::dialect::{Dialect, Pace};
 use crate::profile::{Profile, Shelf};
 use crate::{Failure, Feed};
+
+/// The profile for a device that no other claims.
+pub(super) const FALLBACK: &str = "openconfig";
 
 /// The profile that claims one of the device's models, else one whose telltale path has data, else OpenConfig.
 pub(super) async fn platform<'a>(

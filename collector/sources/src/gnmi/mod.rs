@@ -15,48 +15,22 @@ mod session;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
-use serde::{Deserialize, Deserializer};
-
-pub use dialect::{Dialect, Encoding};
-
 use self::calls::Calls;
 use self::client::Client;
+pub use self::dialect::Dialect;
+use self::identify::FALLBACK;
 use self::session::Ending;
-use crate::{Endpoint, Failure, Feed, Shared};
-
-/// The profile for a device that no other claims.
-const FALLBACK: &str = "openconfig";
-
-/// The `gnmi` table of a target.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Options {
-    /// How often to read optics, neighbours and settings. Ten intervals unless set, from 10 s to a minute.
-    #[serde(deserialize_with = "positive_duration")]
-    pub slow_interval: Option<Duration>,
-    /// The only encoding to ask for.
-    pub encoding: Option<Encoding>,
-    /// The gNMI target name, for a gateway that serves several devices.
-    pub target: Option<String>,
-}
-
-fn positive_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    match fabricscope_model::parse_duration(&String::deserialize(deserializer)?) {
-        Ok(Duration::ZERO) => Err(serde::de::Error::custom("it must be above zero")),
-        parsed => parsed.map(Some).map_err(serde::de::Error::custom),
-    }
-}
+pub use crate::options::gnmi::{Encoding, Options};
+use crate::profile::Shelf;
+use crate::{Endpoint, Failure, Feed};
 
 /// Runs one session. Unless the feed wants a single reading, it ends only in failure.
 pub(crate) async fn read(
     endpoint: &Endpoint,
     tls: bool,
     feed: &Feed,
-    shared: &Shared,
+    shelf: &Shelf<Dialect>,
 ) -> Result<(), Failure> {
-    let shelf = &shared.profiles.gnmi;
     let chosen = feed.target().profile.as_deref().map(|name| shelf.get(name)).transpose()?;
     let (mut client, offer) = Client::dial(endpoint, tls, feed.target()).await?;
     let mut profile = match chosen {

@@ -1,4 +1,4 @@
-//! NIC profiles: which of a driver's names is which signal, and which profile reads which NIC.
+//! NIC profiles: which of a driver's names is which signal.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,12 +7,8 @@ use fabricscope_model::{Dimension, FactKey, Signal};
 use hashbrown::HashMap;
 use serde::Deserialize;
 
-use super::port::{Port, Watched};
-use crate::Failure;
-use crate::profile::{Mapping, Output, Profile, Shelf};
+use crate::profile::{Mapping, Output};
 
-/// The profile for a NIC that no other claims.
-const FALLBACK: &str = "linux";
 /// Stands for the priority, queue or lane in a name.
 const INDEX: &str = "{n}";
 
@@ -97,20 +93,20 @@ impl Table {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Detect {
-    drivers: Vec<String>,
-    rdma_prefixes: Vec<String>,
+pub(super) struct Detect {
+    pub(super) drivers: Vec<String>,
+    pub(super) rdma_prefixes: Vec<String>,
 }
 
 /// This protocol's part of a profile.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dialect {
-    detect: Detect,
+    pub(super) detect: Detect,
     pub(super) lists_only_pfc_priorities: bool,
     ethtool: Table,
     standard: Table,
-    hw_counters: Table,
+    pub(super) hw_counters: Table,
     counters: Table,
     netdev: Table,
 }
@@ -126,11 +122,11 @@ impl Dialect {
         }
     }
 
-    fn reads_netdevs(&self) -> bool {
+    pub(super) fn reads_netdevs(&self) -> bool {
         !(self.ethtool.is_empty() && self.standard.is_empty() && self.netdev.is_empty())
     }
 
-    fn reads_rdma(&self) -> bool {
+    pub(super) fn reads_rdma(&self) -> bool {
         !(self.hw_counters.is_empty() && self.counters.is_empty())
     }
 }
@@ -166,61 +162,6 @@ impl crate::profile::Dialect for Dialect {
         outputs.dedup();
         outputs
     }
-}
-
-pub(super) type NicProfile = Arc<Profile<Dialect>>;
-
-/// The NIC profiles that one target may use.
-pub(crate) struct Catalog {
-    all: Vec<NicProfile>,
-    forced: Option<NicProfile>,
-    fallback: NicProfile,
-}
-
-impl Catalog {
-    pub(crate) fn new(shelf: &Shelf<Dialect>, forced: Option<&str>) -> Result<Self, Failure> {
-        Ok(Self {
-            all: shelf.iter().cloned().collect(),
-            forced: forced.map(|name| shelf.get(name).cloned()).transpose()?,
-            fallback: shelf.get(FALLBACK)?.clone(),
-        })
-    }
-
-    /// Gives a port its two profiles, which differ for Soft-RoCE. `has` says whether it has an RDMA hardware
-    /// counter: those identify a device that has no driver link and was renamed.
-    pub(crate) fn identify(&self, port: Port, has: impl Fn(&str) -> bool) -> Watched {
-        let drives = |nic: &Dialect, driver: &String| nic.detect.drivers.contains(driver);
-        let net = self.best(Dialect::reads_netdevs, |nic| drives(nic, &port.driver.name));
-        let rdma = self.best(Dialect::reads_rdma, |nic| {
-            let Some(rdma) = &port.rdma else { return Default::default() };
-            let named = nic.detect.rdma_prefixes.iter().any(|prefix| rdma.device.starts_with(prefix));
-            let counters = nic.hw_counters.iter().filter(|(name, _)| has(name)).count();
-            (drives(nic, &rdma.driver.name), counters, named)
-        });
-        Watched { port, net, rdma }
-    }
-
-    fn best<S: Ord + Default>(
-        &self,
-        able: fn(&Dialect) -> bool,
-        score: impl Fn(&Dialect) -> S,
-    ) -> NicProfile {
-        let forced = self.forced.as_ref().filter(|profile| able(&profile.dialect));
-        let scored = self.all.iter().filter(|p| able(&p.dialect)).map(|p| (score(&p.dialect), p));
-        let best = scored.filter(|(score, _)| *score > S::default());
-        let best = best.max_by(|(a, p), (b, q)| (a, p.custom).cmp(&(b, q.custom)));
-        forced.or(best.map(|(_, profile)| profile)).unwrap_or(&self.fallback).clone()
-    }
-}
-
-/// The profile that speaks for a host: the commonest one that is not the fallback.
-pub(super) fn platform<'a>(ports: impl Iterator<Item = &'a Watched>) -> &'a str {
-    let mut uses = BTreeMap::<&str, usize>::new();
-    for profile in ports.flat_map(|port| [&port.net, &port.rdma]) {
-        *uses.entry(&profile.name).or_default() += 1;
-    }
-    uses.remove(FALLBACK);
-    uses.into_iter().max_by_key(|&(_, count)| count).map_or(FALLBACK, |(name, _)| name)
 }
 
 #[cfg(test)]

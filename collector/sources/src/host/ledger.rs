@@ -5,9 +5,9 @@ use std::time::Duration;
 use fabricscope_model::{BatchWriter, FactKey, Name, Protocol, Quality, SeriesId, Signal, Time, Value};
 use hashbrown::HashMap;
 
-use super::dialect::{Source, platform};
-use super::port::Watched;
+use super::dialect::Source;
 use super::reading::{Part, Reading, priorities};
+use super::watched::{Watched, platform};
 use crate::profile::{Converted, Raw, Widener};
 
 /// How long a series stays unknown before a lesser source may stand in. The kernel's byte count in place of the

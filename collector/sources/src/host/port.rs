@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use fabricscope_model::{FactKey, Signal};
 
-use super::dialect::{Entry, NicProfile, Source, Table};
-use super::reading::Reading;
+use super::dialect::{Entry, Source};
 
 /// What a device is to the fabric, most telling first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,14 +60,6 @@ impl LinkState {
         let downs = self.counters.iter().find(|(name, _)| *name == Self::CARRIER_DOWNS);
         (self.link_up(), downs.map(|&(_, count)| count))
     }
-
-    pub(crate) fn record(&self, watched: &Watched, reading: &mut Reading) {
-        reading.flag(Signal::AdminUp, self.admin_up);
-        reading.flag(Signal::LinkUp, self.link_up());
-        for (name, count) in &self.counters {
-            reading.named(watched, Source::Netdev, name.as_bytes(), *count);
-        }
-    }
 }
 
 /// Empty texts are unknown.
@@ -113,23 +104,7 @@ pub(crate) struct RdmaState {
     pub(crate) rate_bps: Option<f64>,
 }
 
-impl RdmaState {
-    pub(crate) fn record(&self, port: &Port, reading: &mut Reading) {
-        const INIT: u64 = 2;
-        const ACTIVE: u64 = 4;
-        const DISABLED: u64 = 3;
-        const LINK_UP: u64 = 5;
-        // A port in INIT has a link, and waits only for a subnet manager.
-        let trained = self.physical.map(|physical| physical == LINK_UP);
-        let up = self.logical.map(|logical| logical >= INIT).max(trained);
-        reading.flag(Signal::LinkUp, up);
-        reading.flag(Signal::AdminUp, self.physical.map(|physical| physical != DISABLED));
-        // A port keeps showing a rate while it is down.
-        reading.gauge(Signal::SpeedBps, None, self.rate_bps.filter(|&rate| rate > 0.0 && up != Some(false)));
-        let state = self.logical.filter(|&logical| logical > 0 && port.infiniband() != Some(false));
-        reading.gauge(Signal::IbPortState, None, state.map(|logical| logical.min(ACTIVE) as f64));
-    }
-}
+impl RdmaState {}
 
 /// One port of the fabric.
 #[derive(Debug, Clone, Default)]
@@ -149,7 +124,7 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    fn infiniband(&self) -> Option<bool> {
+    pub(super) fn infiniband(&self) -> Option<bool> {
         self.link.as_ref().map(|link| link.ipoib).or(self.rdma.as_ref()?.infiniband)
     }
 
@@ -214,21 +189,6 @@ impl Port {
             state(FactKey::NeighborName, host);
             state(FactKey::NeighborPort, peer);
         }
-    }
-}
-
-/// A chosen port with its profiles.
-#[derive(Debug)]
-pub(crate) struct Watched {
-    pub(crate) port: Port,
-    pub(super) net: NicProfile,
-    pub(super) rdma: NicProfile,
-}
-
-impl Watched {
-    pub(crate) fn table(&self, source: Source) -> &Table {
-        let rdma = matches!(source, Source::HwCounters | Source::Counters);
-        (if rdma { &self.rdma } else { &self.net }).dialect.table(source)
     }
 }
 

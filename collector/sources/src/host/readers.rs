@@ -7,8 +7,9 @@ use hashbrown::HashMap;
 
 use super::dialect::Source;
 use super::kernel::{Group, Kernel};
-use super::port::{Epoch, Kind, LinkState, Watched};
+use super::port::{Epoch, Kind, LinkState};
 use super::reading::{Reading, priorities};
+use super::watched::Watched;
 use super::{optic, pcie, rdma, sysfs};
 
 /// Spaces out the attempts at a read that keeps failing, since each may put an error in the kernel's log.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use fabricscope_model::{FactKey, Signal};
 
 use super::dialect::{Entry, Source};
-use super::port::Watched;
+use super::port::{LinkState, Port, RdmaState};
+use super::watched::Watched;
 
 /// A counter as the driver gave it.
 #[derive(Debug)]
@@ -60,4 +61,32 @@ impl Reading {
 pub(super) fn priorities(enabled: u8) -> String {
     let on: Vec<_> = (0..8).filter(|bit| enabled >> bit & 1 == 1).map(|bit| bit.to_string()).collect();
     if on.is_empty() { "none".to_owned() } else { on.join(",") }
+}
+
+impl LinkState {
+    pub(crate) fn record(&self, watched: &Watched, reading: &mut Reading) {
+        reading.flag(Signal::AdminUp, self.admin_up);
+        reading.flag(Signal::LinkUp, self.link_up());
+        for (name, count) in &self.counters {
+            reading.named(watched, Source::Netdev, name.as_bytes(), *count);
+        }
+    }
+}
+
+impl RdmaState {
+    pub(crate) fn record(&self, port: &Port, reading: &mut Reading) {
+        const INIT: u64 = 2;
+        const ACTIVE: u64 = 4;
+        const DISABLED: u64 = 3;
+        const LINK_UP: u64 = 5;
+        // A port in INIT has a link, and waits only for a subnet manager.
+        let trained = self.physical.map(|physical| physical == LINK_UP);
+        let up = self.logical.map(|logical| logical >= INIT).max(trained);
+        reading.flag(Signal::LinkUp, up);
+        reading.flag(Signal::AdminUp, self.physical.map(|physical| physical != DISABLED));
+        // A port keeps showing a rate while it is down.
+        reading.gauge(Signal::SpeedBps, None, self.rate_bps.filter(|&rate| rate > 0.0 && up != Some(false)));
+        let state = self.logical.filter(|&logical| logical > 0 && port.infiniband() != Some(false));
+        reading.gauge(Signal::IbPortState, None, state.map(|logical| logical.min(ACTIVE) as f64));
+    }
 }

@@ -9,14 +9,15 @@ use tokio::sync::oneshot::Receiver;
 use tokio::sync::oneshot::error::TryRecvError;
 
 use super::choice::Choice;
-use super::dialect::{Catalog, Dialect, Source};
+use super::dialect::{Dialect, Source};
 use super::kernel::Kernel;
 use super::ledger::Ledger;
-use super::port::{LinkState, Watched};
+use super::port::LinkState;
 use super::readers::{NetReader, RdmaReader, details};
 use super::reading::Reading;
 use super::round::{Reader, Round};
 use super::survey::Surveyor;
+use super::watched::{Catalog, Watched};
 use crate::profile::Shelf;
 use crate::{Failure, FailureKind, Feed, Target};
 

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use hashbrown::HashMap;
 
 use super::choice::Choice;
-use super::dialect::Catalog;
 use super::kernel::Kernel;
-use super::port::{Kind, Link, LinkState, Port, Watched, join};
+use super::port::{Kind, Link, LinkState, Port, join};
+use super::watched::{Catalog, Watched};
 use super::{rdma, sysfs};
 
 /// Firmware versions and the like are read again this often, even if no device has changed.

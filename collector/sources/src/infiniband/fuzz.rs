@@ -11,7 +11,7 @@ use super::mad::{self, Address, Mad};
 use super::names::Names;
 use super::sweep::Sweeper;
 use crate::Failure;
-use crate::kept::Kept;
+use crate::batch_buffer::BatchBuffer;
 
 /// Answers each request with the next attribute, padded with zeros. After the last, every request is lost.
 struct Script<I> {
@@ -35,7 +35,7 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Wire for Script<I> {
 
 /// Twice over, discovers a fabric that answers with `attributes`, and sweeps it twice.
 pub fn read<'a>(attributes: impl Iterator<Item = &'a [u8]>) -> Result<Vec<Batch>, Failure> {
-    let (feed, kept) = Kept::feed(true);
+    let (feed, buffer) = BatchBuffer::feed(true);
     let mut bus = Bus::new(Script { attributes, replies: VecDeque::new() }, &feed);
     let mut sweeper = Sweeper::new(Names::load(None)?, &feed);
     for _ in 0..2 {
@@ -47,5 +47,5 @@ pub fn read<'a>(attributes: impl Iterator<Item = &'a [u8]>) -> Result<Vec<Batch>
         sweeper.sweep(&mut bus)?;
         sweeper.sweep(&mut bus)?;
     }
-    Ok(kept.take())
+    Ok(buffer.take())
 }

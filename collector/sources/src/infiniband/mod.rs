@@ -15,17 +15,16 @@ mod sweep;
 mod tests;
 mod umad;
 
-use std::num::{NonZeroU8, NonZeroU16};
-use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use self::bus::{Bus, Wire};
+use self::discovery::Discovery;
+use self::names::Names;
+use self::sweep::Sweeper;
+use self::umad::Umad;
+pub use crate::options::infiniband::Options;
 use crate::{Failure, FailureKind, Feed};
-use bus::{Bus, Wire};
-use discovery::Discovery;
-use names::Names;
-use sweep::Sweeper;
-use umad::Umad;
 
 /// Discovery keeps the switches' firmware busy, so it rests this many times as long as it ran.
 const REST_FACTOR: u32 = 20;
@@ -33,27 +32,6 @@ const REST_FACTOR: u32 = 20;
 const HURRIED_REST_FACTOR: u32 = 3;
 const SHORTEST_REST: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(300);
-
-/// The `infiniband` table of a target.
-#[derive(Debug, Clone, PartialEq, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Options {
-    /// The local adapter, such as `mlx5_0`. Without it, the first with an active InfiniBand port.
-    pub adapter: Option<String>,
-    /// The adapter's port. Without it, the first that is active.
-    pub port: Option<NonZeroU8>,
-    /// A file of node GUIDs and names, as the InfiniBand tools read it.
-    pub node_name_map: Option<PathBuf>,
-    /// The most counter queries in flight.
-    pub in_flight: NonZeroU16,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let in_flight = const { NonZeroU16::new(32).expect("not zero") };
-        Self { adapter: None, port: None, node_name_map: None, in_flight }
-    }
-}
 
 impl Options {
     /// Checks the node-name map.

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use libloading::Library;
 
-use super::Options;
 use super::bus::{Received, Wire};
 use super::mad::{self, Address, Mad};
+use crate::options::infiniband::Options;
 use crate::{Failure, FailureKind};
 
 const LIBRARY: &str = "libibumad.so.3";

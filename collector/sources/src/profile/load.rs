@@ -10,7 +10,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use toml::{Table, Value};
 
-use super::{Dialect, Profile, Shelf};
+use super::shelf::{Dialect, Profile, Shelf};
 use crate::{FileError, TomlFile, merge_tables};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/profiles");
@@ -33,14 +33,14 @@ fn profile_name(path: &Path) -> Option<String> {
 }
 
 /// Refuses a user's folder that is missing, or has a profile where it would be ignored.
-pub(super) fn check_folder(custom: &Path) -> Result<(), FileError> {
+pub(crate) fn check_folder(custom: &Path) -> Result<(), FileError> {
     match toml_files(custom)?.values().next() {
         Some(stray) => Err(stray.error(&[], "a profile belongs in the gnmi, snmp or nic folder beside it")),
         None => Ok(()),
     }
 }
 
-pub(super) fn shelf<D: Dialect>(custom: Option<&Path>) -> Result<Shelf<D>, FileError> {
+pub(crate) fn shelf<D: Dialect>(custom: Option<&Path>) -> Result<Shelf<D>, FileError> {
     let embedded = BUILT_IN.get_dir(D::FOLDER).into_iter().flat_map(Dir::files).filter_map(|file| {
         let (path, text) = (format!("built-in {}", file.path().display()), file.contents_utf8()?.to_owned());
         Some((profile_name(file.path())?, TomlFile::new(path, text)))

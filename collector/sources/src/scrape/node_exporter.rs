@@ -12,7 +12,7 @@ use crate::host::{
     Catalog, Choice, Driver, Kind, Ledger, Link, LinkState, Port, RdmaPort, RdmaState, Reading, Source,
     Watched, join,
 };
-use crate::profile::{Profiles, Raw};
+use crate::profile::{Raw, Shelf};
 use crate::{Failure, Feed};
 
 const NETWORK: &str = "node_network_";
@@ -306,8 +306,8 @@ impl NodeExporter {
         lines(page, &["node_"]).next().is_some()
     }
 
-    pub(super) fn new(feed: &Feed, profiles: &Profiles) -> Result<Self, Failure> {
-        let catalog = Catalog::new(&profiles.nic, feed.target().profile.as_deref())?;
+    pub(super) fn new(feed: &Feed, profiles: &Shelf<crate::host::Dialect>) -> Result<Self, Failure> {
+        let catalog = Catalog::new(profiles, feed.target().profile.as_deref())?;
         Ok(Self { choice: Choice::new(&feed.target().host.ports)?, catalog, ledger: None })
     }
 

@@ -14,7 +14,7 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
 use super::stored::StoredPages;
-use crate::profile::Profiles;
+use crate::Profiles;
 use crate::{Failure, Secret, TlsOptions};
 
 /// The environment variable that holds the server's token or password.

@@ -6,13 +6,13 @@ use fabricscope_model::{Batch, Time};
 
 use super::{Pages, agent, node_exporter};
 use crate::Failure;
-use crate::kept::Kept;
-use crate::profile::Profiles;
+use crate::Profiles;
+use crate::batch_buffer::BatchBuffer;
 
 /// One instance's pages, oldest first.
 pub struct StoredPages {
     pages: Pages,
-    kept: Arc<Kept>,
+    buffer: Arc<BatchBuffer>,
 }
 
 impl StoredPages {
@@ -23,16 +23,16 @@ impl StoredPages {
 
     /// `instance`, as `host:port`, names a node_exporter whose pages have no `node_uname_info`.
     pub fn new(instance: &str, profiles: &Profiles) -> Result<Self, Failure> {
-        let (feed, kept) = Kept::feed(true);
+        let (feed, buffer) = BatchBuffer::feed(true);
         feed.name_device(Some(instance.rsplit_once(':').map_or(instance, |(host, _)| host)));
-        Ok(Self { pages: Pages::new(&feed, profiles)?, kept })
+        Ok(Self { pages: Pages::new(&feed, &profiles.nic)?, buffer })
     }
 
     /// One batch for each device with a new reading on `page`, which was scraped at time `at`.
     /// A series that the last page had and this one lacks is gone.
     pub fn read(&mut self, page: &str, at: Time) -> Result<Vec<Batch>, Failure> {
         self.pages.deliver(page, at)?;
-        Ok(self.kept.take())
+        Ok(self.buffer.take())
     }
 }
 

@@ -13,8 +13,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::client::MAX_PAGE_BYTES;
+use crate::Profiles;
 use crate::feed::testing::Capture;
-use crate::profile::Profiles;
 use crate::{Failure, FailureKind, Secret, Shared, Target};
 
 const PAGE: &str = "fabric_link_up{device=\"gpu001\",port=\"eth2\"} 1\n";

@@ -4,6 +4,9 @@ use bytes::Bytes;
 
 use crate::Failure;
 
+/// Every agent answers this.
+pub(super) const SYS_UPTIME: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 3, 0];
+
 /// A value as the agent gave it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Datum {

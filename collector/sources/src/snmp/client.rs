@@ -15,7 +15,7 @@ use tokio::net::UdpSocket;
 use tokio::sync::OnceCell;
 
 use super::agent::{Agent, Datum, Unanswered};
-use super::options::{Authentication, Privacy, Version};
+use crate::options::snmp::{Authentication, Privacy, Version};
 use crate::{Failure, FailureKind, Secret, Target};
 
 /// A request is sent this many times within the target's timeout. A late reply to any of them counts.

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
-use fabricscope_model::FactKey;
 use regex::Regex;
 use serde::Deserialize;
 
 use super::walk::MAX_INDEX;
-use super::{links, lldp, sensors};
 use crate::profile::{Mapping, Output};
 
 /// This protocol's part of a profile.
@@ -25,21 +23,6 @@ pub struct Dialect {
     pub(super) sensors: Option<SensorRules>,
     #[serde(default)]
     pub(super) tables: BTreeMap<String, Table>,
-}
-
-impl crate::profile::Dialect for Dialect {
-    const FOLDER: &'static str = "snmp";
-
-    fn outputs(&self) -> Vec<Output> {
-        let mapped = self.tables.values().flat_map(|table| table.columns.values().map(|mapping| mapping.to));
-        let facts = [FactKey::Role, FactKey::Platform, FactKey::Software, FactKey::Mac, FactKey::LinkLayer];
-        let facts = facts.into_iter().chain(lldp::FACTS).map(Output::Fact);
-        let mut outputs: Vec<_> = mapped.chain(facts).chain(links::SIGNALS.map(Output::Signal)).collect();
-        outputs.extend(self.sensors.iter().flat_map(sensors::outputs));
-        outputs.sort_unstable();
-        outputs.dedup();
-        outputs
-    }
 }
 
 /// One way to recognise the platform. Every key that it has must match.

@@ -4,8 +4,8 @@ use fabricscope_model::FactKey;
 
 use super::agent::{Agent, Datum};
 use super::dialect::SensorRules;
+use super::facts::Facts;
 use super::ports::Ports;
-use super::survey::Facts;
 use super::walk::{Index, Rows, Walker};
 use crate::Failure;
 

@@ -27,7 +27,7 @@ pub(super) const SIGNALS: [Signal; 4] =
     [Signal::LinkUp, Signal::AdminUp, Signal::SpeedBps, Signal::LinkDowns];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Witness {
+enum Reporter {
     Poll,
     Trap,
 }
@@ -39,16 +39,16 @@ struct History {
     last_change: Option<i64>,
     discontinuity: Option<i64>,
     downs: u64,
-    /// The last fall, while only one witness has reported it.
-    unconfirmed: Option<(Witness, Time)>,
+    /// The last fall, while only one reporter has reported it.
+    unconfirmed: Option<(Reporter, Time)>,
 }
 
 impl History {
-    fn fell(&mut self, witness: Witness, now: Time) {
+    fn fell(&mut self, reporter: Reporter, now: Time) {
         let confirmed =
-            self.unconfirmed.take().is_some_and(|(by, at)| by != witness && now.since(at) < SAME_FALL);
+            self.unconfirmed.take().is_some_and(|(by, at)| by != reporter && now.since(at) < SAME_FALL);
         if !confirmed {
-            (self.downs, self.unconfirmed) = (self.downs + 1, Some((witness, now)));
+            (self.downs, self.unconfirmed) = (self.downs + 1, Some((reporter, now)));
         }
     }
 
@@ -57,7 +57,7 @@ impl History {
         let changed = last_change.zip(self.last_change).is_some_and(|(new, old)| new != old && new != 0);
         // From down to down is no flap: a module that is pulled changes the status too.
         if self.up == Some(true) && (!up || changed) {
-            self.fell(Witness::Poll, now);
+            self.fell(Reporter::Poll, now);
         }
         // The two columns are not read in one instant. The change that brought the link up may show a poll late.
         let settling = up && self.up == Some(false) && !changed;
@@ -127,7 +127,7 @@ impl Links {
     /// Counts a linkDown trap.
     pub(super) fn trapped(&mut self, if_index: u32, now: Time) {
         if let Some(link) = self.links.get_mut(&if_index) {
-            link.history.fell(Witness::Trap, now);
+            link.history.fell(Reporter::Trap, now);
         }
     }
 

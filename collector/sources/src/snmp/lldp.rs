@@ -7,8 +7,8 @@ use fabricscope_model::FactKey;
 
 use super::agent::{Agent, Datum, hex};
 use super::dialect::PortRules;
+use super::facts::Facts;
 use super::ports::Ports;
-use super::survey::Facts;
 use super::walk::Walker;
 use crate::Failure;
 

@@ -8,12 +8,14 @@ mod client;
 mod counters;
 mod dialect;
 mod entity;
+mod facts;
 mod links;
 mod lldp;
 mod optics;
-mod options;
 mod outbox;
+mod outputs;
 mod ports;
+mod readings;
 mod sensors;
 mod session;
 mod survey;
@@ -30,16 +32,16 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-pub use dialect::Dialect;
-pub use options::{Authentication, Options, Privacy, Version};
-pub use traps::TrapOptions;
-
+use self::client::{Client, Sockets};
+pub use self::dialect::Dialect;
+use self::outbox::Outbox;
+use self::session::Session;
+use self::system::{Identity, Uptime};
+pub use self::traps::TrapOptions;
+use self::traps::Traps;
+pub use crate::options::snmp::{Authentication, Options, Privacy, Version};
+use crate::profile::Shelf;
 use crate::{Endpoint, Failure, FailureKind, Feed};
-use client::{Client, Sockets};
-use outbox::Outbox;
-use session::Session;
-use system::{Identity, Uptime};
-use traps::Traps;
 
 /// The socket that all SNMP targets share, and the trap receiver.
 #[derive(Default)]
@@ -56,14 +58,19 @@ impl Shared {
     }
 }
 
-pub(crate) async fn read(endpoint: &Endpoint, feed: &Feed, shared: &crate::Shared) -> Result<(), Failure> {
-    let (peer, client, identity) = connect(endpoint, feed, &shared.snmp.sockets).await?;
-    let profile = identity.profile(feed.target().profile.as_deref(), &shared.profiles.snmp)?;
+pub(crate) async fn read(
+    endpoint: &Endpoint,
+    feed: &Feed,
+    shelf: &Shelf<Dialect>,
+    shared: &Shared,
+) -> Result<(), Failure> {
+    let (peer, client, identity) = connect(endpoint, feed, &shared.sockets).await?;
+    let profile = identity.profile(feed.target().profile.as_deref(), shelf)?;
     feed.set_platform(&profile.name);
     let outbox = Outbox::new(feed.name_device(identity.name.as_deref()), feed);
-    let uptime = shared.snmp.uptimes.lock().entry(peer).or_default().clone();
+    let uptime = shared.uptimes.lock().entry(peer).or_default().clone();
     let session = Session { agent: &client, feed, profile, uptime: &uptime, outbox };
-    session.run(shared.snmp.traps.subscribe(peer)).await
+    session.run(shared.traps.subscribe(peer)).await
 }
 
 /// Tries the endpoint's addresses in turn. If all fail, the first reason other than a closed port is given.

@@ -6,7 +6,7 @@ use fabricscope_model::{FactKey, Name};
 
 use super::agent::{Agent, Datum};
 use super::dialect::PortRules;
-use super::survey::Facts;
+use super::facts::Facts;
 use super::walk::Walker;
 use crate::Failure;
 

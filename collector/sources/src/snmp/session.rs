@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, sleep, sleep_until};
 
-use super::Dialect;
 use super::agent::Agent;
 use super::counters::Counters;
+use super::dialect::Dialect;
 use super::links::Links;
 use super::optics::Optics;
 use super::outbox::Outbox;

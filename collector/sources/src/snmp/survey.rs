@@ -1,55 +1,22 @@
 //! The slow round: which ports, neighbours, modules and counter rows the device has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fabricscope_model::{BatchWriter, FactKey, Signal};
+use fabricscope_model::{FactKey, Signal};
 
 use super::agent::Agent;
+use super::dialect::Dialect;
 use super::entity::Entities;
+use super::facts::Facts;
+use super::lldp;
 use super::ports::Ports;
 use super::sensors::Sensors;
 use super::system::Identity;
 use super::table::{self, Reading};
 use super::walk::Walker;
-use super::{Dialect, lldp};
 use crate::profile::{Converted, Output, Profile};
 use crate::{Failure, Feed};
-
-/// Facts by ifIndex, which is `None` for those of the device. The first value stated for each stands.
-#[derive(Default)]
-pub(super) struct Facts(BTreeMap<(Option<u32>, FactKey, Option<u8>), String>);
-
-impl Facts {
-    pub(super) fn device(&mut self, key: FactKey, value: Option<String>) {
-        self.0.extend(value.map(|value| ((None, key, None), value)));
-    }
-
-    pub(super) fn port(&mut self, if_index: u32, key: FactKey, value: Option<String>) {
-        if let Some(value) = value {
-            self.0.entry((Some(if_index), key, None)).or_insert(value);
-        }
-    }
-
-    /// Drops each pair of limits whose low is not below its high, and all of a module's if most are like that.
-    fn drop_false_limits(&mut self, port: Option<u32>) {
-        let number = |key| self.0.get(&(port, key, None))?.parse::<f64>().ok();
-        let sane = FactKey::LIMIT_PAIRS.map(|(low, high)| Some(number(low)? < number(high)?));
-        let count = |verdict| sane.iter().filter(|&&sane| sane == Some(verdict)).count();
-        for (&(low, high), sane) in FactKey::LIMIT_PAIRS.iter().zip(sane) {
-            if sane == Some(false) || count(false) > count(true) {
-                self.0.remove(&(port, low, None));
-                self.0.remove(&(port, high, None));
-            }
-        }
-    }
-
-    pub(super) fn write(&self, ports: &Ports, writer: &mut BatchWriter) {
-        for (&(port, key, index), value) in &self.0 {
-            writer.fact(port.and_then(|port| ports.name(port)).map(|name| &**name), key, index, value);
-        }
-    }
-}
 
 pub(super) struct Survey<'p> {
     pub(super) ports: Arc<Ports>,

@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use fabricscope_model::Time;
 
-use super::Dialect;
-use super::agent::Datum;
+use super::agent::{Datum, SYS_UPTIME};
+use super::dialect::Dialect;
 use crate::Failure;
 use crate::profile::{Profile, Shelf};
 
 const SYS_DESCR: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 1, 0];
 const SYS_OBJECT_ID: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 2, 0];
-pub(super) const SYS_UPTIME: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 3, 0];
 const SYS_NAME: &[u32] = &[1, 3, 6, 1, 2, 1, 1, 5, 0];
 const HR_SYSTEM_UPTIME: &[u32] = &[1, 3, 6, 1, 2, 1, 25, 1, 1, 0];
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 
-use super::agent::{Agent, Datum, Unanswered};
-use super::system::SYS_UPTIME;
+use super::agent::{Agent, Datum, SYS_UPTIME, Unanswered};
 use crate::{Failure, FailureKind, Feed};
 
 /// The most values in one table. The largest table of a 512-port chassis has about 80,000.

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::time::UNIX_EPOCH;
 
-use crate::Load;
 use crate::fabric::{Counter, Device};
+use crate::load::Load;
 
 fn metric(counter: Counter) -> (&'static str, Option<u8>) {
     match counter {

@@ -15,8 +15,8 @@ use prost::Message;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{MissedTickBehavior, interval_at};
 
-use crate::Load;
 use crate::fabric::Device;
+use crate::load::Load;
 use crate::messages::{self, Sensor};
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 mod agent;
 mod fabric;
 mod gnmi;
+mod load;
 mod messages;
 mod snmp;
 
@@ -13,37 +14,13 @@ use std::time::Instant;
 use axum::extract::Path;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use clap::{Parser, ValueEnum};
-use serde_json::json;
+use clap::Parser;
 use tokio::net::{TcpListener, UdpSocket};
 
-use crate::fabric::{Counter, Device, Fabric, Moment};
+use crate::fabric::{Device, Fabric};
+use crate::load::{Load, Style};
 
 const ANY_PORT: &str = "127.0.0.1:0";
-
-/// How the switches give their counters.
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Style {
-    /// gNMI, a port's 40 values in each notification.
-    Bundled,
-    /// gNMI, one value in each notification.
-    Single,
-    /// gNMI, one JSON document for a switch, with 32 values a port.
-    Sonic,
-    /// SNMPv2c, with 32 values a port.
-    Snmp,
-}
-
-impl Style {
-    fn counters(self) -> impl Iterator<Item = Counter> {
-        Counter::all().filter(move |counter| {
-            !matches!(
-                (self, counter),
-                (Self::Sonic, Counter::IngressDrops(_)) | (Self::Snmp, Counter::PausedNanos(_))
-            )
-        })
-    }
-}
 
 /// Serves a fabric, and logs where. GET /targets and /sent describe it; POST /storm and /hold change it.
 #[derive(Parser)]
@@ -55,52 +32,6 @@ struct Args {
     /// Serve only this many switches, and no hosts.
     #[arg(long)]
     switches: Option<usize>,
-}
-
-struct Load {
-    style: Style,
-    fabric: Fabric,
-    devices: Vec<Device>,
-    started: Instant,
-    storm_from: OnceLock<Instant>,
-    held_at: OnceLock<Instant>,
-    /// Counter values sent so far.
-    values: AtomicU64,
-}
-
-impl Load {
-    fn now(&self) -> Moment {
-        let now = self.held_at.get().copied().unwrap_or_else(Instant::now);
-        let since = |start: &Instant| now.duration_since(*start).as_millis() as u64;
-        let millis = since(&self.started);
-        Moment {
-            millis,
-            storm_millis: self.storm_from.get().map_or(0, |from| {
-                millis.saturating_sub(from.duration_since(self.started).as_millis() as u64)
-            }),
-        }
-    }
-
-    /// Counts one reading of a whole device.
-    fn count(&self, device: Device) {
-        self.values
-            .fetch_add((device.ports().count() * self.style.counters().count()) as u64, Ordering::Relaxed);
-    }
-
-    /// Stops the clock, and gives the number and sum of the values that a collector should end up with.
-    fn hold(&self) -> serde_json::Value {
-        self.held_at.get_or_init(Instant::now);
-        let (at, mut series, mut sum) = (self.now(), 0_u64, 0_u64);
-        for port in self.devices.iter().flat_map(|device| device.ports()) {
-            let read = self.fabric.read(port, at);
-            for counter in self.style.counters() {
-                let in_micros = self.style == Style::Sonic && matches!(counter, Counter::PausedNanos(_));
-                (series, sum) =
-                    (series + 1, sum.wrapping_add(read(counter) / if in_micros { 1000 } else { 1 }));
-            }
-        }
-        json!({ "series": series, "sum": sum })
-    }
 }
 
 #[tokio::main(flavor = "current_thread")]

@@ -12,7 +12,7 @@ use prost::encoding::{bytes as field, uint64};
 use serde_json::json;
 
 use crate::fabric::{Counter, Device, Port};
-use crate::{Load, Style};
+use crate::load::{Load, Style};
 
 const PORT_COUNTERS: &str = "/interfaces/interface/state/counters";
 const SONIC_COUNTERS: &str = "/COUNTERS/Ethernet*";

@@ -8,8 +8,8 @@ use async_snmp::{DecodeConfig, Oid, PduType, ResponsePdu, Value, VarBind, Versio
 use bytes::Bytes;
 use tokio::net::UdpSocket;
 
-use crate::Load;
 use crate::fabric::{Counter, Device, Port, SWITCH_PORTS};
+use crate::load::Load;
 
 const SYSTEM: &str = "1.3.6.1.2.1.1";
 const IF_TABLE: &str = "1.3.6.1.2.1.2.2.1";

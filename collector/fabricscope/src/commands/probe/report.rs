@@ -5,7 +5,8 @@ use std::io::{Result, Write};
 
 use fabricscope_engine::{Sight, visibility};
 use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal, natural_order, printable};
-use fabricscope_sources::profile::{Output, Profiles, Summary};
+use fabricscope_sources::Profiles;
+use fabricscope_sources::profile::{Output, Summary};
 
 use super::reading::{Device, Reading};
 use crate::render::{columns, wrapped};

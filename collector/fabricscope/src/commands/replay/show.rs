@@ -11,7 +11,7 @@ use fabricscope_analysis::replay::{Player, Review};
 use fabricscope_analysis::window::Window;
 use fabricscope_console::{Console, Recorded};
 use fabricscope_model::{Incident, Input};
-use fabricscope_recording::{Entry, ParquetWriter, Recording, Standing};
+use fabricscope_recording::{Entry, InForce, ParquetWriter, Recording};
 use tempfile::TempPath;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -99,7 +99,7 @@ impl Show {
             && self.review.fabric() == Some(&record.origin.fabric)
         {
             if !std::mem::replace(&mut self.copy_started, true) {
-                writer.start(record, None, &Standing::default())?;
+                writer.start(record, None, &InForce::default())?;
             }
             writer.record(record).with_context(|| format!("cannot write {}; set TMPDIR", path.display()))?;
         }

@@ -3,9 +3,9 @@
 use fabricscope_model::{Dimension, FactKey, Layout, Quality, SeriesId, Value};
 use hashbrown::HashSet;
 
-use super::Device;
 use super::facts::{self, Offer};
 use super::joins::Joins;
+use super::state::Device;
 use super::store::{Route, SlotId, State};
 use crate::gnmi::dialect::{Action, NodeId};
 use crate::profile::Output;
@@ -38,7 +38,7 @@ impl Device<'_> {
                 subjects.retain(|(_, index)| index.is_none_or(|index| index < PRIORITIES));
             }
             if !subjects.is_empty() {
-                routes[id as usize] = Route::Kept;
+                routes[id as usize] = Route::Stored;
             } else if self.settled {
                 routes[id as usize] = Route::Nowhere;
                 self.unmapped += u64::from(slot.route != Route::Nowhere);
@@ -97,7 +97,7 @@ impl Device<'_> {
         for parts in winners() {
             for part in parts {
                 let route = &mut routes[part.slot as usize];
-                *route = if *route == Route::Kept && parts.len() == 1 {
+                *route = if *route == Route::Stored && parts.len() == 1 {
                     Route::Direct(part.series)
                 } else {
                     Route::Derived

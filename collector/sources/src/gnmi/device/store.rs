@@ -40,7 +40,7 @@ pub(super) enum Route {
     /// Into a sum, or to several ports.
     Derived,
     /// A fact, a join, or a value that another path outranks.
-    Kept,
+    Stored,
     /// To no port of the fabric.
     Nowhere,
 }

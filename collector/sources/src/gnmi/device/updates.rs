@@ -5,10 +5,10 @@ use std::time::Duration;
 use fabricscope_model::{Quality, Signal, Value};
 use fabricscope_proto::gnmi::lean::{Notification, Value as Wire};
 
-use super::Device;
 use super::json::{Json, JsonError, MAX_DEPTH, Start};
 use super::places::{Place, Step};
 use super::reading::{self, Reading};
+use super::state::Device;
 use super::store::{Route, SlotId, State};
 use crate::gnmi::dialect::{Action, Pace, Rule, unqualified};
 use crate::profile::{Mapping, Output};
@@ -174,7 +174,7 @@ impl Device<'_> {
             }
             Route::Derived => self.derived_fresh = true,
             Route::Nowhere => self.unmapped += 1,
-            Route::Unknown | Route::Kept => {}
+            Route::Unknown | Route::Stored => {}
         }
     }
 

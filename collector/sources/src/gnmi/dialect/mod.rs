@@ -1,5 +1,6 @@
 //! The gNMI part of a profile. `docs/gnmi.md` describes the format.
 
+mod action;
 mod template;
 mod tree;
 
@@ -7,37 +8,19 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use fabricscope_model::FactKey;
-use fabricscope_proto::gnmi::{self, Path};
+use fabricscope_proto::gnmi::Path;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+pub(super) use self::action::{Action, Extras, Join};
 use self::template::Templates;
 pub(super) use self::template::{Captures, Hole, unqualified};
 pub(super) use self::tree::{NodeId, ROOT, Rule, Tree};
+use crate::options::gnmi::Encoding;
 use crate::profile::{Mapping, Output};
 
 /// In a subscribed path, this stands for every id that an `object` join has brought.
 pub(super) const OBJECT: &str = "{object}";
-
-fabricscope_model::words! {
-    /// How values are asked to be written. What arrives is read by its own type.
-    pub enum Encoding as "encoding" {
-        Proto = "proto", "Typed values, one a leaf.";
-        JsonIetf = "json_ietf", "JSON as in RFC 7951.";
-        Json = "json", "Plain JSON.";
-    }
-}
-
-impl Encoding {
-    pub(super) fn number(self) -> i32 {
-        match self {
-            Self::Proto => gnmi::Encoding::Proto,
-            Self::JsonIetf => gnmi::Encoding::JsonIetf,
-            Self::Json => gnmi::Encoding::Json,
-        }
-        .into()
-    }
-}
 
 fabricscope_model::words! {
     /// When a path is read. Calls are opened in this order, in case the device has room for only a few.
@@ -47,39 +30,6 @@ fabricscope_model::words! {
         Slow = "slow", "Every slow interval.";
         Start = "start", "Once, before the rest, for the host name.";
     }
-}
-
-fabricscope_model::words! {
-    /// A value that is no signal or fact, but says where others belong.
-    pub(super) enum Join as "join" {
-        Hostname = "hostname", "The device's name.";
-        Port = "port", "The port behind an `{alias}`.";
-        Lanes = "lanes", "The lanes of its module that a port uses.";
-        Present = "present", "`NOT_PRESENT` if a `{module}`'s cage is empty.";
-        QueueNumber = "queue_number", "The number of a `{queue}`.";
-        Profile = "profile", "The `{profile}` that a queue uses.";
-        Object = "object", "The `{object}` of a port, a queue or a priority.";
-    }
-}
-
-/// The keys that a gNMI mapping has beside the common ones.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Extras {
-    /// Where a device gives several paths for one series or fact, the lowest rank is used.
-    pub(super) rank: u8,
-    /// The series is the sum of all values of this rank that are so marked.
-    pub(super) add: bool,
-    /// The priority, queue or lane, for a path that does not name it.
-    pub(super) index: Option<u8>,
-    /// The value is hexadecimal, with a bit for each priority.
-    pub(super) bitmap: bool,
-}
-
-#[derive(Debug)]
-pub(super) enum Action {
-    Map(Mapping<Extras>),
-    Join(Join),
 }
 
 /// One line of `[subscribe]`.

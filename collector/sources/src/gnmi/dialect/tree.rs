@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 
 use fabricscope_proto::gnmi::{Path, PathElem};
 
+use super::action::{Action, Join};
 use super::template::{Captures, Hole, Template, unqualified};
-use super::{Action, Join};
 use crate::profile::Output;
 
 pub(in crate::gnmi) type NodeId = u16;

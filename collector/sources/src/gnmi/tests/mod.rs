@@ -18,8 +18,8 @@ use prost::Message;
 
 use super::device::Device;
 use super::dialect::Pace;
+use crate::Profiles;
 use crate::feed::testing::Capture;
-use crate::profile::Profiles;
 use crate::{Failure, Feed, Target};
 
 static PROFILES: LazyLock<Arc<Profiles>> = LazyLock::new(|| Arc::new(Profiles::load(None).unwrap()));

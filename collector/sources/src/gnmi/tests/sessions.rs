@@ -11,7 +11,7 @@ use tonic::Status;
 
 use super::switch::*;
 use super::*;
-use crate::{Address, FailureKind, Secret, Shared};
+use crate::{Address, FailureKind, Secret};
 
 const STANDARD: &str = "openconfig-interfaces";
 const COUNTERS: &str = "/interfaces/interface/state/counters";
@@ -28,7 +28,7 @@ fn counters_only(list: &SubscriptionList) -> Answer {
 
 async fn session(feed: &Feed) -> Result<(), Failure> {
     let Address::Gnmi { endpoint, tls } = &feed.target().address else { unreachable!() };
-    crate::gnmi::read(endpoint, *tls, feed, &Shared::new(PROFILES.clone())).await
+    crate::gnmi::read(endpoint, *tls, feed, &PROFILES.gnmi).await
 }
 
 async fn probe(target: &Target) -> Result<(TargetStatus, Arc<Capture>), Failure> {

@@ -20,8 +20,8 @@ use super::optic::Region;
 use super::session::Session;
 use super::sysfs::Tree;
 use super::{Driver, Link, LinkState};
+use crate::Profiles;
 use crate::feed::testing::Capture;
-use crate::profile::Profiles;
 use crate::{Address, Feed, Target};
 
 /// A file of the corpus's `host` folder.

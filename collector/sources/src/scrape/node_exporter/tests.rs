@@ -3,6 +3,7 @@ use std::sync::Arc;
 use fabricscope_model::Quality;
 
 use super::*;
+use crate::Profiles;
 use crate::Target;
 use crate::feed::testing::Capture;
 use crate::host::tests::{Host, corpus, qualities};
@@ -39,7 +40,7 @@ fn scrape(page: &str, netdevs: &[(&str, &str)]) -> (Feed, Arc<Capture>) {
     let mut target = Target::new("http://127.0.0.1:9100".parse().unwrap());
     target.host.rdma_netdevs = netdevs.iter().map(|&(rdma, netdev)| (rdma.into(), netdev.into())).collect();
     let (feed, capture) = Capture::feed(target, true);
-    NodeExporter::new(&feed, &Profiles::load(None).unwrap())
+    NodeExporter::new(&feed, &Profiles::load(None).unwrap().nic)
         .unwrap()
         .deliver(page, &feed, feed.now())
         .unwrap();

@@ -18,8 +18,9 @@ use super::outbox::Outbox;
 use super::session::{Polled, Poller, Session, Surveyor};
 use super::system::{Identity, Uptime};
 use super::{Dialect, walk};
+use crate::Profiles;
 use crate::feed::testing::Capture;
-use crate::profile::{Profile, Profiles};
+use crate::profile::Profile;
 use crate::{Feed, Target};
 
 const IF: &str = "1.3.6.1.2.1.2.2.1";

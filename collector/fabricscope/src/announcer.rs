@@ -7,9 +7,9 @@ use fabricscope_model::{Incident, State};
 use fabricscope_pipeline::{Outlet, OutletStatus};
 
 /// An outlet that passes news to a function on its own thread, since a terminal or a pipe can block.
-pub struct Witness(SyncSender<Incident>);
+pub struct Announcer(SyncSender<Incident>);
 
-impl Witness {
+impl Announcer {
     /// Starts the thread.
     pub fn start(tell: impl Fn(&Incident) + Send + 'static) -> Self {
         let (sender, changes) = sync_channel::<Incident>(1024);
@@ -33,7 +33,7 @@ impl Witness {
     }
 }
 
-impl Outlet for Witness {
+impl Outlet for Announcer {
     fn incident(&self, incident: &Incident) {
         let _nobody_is_reading = self.0.try_send(incident.clone());
     }

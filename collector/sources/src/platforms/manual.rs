@@ -2,7 +2,8 @@
 
 use fabricscope_model::{FactKey, Protocol, Signal};
 
-use super::{Basis, Output, Profiles, Summary};
+use super::Profiles;
+use crate::profile::{Basis, Output, Summary};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/platforms.md");
 

@@ -9,12 +9,12 @@ use crate::{Address, Feed, Target};
 
 /// Keeps every batch until it is taken. Its clock stands still.
 #[derive(Default)]
-pub(crate) struct Kept(Mutex<Vec<Batch>>);
+pub(crate) struct BatchBuffer(Mutex<Vec<Batch>>);
 
-impl Kept {
+impl BatchBuffer {
     pub(crate) fn feed(once: bool) -> (Feed, Arc<Self>) {
-        let kept = Arc::new(Self::default());
-        (Feed::new(Arc::new(Target::new(Address::Host)), kept.clone(), once), kept)
+        let buffer = Arc::new(Self::default());
+        (Feed::new(Arc::new(Target::new(Address::Host)), buffer.clone(), once), buffer)
     }
 
     pub(crate) fn take(&self) -> Vec<Batch> {
@@ -22,7 +22,7 @@ impl Kept {
     }
 }
 
-impl Sink for Kept {
+impl Sink for BatchBuffer {
     fn now(&self) -> Time {
         Time::default()
     }

@@ -62,14 +62,14 @@ impl Device {
 
 /// The rules, cabling, silences, reach, facts and gauges that the records so far have left in force.
 #[derive(Default)]
-pub struct Standing {
+pub struct InForce {
     /// Rules, cabling and silences.
     settings: [Option<Input>; 3],
     targets: BTreeMap<Name, Reach>,
     devices: HashMap<(Name, Protocol), Device>,
 }
 
-impl Standing {
+impl InForce {
     /// Takes the next record.
     pub fn observe(&mut self, record: &Record) {
         match &record.input {

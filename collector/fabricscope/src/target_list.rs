@@ -10,7 +10,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use crate::config::{Config, Inventory, Shard};
 
 /// The configured targets, and each inventory's last good list.
-pub struct Roster {
+pub struct TargetList {
     shard: Option<Shard>,
     fixed: Vec<Target>,
     lists: Vec<List>,
@@ -30,7 +30,7 @@ async fn read(inventory: Inventory) -> Result<Vec<Target>> {
     spawn_blocking(move || inventory.read()).await?
 }
 
-impl Roster {
+impl TargetList {
     /// Reads each inventory file, which must be good. Servers are asked in the background; until one answers,
     /// the list that `previous` had from it stands.
     pub async fn start(config: &Config, previous: Option<&Self>) -> Result<Self> {
@@ -39,8 +39,9 @@ impl Roster {
         for (position, inventory) in config.inventories.iter().cloned().enumerate() {
             let place = inventory.to_string();
             let targets = if inventory.is_remote() {
-                let known =
-                    previous.and_then(|roster| roster.lists.get(position)).filter(|list| list.place == place);
+                let known = previous
+                    .and_then(|target_list| target_list.lists.get(position))
+                    .filter(|list| list.place == place);
                 known.map(|list| list.targets.clone()).unwrap_or_default()
             } else {
                 read(inventory.clone()).await?

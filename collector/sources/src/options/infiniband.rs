@@ -1,0 +1,25 @@
+//! A target's InfiniBand settings.
+
+use std::num::{NonZeroU8, NonZeroU16};
+use std::path::PathBuf;
+
+/// The `infiniband` table of a target.
+#[derive(Debug, Clone, PartialEq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// The local adapter, such as `mlx5_0`. Without it, the first with an active InfiniBand port.
+    pub adapter: Option<String>,
+    /// The adapter's port. Without it, the first that is active.
+    pub port: Option<NonZeroU8>,
+    /// A file of node GUIDs and names, as the InfiniBand tools read it.
+    pub node_name_map: Option<PathBuf>,
+    /// The most counter queries in flight.
+    pub in_flight: NonZeroU16,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let in_flight = const { NonZeroU16::new(32).expect("not zero") };
+        Self { adapter: None, port: None, node_name_map: None, in_flight }
+    }
+}

@@ -1,0 +1,40 @@
+//! The profiles of every platform, over every protocol.
+
+#[cfg(test)]
+mod manual;
+
+use std::path::Path;
+
+use fabricscope_model::Protocol;
+
+use crate::profile::{Shelf, Summary, load};
+use crate::{FileError, gnmi, host, snmp};
+
+/// Every profile.
+#[derive(Debug)]
+pub struct Profiles {
+    /// Switches over gNMI.
+    pub gnmi: Shelf<gnmi::Dialect>,
+    /// Switches over SNMP.
+    pub snmp: Shelf<snmp::Dialect>,
+    /// NIC drivers.
+    pub nic: Shelf<host::Dialect>,
+}
+
+impl Profiles {
+    /// The built-in profiles, and over them those in the `gnmi`, `snmp` and `nic` folders of `custom`.
+    pub fn load(custom: Option<&Path>) -> Result<Self, FileError> {
+        custom.map(load::check_folder).transpose()?;
+        Ok(Self { gnmi: load::shelf(custom)?, snmp: load::shelf(custom)?, nic: load::shelf(custom)? })
+    }
+
+    /// The profiles that `protocol` can use.
+    pub fn summaries(&self, protocol: Protocol) -> Vec<Summary<'_>> {
+        match protocol {
+            Protocol::Gnmi => self.gnmi.summaries(),
+            Protocol::Snmp => self.snmp.summaries(),
+            Protocol::Host | Protocol::Scrape => self.nic.summaries(),
+            Protocol::Infiniband | Protocol::File => Vec::new(),
+        }
+    }
+}
