@@ -338,6 +338,17 @@ mod tests {
     }
 
     #[test]
+    fn a_stored_page_whose_incident_has_no_members_opens_and_knows_its_root() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/notify-v1-incident.json");
+        let file = fabricscope_pipeline::StateFile::new(Some(path.into()), super::super::worker::VERSION);
+        let ledger: Ledger = file.load().unwrap();
+        let page = &ledger.notices[0].page;
+        let incident = fabricscope_model::Incident::deserialize(&page.incident).unwrap();
+        assert_eq!(incident.roots().iter().map(ToString::to_string).collect::<Vec<_>>(), ["gpu003 eth0"]);
+        assert_eq!((page.resolution, page.root_view(&Default::default())), (None, RootView::Blind));
+    }
+
+    #[test]
     fn version_1_opens() {
         let file = fabricscope_pipeline::StateFile::new(
             Some(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/notify-v1.json").into()),

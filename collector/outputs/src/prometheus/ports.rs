@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
-use super::Filter;
 use super::family::Family;
+use super::filter::Filter;
 
 /// Peaks expire a slice of this length at a time.
 const SLICE: Duration = Duration::from_secs(10);

@@ -10,8 +10,8 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
-use super::Filter;
 use super::family::Family;
+use super::filter::Filter;
 use super::ports::Ports;
 
 #[derive(Debug)]

@@ -75,7 +75,8 @@ impl Choice {
 
 fn peer(port: &Port, watched: &[&Port]) -> Option<String> {
     let link = port.link.as_ref().filter(|link| link.lower != Some(link.index))?;
-    let mutual = |other: &super::Link| link.lower == Some(other.index) && other.lower == Some(link.index);
+    let mutual =
+        |other: &super::port::Link| link.lower == Some(other.index) && other.lower == Some(link.index);
     watched.iter().find(|other| other.link.as_ref().is_some_and(mutual)).map(|other| other.name.clone())
 }
 

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{BatchWriter, FactKey};
-
-use super::ports::Ports;
+use fabricscope_model::FactKey;
 
 /// Facts by ifIndex, which is `None` for those of the device. The first value stated for each stands.
 #[derive(Default)]
@@ -31,12 +29,6 @@ impl Facts {
                 self.0.remove(&(port, low, None));
                 self.0.remove(&(port, high, None));
             }
-        }
-    }
-
-    pub(super) fn write(&self, ports: &Ports, writer: &mut BatchWriter) {
-        for (&(port, key, index), value) in &self.0 {
-            writer.fact(port.and_then(|port| ports.name(port)).map(|name| &**name), key, index, value);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{FactKey, Name};
+use fabricscope_model::{BatchWriter, FactKey, Name};
 
 use super::agent::{Agent, Datum};
 use super::dialect::PortRules;
@@ -118,5 +118,14 @@ impl Ports {
         let mut children: Vec<_> = self.0.iter().filter_map(child).collect();
         children.sort_unstable();
         children
+    }
+}
+
+impl Facts {
+    /// States them all, under the names of their ports.
+    pub(super) fn write(&self, ports: &Ports, writer: &mut BatchWriter) {
+        for (&(port, key, index), value) in &self.0 {
+            writer.fact(port.and_then(|port| ports.name(port)).map(|name| &**name), key, index, value);
+        }
     }
 }
