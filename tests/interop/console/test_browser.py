@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -124,3 +126,47 @@ def test_the_reports_first_screen_names_the_root_and_its_slider_works(browser, n
     assert browser.one(".tree .origin").get_attribute("data-level") != "3"
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert browser.errors() == []
+
+
+@pytest.fixture
+def grouped(tmp_path) -> Path:
+    """A data folder with an open group of three of the demo's links, of which the first has ended."""
+    start = int(time.time()) - 60
+    members = [
+        {
+            "device": f"gpu00{number}",
+            "port": "eth0",
+            "peer": {"device": "leaf02", "port": f"Ethernet{number - 4}"},
+            "started_at": str(start),
+            "ended_at": str(start + 30) if number == 5 else None,
+        }
+        for number in (5, 6, 7)
+    ]
+    module = {"device": "gpu006", "port": "eth0", "vendor": "ACME", "part": "QDD-400G-DR4", "serial": MARKUP}
+    incident = {
+        **dict(id="group", fabric="default", kind="link_flap", cause="unknown", severity="warning"),
+        **dict(state="open", title="3 links flap together", action="Check leaf02.", at_fault="link"),
+        **dict(root=members[0], members=members, modules=[module], affected=[], evidence=[], unobserved=[]),
+        **dict(started_at=str(start), detected_at=str(start)),
+    }
+    line, folder = json.dumps(incident)[:-1], tmp_path / "data"
+    folder.mkdir()
+    (folder / "format").write_text("fabricscope recording 1\n")
+    (folder / "incidents.jsonl").write_text(f'{line},"crc32":{zlib.crc32(line.encode())}}}\n')
+    return folder
+
+
+def test_a_groups_page_leads_to_each_member_and_fits_a_phone(browser, grouped):
+    with Collector("demo", "--data-dir", grouped) as demo:
+        wait_for("the links", lambda: "gpu007" in demo.get("/links?device=leaf02"))
+        browser.resize(375, 700)
+        browser.get(demo.url + "/incidents/group")
+        assert browser.texts(".members summary") == ["3 roots, 2 still open"]
+        assert browser.texts(".modules td")[1:] == ["ACME", "QDD-400G-DR4", MARKUP]
+        overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+        assert browser.execute_script(overflow) == 0
+
+        browser.find_element(By.LINK_TEXT, "gpu007 eth0").click()
+        assert "root of an incident" in browser.texts(".state")[0]
+        assert any("3 links flap together" in row for row in browser.texts(".incidents a"))
+        assert browser.errors() == []
