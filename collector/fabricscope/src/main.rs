@@ -1,16 +1,18 @@
 //! The command line. Results go to standard output and logs to standard error.
 
+mod announcer;
 mod client;
 mod collector;
 mod commands;
 mod config;
 #[cfg(target_env = "gnu")]
 mod heap;
+mod input;
 mod outcome;
+mod progress;
 mod render;
-mod roster;
 mod server;
-mod witness;
+mod target_list;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -6,26 +6,33 @@
 mod clock;
 mod device;
 mod driver;
+mod duty;
 mod fabric;
 mod identity;
 mod inlet;
 mod live;
 mod memory;
 mod outlet;
+mod presence;
 mod relay;
+mod replayer;
 mod silences;
 mod state_file;
 mod table;
 
+pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
+
 pub use clock::Clock;
 pub use device::{BySignal, DeviceSnapshot, Reading};
+pub use duty::Duty;
 pub use fabric::{Fabric, PipelineCounts};
-pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
 pub use inlet::{Inlet, weight};
-pub use live::{Duty, Pipeline};
+pub use live::Pipeline;
 pub use memory::Memory;
 pub use outlet::{Outlet, OutletHealth, OutletStatus};
+pub use presence::{Presences, RootView};
 pub use relay::Term;
+pub use replayer::{Played, Replayer};
 pub use silences::Silences;
 pub use state_file::StateFile;
 pub use table::SeriesTable;

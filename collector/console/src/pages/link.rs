@@ -11,14 +11,13 @@ use serde::Deserialize;
 
 use super::links::pause_text;
 use super::overview::IncidentList;
-use super::{Drawn, Page, recall};
+use super::page::{Drawn, Page, recall};
 use crate::api::Refusal;
 use crate::draw::axis::Axis;
 use crate::draw::chart::{Charts, Subject};
 use crate::draw::measure::{OPTICS, PHYSICAL, TRAFFIC, Unit, is_physical};
 use crate::draw::text;
 use crate::draw::traces::Traces;
-
 use crate::scene::{Href, Mark, Scene, port_ref};
 
 const WINDOWS: [&str; 4] = ["15m", "1h", "6h", "24h"];
@@ -93,10 +92,9 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Par
     let is_here = |device: &str, port: &str| {
         views().any(|view| *view.device == *device && port_key(&view.port) == port_key(port))
     };
-    let rooted = scene
-        .incidents
-        .iter()
-        .filter(|i| i.root.port.as_ref().is_some_and(|port| is_here(&i.root.device, port)));
+    let rooted = scene.incidents.iter().filter(|incident| {
+        incident.roots().iter().any(|root| root.port.as_ref().is_some_and(|port| is_here(&root.device, port)))
+    });
     let incidents = IncidentList::new(scene, rooted, INCIDENTS_SHOWN);
 
     let last = last.unwrap_or(WINDOWS[0].into());

@@ -3,12 +3,14 @@
 mod backlog;
 mod consumer;
 mod correlator;
+mod incident_message;
 mod incidents;
 mod json;
 mod merge;
 mod options;
 mod samples;
 mod topic;
+mod value;
 mod wire;
 
 pub use consumer::read_topic;
