@@ -4,6 +4,7 @@
 //! it. Its [`Snapshot`]s feed the servers, and a [`Sampler`] turns it straight into the engine's inputs.
 
 mod facts;
+mod glitches;
 mod hardware;
 mod live;
 mod meters;
@@ -17,6 +18,7 @@ mod snapshot;
 mod truth;
 mod wiring;
 
+pub use glitches::Glitches;
 pub use live::Live;
 pub use sampler::Sampler;
 pub use scenario::{Scenario, ScenarioError, Settings};

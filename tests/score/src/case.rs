@@ -5,18 +5,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use fabricscope_model::{Cable, Input, Kind, Name, Time};
+use fabricscope_model::{Cable, Input, Kind, Name, PortRef, Time};
 use fabricscope_recording::{cabling, counters};
 use fabricscope_sim::{Place, Sampler, Scenario, Settings, Simulation, Truth};
 use serde::Deserialize;
 
 pub type Inputs = Box<dyn Iterator<Item = (Time, Input)>>;
 
-pub struct Case {
+/// What is known of a run before it starts.
+#[derive(Clone)]
+pub struct Labels {
     pub name: String,
+    pub start: Time,
     pub cables: Arc<[Cable]>,
     pub truths: Vec<Truth>,
+}
+
+pub struct Case {
+    pub labels: Labels,
     pub inputs: Inputs,
+}
+
+/// A case in memory, which can be run many times.
+pub struct Trace {
+    pub labels: Labels,
+    inputs: Vec<(Time, Input)>,
 }
 
 #[derive(Deserialize)]
@@ -45,36 +58,62 @@ struct Root {
     port: Option<Name>,
 }
 
-impl Case {
-    /// Reads `counters.csv.gz` or `counters.csv`, `links.csv` and `truth.json` from `folder`.
-    pub fn read(folder: &Path) -> Result<Self> {
+impl Labels {
+    /// Each cabled port, with its peer.
+    pub fn directions(&self) -> impl Iterator<Item = (&PortRef, &PortRef)> {
+        self.cables.iter().flat_map(|cable| [(&cable.end, &cable.peer), (&cable.peer, &cable.end)])
+    }
+}
+
+impl TruthFile {
+    fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("truth.json");
         let text = std::fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-        let file: TruthFile = serde_json::from_str(&text).with_context(|| path.display().to_string())?;
+        serde_json::from_str(&text).with_context(|| path.display().to_string())
+    }
+}
+
+impl Trace {
+    pub fn has_fault(folder: &Path) -> Result<bool> {
+        Ok(!TruthFile::read(folder)?.incidents.is_empty())
+    }
+
+    /// Reads `counters.csv.gz` or `counters.csv`, `links.csv` and `truth.json` from `folder`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let file = TruthFile::read(folder)?;
         let cables: Arc<[Cable]> = cabling::read(&folder.join("links.csv"))?.into();
         let packed = folder.join("counters.csv.gz");
         let counters =
             counters::read(&if packed.exists() { packed } else { folder.join("counters.csv") }, "default")?;
         let records = counters.records.map(|record| record.map(|record| (record.at, record.input)));
         let records = records.collect::<Result<Vec<_>, _>>()?;
-        let plan = records.first().map(|(at, _)| (*at, Input::Cabling(cables.clone())));
-        Ok(Self {
+        let start = records.first().map(|(at, _)| *at);
+        let plan = start.map(|at| (at, Input::Cabling(cables.clone())));
+        let labels = Labels {
             name: format!("{} {}", folder.file_name().unwrap_or_default().display(), file.scenario),
+            start: start.unwrap_or_default(),
             truths: file.incidents.into_iter().map(|label| label.truth(&file.scenario, &cables)).collect(),
-            inputs: Box::new(plan.into_iter().chain(records)),
             cables,
-        })
+        };
+        Ok(Self { labels, inputs: plan.into_iter().chain(records).collect() })
     }
 
-    /// A simulation read every second.
-    pub fn simulate(scenario: &str, settings: &Settings) -> Result<Self> {
+    pub fn case(&self) -> Case {
+        Case { labels: self.labels.clone(), inputs: Box::new(self.inputs.clone().into_iter()) }
+    }
+}
+
+impl Case {
+    /// A simulation whose devices are read once an `interval`.
+    pub fn simulate(scenario: &str, settings: &Settings, interval: Duration) -> Result<Self> {
         let simulation = Simulation::new(Scenario::new(scenario, settings)?, Simulation::EPOCH);
-        Ok(Self {
+        let labels = Labels {
             name: format!("{scenario} seed {}", settings.seed),
+            start: simulation.now(),
             cables: simulation.cables().into(),
             truths: simulation.truth(),
-            inputs: Box::new(Sampler::new(simulation, Duration::from_secs(1))),
-        })
+        };
+        Ok(Self { labels, inputs: Box::new(Sampler::new(simulation, interval)) })
     }
 }
 

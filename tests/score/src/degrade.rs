@@ -1,113 +1,118 @@
 //! Takes away from a perfect input what real collection often lacks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fabricscope_model::{
-    Batch, Cable, Fact, FactKey, Input, Name, PortRef, Role, Sample, Signal, SignalKind, Time, Value,
-};
+use fabricscope_model::{Batch, Dimension, Fact, FactKey, Input, Name, PortRef, Sample, Signal, Time, Value};
+use fabricscope_sim::Glitches;
 
-fabricscope_model::words! {
-    /// One way to make the input worse.
-    pub enum Degradation as "degradation" {
-        None = "none", "The input as it is.";
-        NoDurations = "no-durations", "Pause is counted only in frames.";
-        NoDepths = "no-depths", "No queue depth is reported, and no time for pause sent.";
-        NoHosts = "no-hosts", "No host is monitored.";
-        HostsOnly = "hosts-only", "No switch is monitored.";
-        MissingLinks = "missing-links", "A tenth of the links are in neither LLDP nor the cabling file.";
-        Every10s = "every-10s", "Each device is sampled every 10 s.";
-        Every30s = "every-30s", "Each device is sampled every 30 s.";
-        Refresh10s = "refresh-10s", "Switches refresh their counters every 10 s, and do not say so.";
-        LostSamples = "lost-samples", "A tenth of the samples are lost.";
-        LateSamples = "late-samples", "A fifth of the samples arrive up to 1.5 s late.";
-        ClockOff = "clock-off", "Each device's clock is up to 5 minutes off.";
+use crate::bursts::Bursts;
+use crate::case::Labels;
+use crate::chance::chance;
+use crate::conditions::{Conditions, Refresh};
+use crate::outage::Outage;
+use crate::sight::Sight;
+
+const MOST_CLOCK_ERROR: Duration = Duration::from_secs(300);
+
+/// Notices the first reading in each period of a device's own timer.
+#[derive(Default)]
+struct Timer(Option<Time>);
+
+impl Timer {
+    /// `phase` is a share of the period.
+    fn has_fired(&mut self, at: Time, period: Duration, phase: f64) -> bool {
+        let start = (at + period.mul_f64(phase)).floor(period);
+        self.0.replace(start) != Some(start)
     }
-}
-
-impl Degradation {
-    /// The time between pieces of news from a switch.
-    pub fn pace(self) -> Duration {
-        Duration::from_secs(match self {
-            Self::Every10s | Self::Refresh10s => 10,
-            Self::Every30s => 30,
-            _ => 1,
-        })
-    }
-
-    /// Whether devices of this role are left unmonitored.
-    pub fn hides(self, role: Role) -> bool {
-        matches!((self, role), (Self::NoHosts, Role::Host) | (Self::HostsOnly, Role::Switch))
-    }
-}
-
-/// A number from 0 to 1 that depends only on its arguments.
-pub fn chance(seed: u64, name: &str, step: i64) -> f64 {
-    let mix = |state: u64, word: u64| {
-        let state = (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        state ^ state >> 29
-    };
-    let state = name.bytes().map(u64::from).chain([step as u64, 1, 2]).fold(mix(seed, 0x5eed), mix);
-    (state >> 11) as f64 / (1u64 << 53) as f64
 }
 
 #[derive(Default)]
-struct Held {
+struct Device {
     /// What was skipped and will not be sent again by itself: gauges sent on change, and facts.
     gauges: BTreeMap<usize, Sample>,
     facts: Vec<Fact>,
     /// The values at the last refresh, by series.
     refreshed: Vec<Option<Value>>,
-    period: Option<i64>,
+    port_timer: Timer,
+    queue_timer: Timer,
+    poll_timer: Timer,
     delivered_at: Time,
 }
 
+impl Device {
+    fn serve_cached(&mut self, at: Time, batch: &mut Batch, refresh: Refresh, phase: f64) {
+        let ports_fresh = self.port_timer.has_fired(at, refresh.ports, phase);
+        let queues_fresh = self.queue_timer.has_fired(at, refresh.queues, phase);
+        self.refreshed.resize(batch.layout.ids().len(), None);
+        for sample in &mut batch.samples {
+            let signal = batch.layout.series(sample.series).signal;
+            let of_buffer = signal.dimension() == Some(Dimension::Queue) || signal == Signal::IngressDrops;
+            let fresh = if of_buffer { queues_fresh } else { ports_fresh };
+            if signal.is_cumulative() || signal == Signal::QueueDepthBytes {
+                let slot = &mut self.refreshed[sample.series.position()];
+                sample.value = *slot.insert(slot.filter(|_| !fresh).unwrap_or(sample.value));
+            }
+        }
+    }
+
+    fn hold_back(&mut self, batch: &mut Batch) {
+        let gauges =
+            batch.samples.extract_if(.., |sample| !batch.layout.series(sample.series).signal.is_cumulative());
+        self.gauges.extend(gauges.map(|sample| (sample.series.position(), sample)));
+        self.facts.append(&mut batch.facts);
+    }
+
+    fn catch_up(&mut self, batch: &mut Batch) {
+        if !self.gauges.is_empty() || !self.facts.is_empty() {
+            self.hold_back(batch);
+            batch.samples.extend(std::mem::take(&mut self.gauges).into_values());
+            batch.facts = std::mem::take(&mut self.facts);
+        }
+    }
+}
+
 pub struct Degrader {
-    degradation: Degradation,
+    pub sight: Sight,
+    pub outage: Option<Outage>,
+    conditions: Conditions,
     seed: u64,
-    roles: BTreeMap<Name, Role>,
-    unmapped: BTreeSet<PortRef>,
-    devices: BTreeMap<Name, Held>,
+    bursts: Option<Bursts>,
+    glitches: Option<Glitches>,
+    devices: BTreeMap<Name, Device>,
     /// In order of arrival.
     late: Vec<(Time, Input)>,
 }
 
 impl Degrader {
-    pub fn new(degradation: Degradation, seed: u64, cables: &[Cable]) -> Self {
-        let ends = cables.iter().flat_map(|cable| [(&cable.end, cable.role), (&cable.peer, cable.peer_role)]);
-        let roles = ends.filter_map(|(end, role)| Some((end.device.clone(), role?))).collect();
-        let missing = |cable: &&Cable| {
-            degradation == Degradation::MissingLinks && chance(seed, &cable.end.to_string(), 0) < 0.1
-        };
-        let unmapped =
-            cables.iter().filter(missing).flat_map(|cable| [cable.end.clone(), cable.peer.clone()]).collect();
-        Self { degradation, seed, roles, unmapped, devices: BTreeMap::new(), late: Vec::new() }
-    }
-
-    pub fn role(&self, device: &str) -> Option<Role> {
-        self.roles.get(device).copied()
-    }
-
-    pub fn is_hidden(&self, device: &str) -> bool {
-        self.role(device).is_some_and(|role| self.degradation.hides(role))
-    }
-
-    pub fn is_unmapped(&self, port: &PortRef) -> bool {
-        self.unmapped.contains(port)
+    pub fn new(conditions: Conditions, seed: u64, labels: &Labels) -> Self {
+        Self {
+            sight: Sight::new(&conditions, seed, labels),
+            outage: conditions.outage.then(|| Outage::new(seed, labels)),
+            bursts: conditions.bursty.then(|| Bursts::new(seed)),
+            glitches: conditions.glitch_chance.map(|chance| Glitches::new(seed, chance)),
+            conditions,
+            seed,
+            devices: BTreeMap::new(),
+            late: Vec::new(),
+        }
     }
 
     /// What arrives by `at`, given one more perfect input.
     pub fn take(&mut self, at: Time, input: Input) -> Vec<(Time, Input)> {
         let degraded = match input {
-            Input::Batch(batch) if self.is_hidden(&batch.device) => None,
-            Input::Reach(reach) if self.is_hidden(&reach.device) => None,
-            Input::Batch(batch) => self.batch(at, batch).map(|(at, batch)| (at, Input::Batch(batch))),
-            Input::Reach(mut reach) if self.degradation != Degradation::Refresh10s => {
-                reach.interval = reach.interval.max(self.degradation.pace());
+            Input::Batch(batch) if self.sight.is_hidden(&batch.device) => None,
+            Input::Reach(reach) if self.sight.is_hidden(&reach.device) => None,
+            Input::Batch(mut batch) => {
+                self.report(at, &mut batch);
+                self.collect(at, batch).map(|(at, batch)| (at, Input::Batch(batch)))
+            }
+            Input::Reach(mut reach) => {
+                reach.interval = reach.interval.max(self.conditions.interval.unwrap_or_default());
                 Some((at, Input::Reach(reach)))
             }
             Input::Cabling(cables) => {
-                let mapped = cables.iter().filter(|cable| !self.unmapped.contains(&cable.end));
+                let mapped = cables.iter().filter(|cable| !self.sight.is_unmapped(&cable.end));
                 Some((at, Input::Cabling(mapped.cloned().collect())))
             }
             other => Some((at, other)),
@@ -118,64 +123,53 @@ impl Degrader {
         self.late.drain(..self.late.partition_point(|(arrival, _)| *arrival <= at)).collect()
     }
 
-    fn batch(&mut self, at: Time, mut batch: Batch) -> Option<(Time, Batch)> {
-        let device = batch.device.clone();
-        let roll = |step| chance(self.seed, &device, step);
-        let pace = self.degradation.pace();
-        let period = (at + pace.mul_f64(roll(0))).floor(pace).nanos();
-        let is_switch = self.role(&device) != Some(Role::Host);
-        let held = self.devices.entry(device.clone()).or_default();
-        let new_period = held.period.replace(period) != Some(period);
-        let layout = batch.layout.clone();
-        let signal = |sample: &Sample| layout.series(sample.series).signal;
-        match self.degradation {
-            Degradation::NoDurations => {
-                batch.samples.retain(|sample| signal(sample).kind() != SignalKind::Duration)
-            }
-            Degradation::NoDepths => {
-                batch.samples.retain(|sample| {
-                    !matches!(signal(sample), Signal::QueueDepthBytes | Signal::PfcTxPauseSeconds)
-                });
-            }
-            Degradation::MissingLinks => batch.facts.retain(|fact| {
-                let about_neighbor =
-                    (FactKey::NeighborName..=FactKey::NeighborPortDescription).contains(&fact.key);
-                let unmapped =
-                    |port: &Name| self.unmapped.contains(&PortRef::new(device.clone(), port.clone()));
-                !(about_neighbor && fact.port.as_ref().is_some_and(unmapped))
-            }),
-            Degradation::Every10s | Degradation::Every30s | Degradation::LostSamples => {
-                let skipped = !new_period && pace.as_secs() > 1
-                    || self.degradation == Degradation::LostSamples && roll(at.nanos()) < 0.1;
-                let gauges = batch.samples.extract_if(.., |sample| !signal(sample).is_cumulative());
-                held.gauges.extend(gauges.map(|sample| (sample.series.position(), sample)));
-                held.facts.append(&mut batch.facts);
-                if skipped {
-                    return None;
-                }
-                batch.samples.extend(std::mem::take(&mut held.gauges).into_values());
-                batch.facts = std::mem::take(&mut held.facts);
-            }
-            Degradation::Refresh10s if is_switch => {
-                held.refreshed.resize(layout.ids().len(), None);
-                for sample in &mut batch.samples {
-                    let slot = &mut held.refreshed[sample.series.position()];
-                    if signal(sample).is_cumulative() || signal(sample) == Signal::QueueDepthBytes {
-                        sample.value = *slot.insert(slot.filter(|_| !new_period).unwrap_or(sample.value));
-                    }
-                }
-            }
-            Degradation::LateSamples => {
-                let delay = if roll(at.nanos()) < 0.2 { 1.5 * roll(at.nanos() + 1) } else { 0.0 };
-                held.delivered_at = held.delivered_at.max(at + Duration::from_secs_f64(delay));
-                return Some((held.delivered_at, batch));
-            }
-            Degradation::ClockOff => {
-                let off = Duration::from_secs_f64(600.0 * roll(0));
-                batch.device_time = Some(at + off - Duration::from_secs(300));
-            }
-            _ => {}
+    /// Leaves what the device would say if it were asked now.
+    fn report(&mut self, at: Time, batch: &mut Batch) {
+        let (conditions, name) = (&self.conditions, batch.device.clone());
+        let (is_switch, phase) = (!self.sight.is_host(&name), chance(self.seed, &name, 0));
+        if let Some(bursts) = &mut self.bursts {
+            bursts.apply(at, batch);
         }
-        Some((at, batch))
+        batch.samples.retain(|sample| {
+            let signal = batch.layout.series(sample.series).signal;
+            !(conditions.missing.contains(&signal)
+                || is_switch && conditions.missing_on_switches.contains(&signal))
+        });
+        batch.facts.retain(|fact| {
+            let about_neighbor =
+                (FactKey::NeighborName..=FactKey::NeighborPortDescription).contains(&fact.key);
+            let unmapped = |port: &Name| self.sight.is_unmapped(&PortRef::new(name.clone(), port.clone()));
+            !(about_neighbor && fact.port.as_ref().is_some_and(unmapped))
+        });
+        if let Some(refresh) = conditions.refresh.filter(|_| is_switch) {
+            self.devices.entry(name).or_default().serve_cached(at, batch, refresh, phase);
+        }
+        if conditions.clock_off {
+            batch.device_time = Some(at + (2 * MOST_CLOCK_ERROR).mul_f64(phase) - MOST_CLOCK_ERROR);
+        } else if conditions.unstamped {
+            batch.device_time = None;
+        }
+    }
+
+    /// When the report reaches the collector, if it does.
+    fn collect(&mut self, at: Time, mut batch: Batch) -> Option<(Time, Batch)> {
+        let (conditions, name) = (&self.conditions, batch.device.clone());
+        let roll = |step| chance(self.seed, &name, step);
+        let device = self.devices.entry(name.clone()).or_default();
+        let asked =
+            conditions.interval.is_none_or(|interval| device.poll_timer.has_fired(at, interval, roll(0)));
+        let in_outage = self.outage.is_some_and(|outage| outage.gap(&name).contains(&at));
+        if !asked || in_outage || roll(at.nanos()) < conditions.lost_share {
+            device.hold_back(&mut batch);
+            return None;
+        }
+        device.catch_up(&mut batch);
+        if let Some(glitches) = &mut self.glitches {
+            glitches.apply(&mut batch);
+        }
+        let late = conditions.lateness.filter(|lateness| roll(at.nanos()) < lateness.share);
+        let delay = late.map_or(0.0, |lateness| lateness.most_seconds * roll(at.nanos() + 1));
+        device.delivered_at = device.delivered_at.max(at + Duration::from_secs_f64(delay));
+        Some((device.delivered_at, batch))
     }
 }

@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use fabricscope_engine::Engine;
 use fabricscope_model::{
-    Batch, BatchWriter, Cable, Fact, FactKey, Incident, Input, Name, Origin, PortRef, Record, Series,
-    Severity, Time, Value,
+    Batch, BatchWriter, Incident, Input, Name, Origin, Record, Series, Severity, Time, Value,
 };
 use fabricscope_sim::{Scenario, Settings};
 use proptest::prelude::*;
 
-use crate::Scores;
 use crate::case::Case;
-use crate::degrade::{Degradation, chance};
+use crate::chance::chance;
+use crate::conditions::Degradation;
+use crate::pods;
+use crate::scores::{Plan, Scores, Way};
 use crate::tally::Row;
+
+const SECOND: Duration = Duration::from_secs(1);
 
 type Inputs = Vec<(Time, Input)>;
 
@@ -26,7 +29,7 @@ fn small(seed: u64, seconds: u64) -> Settings {
 }
 
 fn inputs(scenario: &str, seed: u64) -> Inputs {
-    Case::simulate(scenario, &small(seed, 24)).unwrap().inputs.collect()
+    Case::simulate(scenario, &small(seed, 24), SECOND).unwrap().inputs.collect()
 }
 
 /// Every change, and then every incident; the engine is saved and restored before input `restart`.
@@ -64,25 +67,13 @@ fn edit_counters(inputs: Inputs, mut edit: impl FnMut(Time, &Name, Series<'_>, u
     })
 }
 
-fn rename(inputs: Inputs, name: impl Fn(&str) -> Name) -> Inputs {
-    let mut inputs = edit_batches(inputs, |_, batch| {
-        batch.device = name(&batch.device);
-        for Fact { value, .. } in batch.facts.iter_mut().filter(|fact| fact.key == FactKey::NeighborName) {
-            *value = if value.is_empty() { value.clone() } else { name(value) };
-        }
-    });
-    for (_, input) in &mut inputs {
-        let end = |end: &PortRef| PortRef::new(name(&end.device), end.port.clone());
-        match input {
-            Input::Reach(reach) => reach.device = name(&reach.device),
-            Input::Cabling(cables) => {
-                *cables =
-                    cables.iter().map(|c| Cable { end: end(&c.end), peer: end(&c.peer), ..*c }).collect();
-            }
-            _ => {}
-        }
-    }
+fn rename(mut inputs: Inputs, name: impl Fn(&str) -> Name) -> Inputs {
+    inputs.iter_mut().for_each(|(_, input)| pods::rename(input, &name));
     inputs
+}
+
+fn alone(degradations: &[Degradation]) -> Plan {
+    Plan { ways: degradations.iter().copied().map(Way::Alone).collect(), repeats: 1, interval: SECOND }
 }
 
 fn any_scenario() -> impl Strategy<Value = &'static str> {
@@ -189,7 +180,7 @@ proptest! {
 fn a_seeded_sample_of_every_scenario_is_diagnosed_rightly() {
     let mut scores = Scores::default();
     for (seed, (scenario, _)) in (0..).zip(Scenario::list()) {
-        scores.add_simulation(scenario, &small(seed, 45), &[Degradation::None]).unwrap();
+        scores.add_simulation(scenario, &small(seed, 45), &alone(&[Degradation::None])).unwrap();
     }
     let tally = &scores.degradations[&Degradation::None];
     // These runs are half as long as the published ones, which is short for the slowest kinds.
@@ -200,7 +191,7 @@ fn a_seeded_sample_of_every_scenario_is_diagnosed_rightly() {
 #[test]
 fn storms_are_rooted_under_every_degradation() {
     let mut scores = Scores::default();
-    scores.add_simulation("stuck_nic", &small(1, 100), Degradation::ALL).unwrap();
+    scores.add_simulation("stuck_nic", &small(1, 100), &alone(Degradation::ALL)).unwrap();
     for (way, tally) in &scores.degradations {
         assert!(tally.total().right == 1 && tally.total().extra == 0, "{way}: {:#?}", tally.failures);
     }
@@ -208,7 +199,7 @@ fn storms_are_rooted_under_every_degradation() {
 
 fn assert_one_right_incident(scenario: &str, seed: u64, way: Degradation) {
     let mut scores = Scores::default();
-    scores.add_simulation(scenario, &Settings { seed, ..Settings::default() }, &[way]).unwrap();
+    scores.add_simulation(scenario, &Settings { seed, ..Settings::default() }, &alone(&[way])).unwrap();
     let tally = &scores.degradations[&way];
     assert_eq!((tally.total().right, tally.total().extra), (1, 0), "{:#?}", tally.failures);
 }

@@ -1,135 +1,165 @@
 //! Runs the engine over one degraded input, and marks its incidents against the truth.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use fabricscope_engine::Engine;
-use fabricscope_model::{Cable, Incident, Input, Kind, Origin, PortRef, Record, Role, Severity, Time};
-use fabricscope_sim::{Place, Truth};
+use fabricscope_model::{Input, Kind, PortRef, Severity, Time};
+use fabricscope_sim::Truth;
 
-use crate::degrade::{Degradation, Degrader};
+use crate::case::Labels;
+use crate::conditions::Conditions;
+use crate::degrade::Degrader;
+use crate::diagnosis::{Claim, Diagnosis};
+use crate::harm::Harm;
+use crate::pods::is_in_second_pod;
+use crate::sight::Sight;
+
+/// With a lost sample on either side, a gap this long is a silence of 30 s, which is rightly reported.
+const REPORTABLE_GAP: Duration = Duration::from_secs(28);
 
 /// How one injected fault was diagnosed.
 pub struct Verdict {
     pub truth: Truth,
     /// Whether the monitored devices could show where the fault is.
     pub in_sight: bool,
-    /// The incident that names it, and the seconds from onset until it did.
-    pub named: Option<(Incident, f64)>,
+    pub due: Severity,
+    /// The root that names it, and the seconds from onset until its incident did.
+    pub named: Option<(Claim, f64)>,
+}
+
+/// A root above `info` that is no fault's best answer and was not silenced, even if it was merged since.
+pub struct Extra {
+    pub claim: Claim,
+    /// Whether it names no fault, as opposed to naming one again.
+    pub is_false: bool,
+}
+
+/// Counts of ports.
+#[derive(Default)]
+pub struct Victims {
+    pub held_up: usize,
+    pub listed: usize,
+    pub rightly_listed: usize,
 }
 
 pub struct Outcome {
     pub verdicts: Vec<Verdict>,
-    /// Incidents above `info` that name no fault and were not silenced, even those merged since.
-    pub extras: Vec<Incident>,
-    /// Such incidents that tell of a fault out of sight, and say that they cannot place it.
-    pub unplaced: Vec<Incident>,
+    pub extras: Vec<Extra>,
+    /// Roots that tell of a fault out of sight, and say that they cannot place it.
+    pub unplaced: Vec<Claim>,
+    /// By kind of fault. Storms that overlap share their victims.
+    pub victims: Vec<(Kind, Victims)>,
 }
 
 pub struct Trial {
-    engine: Engine,
     degrader: Degrader,
-    origin: Arc<Origin>,
-    /// Every change, with its time.
-    changes: Vec<(Time, Incident)>,
-    now: Time,
+    diagnosis: Diagnosis,
 }
 
 impl Trial {
-    pub fn new(degradation: Degradation, seed: u64, cables: &[Cable]) -> Self {
-        let origin = Origin { fabric: "default".into(), collector: "score".into(), epoch: Time::default() };
-        Self {
-            engine: Engine::new(origin.fabric.clone()),
-            degrader: Degrader::new(degradation, seed, cables),
-            origin: Arc::new(origin),
-            changes: Vec::new(),
-            now: Time::default(),
-        }
+    pub fn new(conditions: Conditions, seed: u64, labels: &Labels) -> Self {
+        Self { degrader: Degrader::new(conditions, seed, labels), diagnosis: Diagnosis::new() }
     }
 
     pub fn take(&mut self, at: Time, input: Input) {
-        self.now = at;
         for (at, input) in self.degrader.take(at, input) {
-            let changes = self.engine.apply(&Record { origin: self.origin.clone(), sequence: 0, at, input });
-            self.changes.extend(changes.into_iter().map(|incident| (at, incident)));
+            self.diagnosis.take(at, input);
         }
     }
 
-    /// Each incident's last state, in order of opening.
-    pub fn finish(&mut self) -> Vec<Incident> {
-        self.changes.extend(self.engine.finish().into_iter().map(|incident| (self.now, incident)));
-        let states = self.changes.iter().map(|(_, incident)| incident).chain(self.engine.incidents());
-        let last: BTreeMap<_, _> =
-            states.map(|incident| ((incident.detected_at, &incident.id), incident)).collect();
-        last.into_values().cloned().collect()
-    }
-
-    pub fn mark(mut self, truths: &[Truth], cables: &[Cable]) -> Outcome {
-        let mut incidents = self.finish();
-        let mut verdict = |truth: &Truth| {
-            let (truth, in_sight) = as_seen(truth, &self.degrader, cables);
-            let names = |incident: &Incident| {
-                truth.accepts(incident.kind, &incident.root.device, incident.root.port.as_deref())
-            };
-            let right = |incident: &Incident| {
-                names(incident)
-                    && incident.merged_into.is_none()
-                    && incident.ended_at.is_none_or(|end| end >= truth.started_at)
-            };
-            let best = (0..incidents.len())
-                .rev()
-                .filter(|&n| right(&incidents[n]))
-                .max_by_key(|&n| incidents[n].severity);
-            let named = best.map(|position| {
-                let incident = incidents.remove(position);
-                let first = self.changes.iter().find(|(_, change)| change.id == incident.id && names(change));
-                let at = first.map_or(incident.detected_at, |(at, _)| *at);
-                (incident, at.since(truth.started_at).as_secs_f64())
+    pub fn mark(mut self, labels: &Labels, harms: &[Harm]) -> Outcome {
+        let mut claims = self.diagnosis.finish();
+        if let Some(outage) = self.degrader.outage {
+            claims.retain(|claim| {
+                let gap = outage.gap(&claim.root.device);
+                let names_a_fault = labels.truths.iter().any(|truth| claim.names(truth));
+                claim.incident.kind != Kind::TelemetryLost
+                    || names_a_fault
+                    || gap.end.since(gap.start) < REPORTABLE_GAP
             });
-            Verdict { truth, in_sight, named }
-        };
-        let verdicts: Vec<_> = truths.iter().map(&mut verdict).collect();
-        incidents.retain(|incident| incident.severity > Severity::Info && incident.silenced_by.is_none());
-        let any_unseen = verdicts.iter().any(|verdict| !verdict.in_sight && verdict.named.is_none());
-        let admits = |incident: &Incident| {
-            matches!(&*incident.cause, "unknown" | "low_light" | "upstream")
-                || incident.kind == Kind::UnexplainedLoss
-        };
-        let (unplaced, extras) = incidents.into_iter().partition(|incident| any_unseen && admits(incident));
-        Outcome { verdicts, extras, unplaced }
+        }
+        mark(claims, labels, harms, &self.degrader.sight)
     }
 }
 
-/// The fault as the monitored devices can show it, and whether they can at all.
-fn as_seen(truth: &Truth, degrader: &Degrader, cables: &[Cable]) -> (Truth, bool) {
-    let mut truth = truth.clone();
-    let Place { device, port } = &truth.root;
-    let at_root = |end: &PortRef| end.device == *device && port.as_ref().is_none_or(|port| end.port == *port);
-    let links = cables.iter().flat_map(|cable| [(&cable.end, &cable.peer), (&cable.peer, &cable.end)]);
-    let links: Vec<_> = links.filter(|(end, _)| at_root(end)).collect();
-    let own = !degrader.is_hidden(device);
-    let by_peer =
-        links.iter().any(|(end, peer)| !degrader.is_hidden(&peer.device) && !degrader.is_unmapped(end));
-    let mapped = links.iter().all(|(end, _)| !degrader.is_unmapped(end));
-    let on_host = degrader.role(device) == Some(Role::Host);
-    let hosts_seen = cables
-        .iter()
-        .flat_map(|c| [&c.end, &c.peer])
-        .any(|end| degrader.role(&end.device) == Some(Role::Host) && !degrader.is_hidden(&end.device));
-    let in_sight = match truth.kind {
-        Kind::PauseStorm | Kind::CreditStall if on_host => by_peer || (own && truth.kind == Kind::PauseStorm),
-        Kind::CreditStall => own && by_peer,
-        Kind::PcieDegraded if !own => {
-            truth.other_kinds.extend([Kind::PauseStorm, Kind::CreditStall]);
-            false
-        }
-        Kind::LinkFlap if truth.cause == Some("optic") && truth.other_roots.is_empty() => own,
-        Kind::LinkFlap | Kind::LinkDown | Kind::DeviceDown | Kind::LinkDegraded | Kind::Congestion => {
-            own || by_peer
-        }
-        Kind::Miscabled => mapped && (own || by_peer),
-        Kind::UnexplainedLoss => hosts_seen,
-        _ => own,
+pub fn mark(mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm], sight: &Sight) -> Outcome {
+    let verdict = |(truth, harm): (&Truth, &Harm)| {
+        let (truth, in_sight) = sight.as_seen(truth, labels);
+        let right =
+            (0..claims.len()).rev().filter(|&n| !claims[n].withdrawn && answers(&claims[n], &truth, sight));
+        let named = right.max_by_key(|&n| claims[n].incident.severity).map(|best| {
+            let best = claims.remove(best);
+            let earlier =
+                claims.iter().filter(|claim| claim.incident.id == best.incident.id && claim.names(&truth));
+            let first = earlier.map(|claim| claim.made_at).fold(best.made_at, Time::min);
+            (best, first.since(truth.started_at).as_secs_f64())
+        });
+        Verdict { truth, in_sight, due: harm.due, named }
     };
-    (truth, in_sight)
+    let verdicts: Vec<_> = labels.truths.iter().zip(harms).map(verdict).collect();
+
+    // One incident may list several ports of one fault, such as the NICs of a slow host.
+    let is_part_of_an_answer = |claim: &Claim| {
+        verdicts.iter().any(|verdict| {
+            let same_incident =
+                verdict.named.as_ref().is_some_and(|(named, _)| named.incident.id == claim.incident.id);
+            same_incident && answers(claim, &verdict.truth, sight)
+        })
+    };
+    claims.retain(|claim| claim.notified() && !is_part_of_an_answer(claim));
+    let unseen: Vec<_> =
+        verdicts.iter().filter(|verdict| !verdict.in_sight && verdict.named.is_none()).collect();
+    let (unplaced, extras): (Vec<_>, Vec<_>) = claims
+        .into_iter()
+        .partition(|claim| unseen.iter().any(|verdict| hints_at(claim, &verdict.truth, sight)));
+    let extra = |claim| Extra {
+        is_false: !verdicts.iter().any(|verdict| answers(&claim, &verdict.truth, sight)),
+        claim,
+    };
+    Outcome {
+        extras: extras.into_iter().map(extra).collect(),
+        unplaced,
+        victims: victims(&verdicts, harms, sight),
+        verdicts,
+    }
+}
+
+/// Where a dark switch hides the source, `unknown` at that switch is the best answer that there is.
+fn answers(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
+    let stops_at_dark_switch =
+        claim.incident.cause == "unknown" && sight.is_at_dark_switch(truth, &claim.root);
+    let about_pause = matches!(
+        claim.incident.kind,
+        Kind::PauseStorm | Kind::CreditStall | Kind::PfcDeadlock | Kind::Congestion
+    );
+    claim.names(truth) || (stops_at_dark_switch && about_pause && claim.reaches(truth))
+}
+
+/// Whether it is a fair report of a fault that is out of sight.
+fn hints_at(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
+    let admits = matches!(&*claim.incident.cause, "unknown" | "low_light" | "upstream")
+        || claim.incident.kind == Kind::UnexplainedLoss;
+    let same_pod = is_in_second_pod(&claim.root.device) == is_in_second_pod(&truth.root.device);
+    (admits && same_pod) || (!claim.paged() && sight.is_at_dark_switch(truth, &claim.root))
+}
+
+fn victims(verdicts: &[Verdict], harms: &[Harm], sight: &Sight) -> Vec<(Kind, Victims)> {
+    let faults = verdicts.iter().zip(harms).filter(|(verdict, _)| verdict.in_sight);
+    let faults: Vec<_> =
+        faults.filter_map(|(verdict, harm)| Some((verdict, harm.victims.as_ref()?))).collect();
+    let count = |kind: Kind| {
+        let (mut held_up, mut listed) = (BTreeSet::new(), BTreeSet::new());
+        for (verdict, victims) in faults.iter().filter(|(verdict, _)| verdict.truth.kind == kind) {
+            let seen = victims
+                .iter()
+                .filter(|(port, peer)| !sight.is_hidden(&port.device) || !sight.is_hidden(&peer.device));
+            held_up.extend(seen.map(|(port, _)| port.clone()));
+            let affected = verdict.named.iter().flat_map(|(claim, _)| &claim.incident.affected);
+            listed.extend(affected.map(|victim| PortRef::new(victim.device.clone(), victim.port.clone())));
+        }
+        let rightly_listed = listed.intersection(&held_up).count();
+        (kind, Victims { held_up: held_up.len(), listed: listed.len(), rightly_listed })
+    };
+    let kinds: BTreeSet<_> = faults.iter().map(|(verdict, _)| verdict.truth.kind).collect();
+    kinds.into_iter().map(count).collect()
 }
