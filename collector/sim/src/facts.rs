@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use fabricscope_model::FactKey::{self, *};
 
-use crate::Statement;
 use crate::hardware::{PCIE_LANES, Pause};
 use crate::meters::LOSSLESS;
 use crate::physics::{BUFFER_SECONDS, Fabric, WAIT_TICK_BYTES};
+use crate::snapshot::Statement;
 use crate::wiring::{DeviceId, PortId, Tier, Transport};
 
 /// Each pair of [`FactKey::LIMIT_PAIRS`]: received and sent light, bias, temperature and voltage.

@@ -8,8 +8,11 @@ use std::time::{Instant, SystemTime};
 use fabricscope_model::{Cable, PortRef, Time};
 use tokio::sync::watch;
 
+use crate::scenario::Scenario;
 use crate::serve::{Dialect, Servers, Target};
-use crate::{Place, Position, Scenario, Simulation, Snapshot, Truth};
+use crate::simulation::Simulation;
+use crate::snapshot::{Position, Snapshot};
+use crate::truth::{Place, Truth};
 
 /// A fabric too large for the machine falls behind, but still shows a new snapshot after this many steps.
 const MOST_STEPS_UNSEEN: usize = 10;

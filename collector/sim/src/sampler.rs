@@ -7,8 +7,9 @@ use std::time::Duration;
 use fabricscope_model::{BatchWriter, Input, Labels, Protocol, Reach, SeriesId, Time, Value};
 
 use crate::random::Random;
+use crate::simulation::Simulation;
+use crate::snapshot::Statement;
 use crate::wiring::DeviceId;
-use crate::{Simulation, Statement};
 
 const TICK: Duration = Duration::from_secs(1);
 

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use fabricscope_model::{Cable, Silence, Time};
 
+use crate::facts;
 use crate::hardware::Hardware;
 use crate::physics::{Fabric, STEP_SECONDS, STEPS_PER_SECOND};
 use crate::random::Random;
+use crate::scenario::Scenario;
+use crate::snapshot::{DeviceSnapshot, PortSnapshot, Position, Snapshot, Statement};
+use crate::truth::Truth;
 use crate::wiring::DeviceId;
-use crate::{DeviceSnapshot, PortSnapshot, Position, Scenario, Snapshot, Statement, Truth, facts};
 
 /// How often modules refresh their readings when nothing happens to them.
 const MODULE_REFRESH_STEPS: u64 = 5 * STEPS_PER_SECOND;

@@ -46,7 +46,7 @@ pub struct PortSnapshot {
     pub peer: Option<Position>,
     /// The same series in the same order throughout a run.
     pub readings: Vec<Reading>,
-    /// The standing facts. The neighbour's are absent while the link is down.
+    /// The current facts. The neighbour's are absent while the link is down.
     pub facts: Arc<[Statement]>,
 }
 

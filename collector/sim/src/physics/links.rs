@@ -3,7 +3,7 @@
 use fabricscope_model::Signal::*;
 
 use super::queues::CODEWORDS_PER_PACKET;
-use super::{Fabric, STEP_SECONDS, step_bytes};
+use super::state::{Fabric, STEP_SECONDS, step_bytes};
 use crate::hardware::{LANES, PCIE_LANES};
 use crate::wiring::PortId;
 

@@ -2,7 +2,7 @@
 
 use fabricscope_model::Signal::*;
 
-use super::{Fabric, PACKET_BYTES, STEP_SECONDS, step_bytes};
+use super::state::{Fabric, PACKET_BYTES, STEP_SECONDS, step_bytes};
 use crate::meters::CNP_QUEUE;
 use crate::wiring::{PortId, Transport};
 

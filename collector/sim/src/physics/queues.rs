@@ -2,7 +2,7 @@
 
 use fabricscope_model::Signal::*;
 
-use super::{BUFFER_SECONDS, Fabric, PACKET_BYTES, STEP_SECONDS};
+use super::state::{BUFFER_SECONDS, Fabric, PACKET_BYTES, STEP_SECONDS};
 use crate::hardware::Pause;
 use crate::meters::BEST_EFFORT;
 use crate::wiring::{PortId, Transport};
@@ -34,7 +34,7 @@ impl Fabric {
         let demand: f64 = state.waiting.iter().map(|&(flow, hop)| self.flows[flow].hops[hop].bytes).sum();
         let (line, host) = (state.line, self.is_host(id));
         let Some(peer) = state.link.filter(|_| line > 0.0) else {
-            return self.keep(id, demand, 0.0);
+            return self.drop_excess(id, demand, 0.0);
         };
         let room = self.hardware.ports[peer].ingress_buffer * self.ports[peer].unit - self.ports[peer].held;
         let room = if room < 0.002 * line { 0.0 } else { room };
@@ -53,7 +53,7 @@ impl Fabric {
             self.count_pause(id, peer, asked, demand > 0.0);
         }
         if demand == 0.0 || (self.ports[id].tripped && !host) {
-            return self.keep(id, demand, 0.0);
+            return self.drop_excess(id, demand, 0.0);
         }
 
         let (port, far) = (&self.hardware.ports[id], &self.hardware.ports[peer]);
@@ -80,7 +80,7 @@ impl Fabric {
         if sent > 0.0 {
             self.transmit(id, peer, &passage);
         }
-        self.keep(id, demand - sent, limit);
+        self.drop_excess(id, demand - sent, limit);
         self.ports[id].meters[QueueDepthBytes] = (depth.min(limit) * BUFFER_SECONDS / STEP_SECONDS).floor();
     }
 
@@ -95,18 +95,18 @@ impl Fabric {
             let (taken, marked) = flow.hops[hop].take(passage.sent, &mut self.ports);
             let sent = taken * (1.0 - passage.vanished);
             let intact = sent * (1.0 - passage.damaged);
-            let kept = intact * (1.0 - passage.refused);
+            let accepted = intact * (1.0 - passage.refused);
             let next = &mut flow.hops[hop + 1];
-            next.bytes += kept;
-            next.marked += (marked + (taken - marked) * passage.marked) * kept / taken;
-            self.ports[peer].held += kept;
+            next.bytes += accepted;
+            next.marked += (marked + (taken - marked) * passage.marked) * accepted / taken;
+            self.ports[peer].held += accepted;
             left += sent;
             arrived += intact;
             if !self.hardware.ports[flow.from].nic.lossless {
                 lossy += sent;
             }
-            if kept < taken {
-                self.lose(index, hop, [taken - sent, sent - intact, intact - kept]);
+            if accepted < taken {
+                self.lose(index, hop, [taken - sent, sent - intact, intact - accepted]);
             }
         }
         let meters = &mut self.ports[id].meters;
@@ -128,8 +128,8 @@ impl Fabric {
         let flow = &mut self.flows[flow];
         flow.lost += vanished + damaged + refused;
         let onward = &flow.hops[hop + 1..];
-        let witnesses = if self.hardware.cut_through { onward.len() } else { 1 };
-        for ingress in onward[..witnesses].iter().filter_map(|hop| hop.ingress) {
+        let counting = if self.hardware.cut_through { onward.len() } else { 1 };
+        for ingress in onward[..counting].iter().filter_map(|hop| hop.ingress) {
             self.ports[ingress].meters[CrcErrors] += damaged;
         }
         if !self.hardware.ports[flow.from].nic.lossless {
@@ -144,7 +144,7 @@ impl Fabric {
     }
 
     /// Drops what exceeds `limit` of the `queued` bytes. What a NIC has not sent is still in its host's memory.
-    fn keep(&mut self, id: PortId, queued: f64, limit: f64) {
+    fn drop_excess(&mut self, id: PortId, queued: f64, limit: f64) {
         self.ports[id].meters[QueueDepthBytes] = 0.0;
         if queued <= limit || self.is_host(id) {
             return;

@@ -1,16 +1,13 @@
 //! Shortest paths over the links that are up, with a hashed choice among equals.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
-use super::{Fabric, Flow, Hop};
+use super::state::{Fabric, Flow, Hop};
 use crate::wiring::{DeviceId, PortId};
 
 const UNREACHABLE: u8 = u8::MAX;
 /// About as many as a packet's time to live allows.
 const DETOUR_LAPS: usize = 12;
-
-/// For each leaf that has been asked for, every switch's distance from it.
-pub(super) type Routes = HashMap<DeviceId, Vec<u8>>;
 
 impl Fabric {
     /// The port across a link that passes traffic.

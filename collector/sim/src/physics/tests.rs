@@ -2,8 +2,12 @@ use std::time::Duration;
 
 use fabricscope_model::Signal::{self, *};
 
-use super::*;
-use crate::{Sampler, Scenario, Settings, Simulation, Topology};
+use super::state::*;
+use crate::sampler::Sampler;
+use crate::scenario::{Scenario, Settings};
+use crate::simulation::Simulation;
+use crate::wiring::Tier;
+use crate::wiring::Topology;
 
 /// A small fabric whose fault starts at second 2.
 fn scenario(name: &str, topology: Topology) -> Scenario {

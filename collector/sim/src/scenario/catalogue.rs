@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::draft::Draft;
-use super::{Settings, healthy, loss, pause, physical};
+use super::settings::Settings;
+use super::{healthy, loss, pause, physical};
 use crate::wiring::Topology;
 use crate::wiring::Transport::{self, Dcqcn, Infiniband, Pfc};
 
@@ -68,7 +69,7 @@ catalogue! {
     hot_spot: healthy::hot_spot, ANY, "An incast of 3 to 9 s.";
     brief_slow_nics: healthy::brief_slow_nics, ANY, "Three NICs each fall behind once, for up to 1.5 s.";
     checkpoint: healthy::checkpoint, ANY, "A periodic, bounded incast at a storage port.";
-    idle_spell: healthy::idle_spell, ANY, "The job ends, and another starts after a silence.";
+    idle_spell: healthy::job_ends, ANY, "The job ends, and another starts after a silence.";
     job_killed: healthy::job_killed, ANY, "The job dies with a burst of timeouts.";
     host_reboot: healthy::host_reboot, ANY, "A host reboots, and its links bounce.";
     port_shut_down: healthy::port_shut_down, ANY, "An operator shuts a switch port.";

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use fabricscope_model::Kind;
 
-use super::{DAY_SECONDS, DEFAULT_DURATION, Settings};
-use crate::Place;
+use super::settings::{DAY_SECONDS, DEFAULT_DURATION, Settings};
 use crate::hardware::{Device, Hardware, Port};
 use crate::physics::{Job, Pattern};
 use crate::random::Random;
+use crate::truth::Place;
 use crate::wiring::{DeviceId, PortId, Tier, Wiring};
 
 pub(crate) type Change = Arc<dyn Fn(&mut Hardware) + Send + Sync>;
@@ -97,18 +97,18 @@ impl Draft {
         }
     }
 
-    /// Spells of length `on`, `off` apart, for as long as the fault lasts.
-    pub fn spells(&mut self, on: Range<f64>, off: Range<f64>) -> Vec<Span> {
-        let (mut spells, mut time) = (Vec::new(), self.start);
+    /// Episodes of length `on`, `off` apart, for as long as the fault lasts.
+    pub fn episodes(&mut self, on: Range<f64>, off: Range<f64>) -> Vec<Span> {
+        let (mut episodes, mut time) = (Vec::new(), self.start);
         while time < self.end.min(self.horizon) {
             let end = (time + self.random.within(on.clone())).min(self.end);
-            spells.push(time..end);
+            episodes.push(time..end);
             time = end + self.random.within(off.clone());
         }
-        if let Some(last) = spells.last().filter(|_| self.end.is_finite()) {
+        if let Some(last) = episodes.last().filter(|_| self.end.is_finite()) {
             self.end = last.end;
         }
-        spells
+        episodes
     }
 
     pub fn ports(&self, tier: Tier, upward: bool) -> Vec<PortId> {

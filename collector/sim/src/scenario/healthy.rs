@@ -43,7 +43,7 @@ fn interrupt(draft: &mut Draft, killed: bool) {
     draft.jobs[0].killed = killed;
 }
 
-pub fn idle_spell(draft: &mut Draft) {
+pub fn job_ends(draft: &mut Draft) {
     interrupt(draft, false);
 }
 

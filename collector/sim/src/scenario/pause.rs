@@ -37,8 +37,8 @@ pub fn hung_host(draft: &mut Draft) {
 
 pub fn intermittent_storm(draft: &mut Draft) {
     let nic = draft.nic();
-    for spell in draft.spells(4.0..8.0, 5.0..10.0) {
-        hang(draft, nic, spell);
+    for episode in draft.episodes(4.0..8.0, 5.0..10.0) {
+        hang(draft, nic, episode);
     }
     draft.label(storm_kind(draft), &[nic]).cause("stuck_nic");
 }
@@ -205,7 +205,7 @@ pub fn demo(draft: &mut Draft) {
         job.span.start = job.span.start.min(1.0);
     }
     let (start, end) = (draft.start, draft.end);
-    let storms = if draft.timed { vec![draft.span()] } else { draft.spells(300.0..300.0, 180.0..180.0) };
+    let storms = if draft.timed { vec![draft.span()] } else { draft.episodes(300.0..300.0, 180.0..180.0) };
     for storm in storms {
         (draft.start, draft.end) = (storm.start, storm.end);
         stick(draft, first[2]);

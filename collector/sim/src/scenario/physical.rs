@@ -9,12 +9,12 @@ use crate::wiring::{PortId, Tier};
 /// The link loses its signal again and again: quickly at first, as when it retrains into the same fault.
 fn flap(draft: &mut Draft, ports: &[PortId]) {
     let mut next = draft.start;
-    for (count, spell) in draft.spells(0.4..2.0, 2.0..3.0).into_iter().enumerate() {
-        if count < 4 || spell.start >= next {
-            next = spell.end + draft.random.within(4.0..16.0);
+    for (count, down) in draft.episodes(0.4..2.0, 2.0..3.0).into_iter().enumerate() {
+        if count < 4 || down.start >= next {
+            next = down.end + draft.random.within(4.0..16.0);
             ports
                 .iter()
-                .for_each(|&port| draft.set_during(spell.clone(), port, |port| &mut port.locked, false));
+                .for_each(|&port| draft.set_during(down.clone(), port, |port| &mut port.locked, false));
         }
     }
 }

@@ -1,8 +1,13 @@
+use std::ops::Range;
+use std::time::Duration;
+
 use fabricscope_model::Signal::{self, *};
 use fabricscope_model::{FactKey, Kind};
 
 use super::*;
-use crate::{PortSnapshot, Simulation, Snapshot};
+use crate::simulation::Simulation;
+use crate::snapshot::{PortSnapshot, Snapshot};
+use crate::wiring::{Topology, Transport};
 
 const FAULT_START: u64 = 2;
 /// The part of the run in which a fault must show, in seconds.

@@ -59,12 +59,12 @@ fn write_page(page: &mut String, at: At<'_>) -> fmt::Result {
     for (position, labels) in ports.iter().enumerate() {
         let at = at.row((position, None));
         for (key, index, value) in at.port().facts.iter() {
-            let respelled = match key {
+            let in_dialect = match key {
                 FactKey::NeighborName => at.neighbor_name(),
                 FactKey::NeighborPort => at.neighbor_port_id().map(|(_, id)| id),
                 _ => None,
             };
-            write_fact(page, labels, *key, *index, respelled.as_deref().unwrap_or(value))?;
+            write_fact(page, labels, *key, *index, in_dialect.as_deref().unwrap_or(value))?;
         }
     }
 
@@ -87,28 +87,4 @@ fn write_fact(page: &mut String, labels: &str, key: FactKey, index: Option<u8>, 
 
 fn escaped(label: &str) -> String {
     label.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    use crate::serve::fixture::Lab;
-
-    #[tokio::test]
-    async fn a_host_shows_its_counters_and_its_neighbour_as_the_switch_spells_it() {
-        let lab = Lab::start("cisco-nxos").await;
-        let mut stream = tokio::net::TcpStream::connect(lab.socket("http")).await.unwrap();
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
-        let mut page = String::new();
-        stream.read_to_string(&mut page).await.unwrap();
-        for line in [
-            r#"fabric_pfc_rx_pause_seconds_total{device="gpu1",port="eth0",priority="3"} 2.5"#,
-            r#"fabric_fact_info{device="gpu1",fact="role",value="host"} 1"#,
-            r#"fabric_fact_info{device="gpu1",port="eth0",fact="neighbor_name",value="leaf1.example.net"} 1"#,
-            r#"fabric_fact_info{device="gpu1",port="eth0",fact="neighbor_port",value="Ethernet1/1"} 1"#,
-        ] {
-            assert!(page.lines().any(|found| found == line), "no {line} in\n{page}");
-        }
-    }
 }

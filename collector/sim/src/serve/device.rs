@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::dialect::Platform;
-use crate::{DeviceSnapshot, PortSnapshot, Snapshot};
+use crate::snapshot::{DeviceSnapshot, PortSnapshot, Snapshot};
 
 /// What all the servers share.
 pub(super) struct Fabric {
@@ -147,8 +147,9 @@ impl Each {
         };
         let mut rows = Vec::new();
         for (position, port) in state.ports[..ports].iter().enumerate() {
-            let indexed =
-                |reading: &&crate::Reading| reading.1.is_some() && reading.0.dimension() == Some(dimension);
+            let indexed = |reading: &&crate::snapshot::Reading| {
+                reading.1.is_some() && reading.0.dimension() == Some(dimension)
+            };
             rows.extend(port.readings.iter().filter(indexed).map(|reading| (position, reading.1)));
         }
         rows.sort_unstable();

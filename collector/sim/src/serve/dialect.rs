@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use fabricscope_model::UnknownWord;
 
-use crate::DeviceSnapshot;
+use crate::snapshot::DeviceSnapshot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Platform {

@@ -7,7 +7,7 @@ use fabricscope_model::{FactKey, Role, Signal, Time, Value};
 use tokio::sync::watch;
 
 use super::Servers;
-use crate::{DeviceSnapshot, PortSnapshot, Position, Snapshot};
+use crate::snapshot::{DeviceSnapshot, PortSnapshot, Position, Snapshot};
 
 pub(super) struct Lab {
     snapshots: watch::Sender<Arc<Snapshot>>,

@@ -11,6 +11,8 @@ mod fixture;
 mod gnmi;
 mod snmp;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -25,7 +27,7 @@ use self::device::{Device, Fabric};
 pub use self::dialect::Dialect;
 use self::dialect::Platform;
 pub use self::snmp::COMMUNITY;
-use crate::{DeviceSnapshot, Position, Snapshot};
+use crate::snapshot::{DeviceSnapshot, Position, Snapshot};
 
 /// One way to read one device. A switch served over both protocols has two.
 #[derive(Debug, Clone, PartialEq, Eq)]

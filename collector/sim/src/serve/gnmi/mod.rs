@@ -1,5 +1,6 @@
 //! A switch's gNMI server, without TLS or credentials.
 
+mod encoding;
 mod model;
 mod openconfig;
 mod render;
@@ -15,7 +16,7 @@ use std::sync::{Arc, LazyLock};
 
 use fabricscope_proto::gnmi::g_nmi_server::{GNmi, GNmiServer};
 use fabricscope_proto::gnmi::{
-    CapabilityRequest, CapabilityResponse, Encoding, GetRequest, GetResponse, ModelData, SubscribeRequest,
+    CapabilityRequest, CapabilityResponse, GetRequest, GetResponse, ModelData, SubscribeRequest,
     SubscribeResponse, subscribe_request,
 };
 use tokio::net::TcpListener;
@@ -25,6 +26,7 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status, Streaming};
 
+use self::encoding::encoding;
 use self::model::{Model, Quirk};
 use self::render::{Round, Style};
 use self::subscribe::Call;
@@ -70,17 +72,6 @@ struct Switch {
 impl Switch {
     async fn reached(&self) -> Result<(), Status> {
         if self.device.reached().await { Ok(()) } else { Err(Status::unavailable("the simulator stopped")) }
-    }
-}
-
-/// The encoding in which a platform answers a request for `asked`.
-fn encoding(model: &Model, asked: Encoding) -> Result<Encoding, Status> {
-    if model.has(Quirk::Database) {
-        Ok(Encoding::JsonIetf)
-    } else if model.encodings.contains(&asked) && asked != Encoding::Ascii {
-        Ok(asked)
-    } else {
-        Err(Status::unimplemented(format!("unsupported encoding {}", asked.as_str_name())))
     }
 }
 

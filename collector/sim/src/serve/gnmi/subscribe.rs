@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 use tonic::{Status, Streaming};
 
+use super::encoding::encoding;
 use super::model::{Model, Quirk};
 use super::render::{Round, Style};
 use super::select::{Selection, select};
@@ -54,7 +55,7 @@ impl Call {
         let prefix = list.prefix.clone().unwrap_or_default();
         let encoding = match model.has(Quirk::AlwaysTyped) {
             true => Encoding::Proto,
-            false => super::encoding(model, list.encoding())?,
+            false => encoding(model, list.encoding())?,
         };
         let start = Instant::now();
         let watch = |subscription: &Subscription| {

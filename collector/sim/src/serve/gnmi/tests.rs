@@ -8,6 +8,8 @@ use fabricscope_proto::gnmi::typed_value::Value as Typed;
 use fabricscope_proto::gnmi::{Path, Poll, Subscription, SubscriptionList, SubscriptionMode};
 use tonic::Code;
 
+use fabricscope_proto::gnmi::Encoding;
+
 use super::*;
 use crate::serve::Dialect;
 use crate::serve::fixture::Lab;

@@ -1,0 +1,129 @@
+//! A scenario, written out and ready to run.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricscope_model::{Labels, Silence, Time, UnknownWord};
+
+use super::catalogue::CATALOGUE;
+use super::draft::{Change, Draft, Label};
+use super::settings::{DEFAULT_DURATION, ScenarioError, Settings, check_times};
+use super::shape::shape;
+use crate::hardware::Hardware;
+use crate::physics::Job;
+use crate::random::Random;
+use crate::truth::Truth;
+use crate::wiring::{DeviceId, Transport, Wiring};
+
+/// A fabric, its traffic, and what will happen to it.
+#[derive(Clone)]
+pub struct Scenario {
+    name: &'static str,
+    duration: Duration,
+    pub(crate) seed: u64,
+    pub(crate) wiring: Arc<Wiring>,
+    pub(crate) hardware: Hardware,
+    pub(crate) jobs: Vec<Job>,
+    /// In order of time.
+    events: Vec<(f64, Change)>,
+    /// The time after which the events repeat.
+    horizon: f64,
+    pub(super) labels: Vec<Label>,
+    windows: Vec<(DeviceId, Range<f64>)>,
+}
+
+impl Scenario {
+    /// Each scenario's name, and one sentence about it.
+    pub fn list() -> impl Iterator<Item = (&'static str, &'static str)> {
+        CATALOGUE.iter().map(|entry| (entry.name, entry.about))
+    }
+
+    /// The named scenario, with everything left to the seed: 90 s on 16 to 64 hosts.
+    pub fn random(name: &str, seed: u64) -> Result<Self, ScenarioError> {
+        Self::new(name, &Settings { seed, ..Settings::default() })
+    }
+
+    /// The named scenario, with some things fixed.
+    pub fn new(name: &str, settings: &Settings) -> Result<Self, ScenarioError> {
+        let unknown = || UnknownWord::new("scenario", name, Self::list().map(|(name, _)| name));
+        let entry = CATALOGUE.iter().find(|entry| entry.name == name).ok_or_else(unknown)?;
+        let mut random = Random::new(settings.seed, name);
+        let settings = (entry.defaults)(settings.clone());
+        check_times(&settings)?;
+        let wiring = Arc::new(Wiring::new(shape(entry, &settings, &mut random)?));
+        let mut draft = Draft::new(wiring, &settings, random);
+        (entry.write)(&mut draft);
+
+        let Draft { wiring, hardware, jobs, mut events, horizon, labels, windows, .. } = draft;
+        events.retain(|event| event.0 < horizon);
+        events.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(Self {
+            name: entry.name,
+            duration: settings.duration.unwrap_or(DEFAULT_DURATION),
+            seed: settings.seed,
+            wiring,
+            hardware,
+            jobs,
+            events,
+            horizon,
+            labels,
+            windows,
+        })
+    }
+
+    /// Its name in [`Scenario::list`].
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The length of a sampled run.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// How its fabric keeps from dropping packets.
+    pub fn transport(&self) -> Transport {
+        self.wiring.shape.transport
+    }
+
+    /// The change that follows the first `done`, if its time has come.
+    pub(crate) fn due(&self, done: usize, now: f64) -> Option<&Change> {
+        let (time, change) = &self.events[done.checked_rem(self.events.len())?];
+        (time + (done / self.events.len()) as f64 * self.horizon <= now + 1e-6).then_some(change)
+    }
+
+    pub(crate) fn truth(&self, start: Time) -> Vec<Truth> {
+        let within = |seconds: f64| (seconds < self.duration.as_secs_f64()).then(|| after(start, seconds));
+        let truth = |label: &Label| {
+            Some(Truth {
+                kind: label.kind,
+                other_kinds: label.other_kinds.clone(),
+                cause: label.cause,
+                root: label.roots[0].clone(),
+                other_roots: label.roots[1..].to_vec(),
+                cycle: label.cycle(),
+                started_at: within(label.span.start)?,
+                ended_at: within(label.span.end),
+            })
+        };
+        self.labels.iter().filter_map(truth).collect()
+    }
+
+    pub(crate) fn silences(&self, start: Time) -> Vec<Silence> {
+        let silence = |(number, (device, span)): (usize, &(DeviceId, Range<f64>))| Silence {
+            id: format!("maintenance-{}", number + 1),
+            device: Some(self.wiring.devices[*device].name.to_string()),
+            port: None,
+            labels: Labels::new(),
+            starts_at: after(start, span.start),
+            ends_at: after(start, span.end),
+            comment: "planned work".to_owned(),
+        };
+        self.windows.iter().enumerate().map(silence).collect()
+    }
+}
+
+fn after(start: Time, seconds: f64) -> Time {
+    start + Duration::from_millis((seconds * 1e3).round() as u64)
+}

@@ -1,0 +1,63 @@
+//! What a user may fix about a run.
+
+use std::time::Duration;
+
+use fabricscope_model::UnknownWord;
+
+use crate::wiring::{Topology, Transport};
+
+pub(super) const DEFAULT_DURATION: Duration = Duration::from_secs(90);
+/// With no duration set, the script covers this long and then starts again.
+pub(super) const DAY_SECONDS: f64 = 86_400.0;
+const LONGEST: Duration = Duration::from_secs(30 * 86_400);
+
+/// What to fix rather than leave to the seed.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Picks everything that is not set here.
+    pub seed: u64,
+    /// The length of a sampled run; 90 s if `None`.
+    pub duration: Option<Duration>,
+    /// How the switches are arranged.
+    pub topology: Option<Topology>,
+    /// RoCE with or without DCQCN, or InfiniBand.
+    pub transport: Option<Transport>,
+    /// Hosts in all.
+    pub hosts: Option<usize>,
+    /// Hosts under each leaf.
+    pub hosts_per_leaf: Option<usize>,
+    /// Spines in all, or with three tiers in each pod.
+    pub spines: Option<usize>,
+    /// The speed of a host's link.
+    pub gigabits: Option<u32>,
+    /// When the fault, or its healthy look-alike, starts.
+    pub fault_start: Option<Duration>,
+    /// How long the fault lasts.
+    pub fault_length: Option<Duration>,
+}
+
+/// Why a scenario cannot be built.
+#[derive(Debug, thiserror::Error)]
+pub enum ScenarioError {
+    /// No scenario has the name.
+    #[error(transparent)]
+    Unknown(#[from] UnknownWord),
+    /// A setting is out of range, or does not suit the scenario.
+    #[error("{0}")]
+    Setting(String),
+}
+
+pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), ScenarioError> {
+    if holds { Ok(()) } else { Err(ScenarioError::Setting(message())) }
+}
+
+pub(super) fn check_times(settings: &Settings) -> Result<(), ScenarioError> {
+    for (what, length) in [("duration", settings.duration), ("fault's length", settings.fault_length)] {
+        let sensible = length.is_none_or(|length| (Duration::from_secs(1)..=LONGEST).contains(&length));
+        require(sensible, || format!("the {what} must be between 1s and 30d"))?;
+    }
+    let end = settings.duration.map_or(DAY_SECONDS, |duration| duration.as_secs_f64());
+    require(settings.fault_start.is_none_or(|start| start.as_secs_f64() < end), || {
+        format!("the fault must start within the run's {end} s")
+    })
+}
