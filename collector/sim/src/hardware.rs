@@ -51,6 +51,10 @@ pub(crate) struct Port {
     pub optic: Optic,
     /// The share of arriving frames that bursts of errors damage.
     pub corruption: f64,
+    /// How many arriving frames passing bursts of errors have hit so far.
+    pub stray_errors: u32,
+    /// The share of leaving frames that the switch itself damages, which FEC cannot know of.
+    pub damages_frames: f64,
 
     pub pause: Pause,
     /// What may wait in the device after entering by this port.
@@ -132,6 +136,8 @@ impl Hardware {
                 error_floor: random.within(-10.0..-7.7),
             },
             corruption: 0.0,
+            stray_errors: 0,
+            damages_frames: 0.0,
             pause: Pause::Priority,
             ingress_buffer: if port.tier == Tier::Host { 1.05 } else { switch_buffer },
             headroom_shortfall: 0.0,

@@ -36,7 +36,7 @@ impl Live {
         let servers = Servers::start(latest, dialects).await?;
 
         let names = served_names(&first, &servers);
-        let (mut cables, mut truth) = (simulation.cables(), simulation.truth());
+        let (mut cables, mut truth) = (simulation.cables(), simulation.truth_when_served());
         for end in cables.iter_mut().flat_map(|cable| [&mut cable.end, &mut cable.peer]) {
             *end = names[end].clone();
         }
@@ -62,7 +62,7 @@ impl Live {
         &self.cables
     }
 
-    /// The faults that start within the scenario's duration.
+    /// The faults that start within the scenario's duration, or within a day if none was set.
     pub fn truth(&self) -> &[Truth] {
         &self.truth
     }

@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use fabricscope_model::{BatchWriter, Input, Labels, Protocol, Reach, SeriesId, Time, Value};
 
+use crate::glitches::Glitches;
 use crate::random::Random;
 use crate::simulation::Simulation;
 use crate::snapshot::Statement;
 use crate::wiring::DeviceId;
 
 const TICK: Duration = Duration::from_secs(1);
+/// The chance that a reading of a device starts a glitch, where the scenario asks for glitches.
+const GLITCH_CHANCE: f64 = 0.005;
 
 /// The engine's inputs for one run, in order of time: the cabling plan and any maintenance windows, then each
 /// device's reach and batches, and a tick every second, until the scenario's duration has passed.
@@ -22,6 +25,7 @@ pub struct Sampler {
     interval: Duration,
     /// In order of phase.
     readers: Vec<Reader>,
+    glitches: Option<Glitches>,
     ready: VecDeque<(Time, Input)>,
 }
 
@@ -64,7 +68,9 @@ impl Sampler {
         if !silences.is_empty() {
             ready.push_back((now, Input::Silences(silences.into())));
         }
-        Self { simulation, interval, readers, ready }
+        let scenario = &simulation.scenario;
+        let glitches = scenario.glitches.then(|| Glitches::new(scenario.seed, GLITCH_CHANCE));
+        Self { simulation, interval, readers, glitches, ready }
     }
 
     fn step(&mut self) {
@@ -86,7 +92,9 @@ impl Sampler {
             }
             if reachable {
                 reader.read(simulation);
-                self.ready.push_back((at, Input::Batch(reader.writer.take(Some(at)))));
+                let mut batch = reader.writer.take(Some(at));
+                self.glitches.iter_mut().for_each(|glitches| glitches.apply(&mut batch));
+                self.ready.push_back((at, Input::Batch(batch)));
             }
         }
         self.simulation.step();

@@ -46,7 +46,13 @@ impl Simulation {
     pub fn new(scenario: Scenario, start: Time) -> Self {
         let mut random = Random::new(scenario.seed, "physics");
         let uptimes: Vec<f64> = scenario.wiring.devices.iter().map(|_| random.within(1e5..1e7)).collect();
-        let fabric = Fabric::new(scenario.wiring.clone(), scenario.hardware.clone(), &scenario.jobs, random);
+        let fabric = Fabric::new(
+            scenario.wiring.clone(),
+            scenario.hardware.clone(),
+            &scenario.jobs,
+            scenario.bursts,
+            random,
+        );
         let devices = uptimes.into_iter().enumerate().map(|(device, uptime)| DeviceState {
             facts: facts::of_device(&fabric, device, 0),
             boots: 0,
@@ -85,7 +91,12 @@ impl Simulation {
 
     /// The faults that start within the scenario's duration.
     pub fn truth(&self) -> Vec<Truth> {
-        self.scenario.truth(self.start)
+        self.scenario.truth(self.start, self.scenario.duration())
+    }
+
+    /// The faults of a run that goes on until it is stopped: those of its first day, unless a duration was set.
+    pub fn truth_when_served(&self) -> Vec<Truth> {
+        self.scenario.truth(self.start, self.scenario.served_duration)
     }
 
     /// The maintenance windows that the operators have declared.
@@ -107,7 +118,7 @@ impl Simulation {
             None if self.steps.is_multiple_of(MODULE_REFRESH_STEPS) => self.fabric.read_modules(),
             None => {}
         }
-        self.fabric.step(now);
+        self.fabric.step(self.steps);
         self.steps += 1;
     }
 
@@ -120,6 +131,12 @@ impl Simulation {
             if link != self.fabric.ports[port].link || before.ports[port] != self.fabric.hardware.ports[port]
             {
                 self.port_facts[port] = facts::of_port(&self.fabric, port);
+            }
+        }
+        for (port, old) in before.ports.iter().enumerate() {
+            let errors = self.fabric.hardware.ports[port].stray_errors - old.stray_errors;
+            if errors > 0 {
+                self.fabric.count_stray_errors(port, errors);
             }
         }
         for (id, old) in before.devices.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use fabricscope_model::{Cable, Input, Kind, Name, PortRef, Time};
+use fabricscope_model::{Cable, Input, Kind, Name, PortRef, Role, Time};
 use fabricscope_recording::{cabling, counters};
 use fabricscope_sim::{Place, Sampler, Scenario, Settings, Simulation, Truth};
 use serde::Deserialize;
@@ -59,6 +59,12 @@ struct Root {
 }
 
 impl Labels {
+    pub fn is_leaf(&self, device: &str) -> bool {
+        let mut ends =
+            self.cables.iter().flat_map(|cable| [(&cable.end, cable.peer_role), (&cable.peer, cable.role)]);
+        ends.any(|(end, peer_role)| *end.device == *device && peer_role == Some(Role::Host))
+    }
+
     /// Each cabled port, with its peer.
     pub fn directions(&self) -> impl Iterator<Item = (&PortRef, &PortRef)> {
         self.cables.iter().flat_map(|cable| [(&cable.end, &cable.peer), (&cable.peer, &cable.end)])

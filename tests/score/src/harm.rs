@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabricscope_model::{Input, Kind, Name, PortRef, Role, Severity, Signal, Time};
-use fabricscope_sim::{Place, Truth};
+use fabricscope_model::{Input, Kind, Name, PortRef, Severity, Signal, Time};
+use fabricscope_sim::Truth;
 
 use crate::case::Labels;
 use crate::growth::{Growth, PortGrowth};
@@ -131,7 +131,7 @@ impl Fault {
                 None => self.tripped || self.shut_seconds >= SHUT_PAGE_SECONDS,
             },
             Kind::PfcDeadlock | Kind::LinkFlap => true,
-            Kind::DeviceDown => is_leaf(&self.truth.root, labels),
+            Kind::DeviceDown => labels.is_leaf(&self.truth.root.device),
             Kind::LosslessDrops => {
                 self.drops.is_some_and(|(first, last)| last.since(first).as_secs_f64() >= DROPS_PAGE_SECONDS)
             }
@@ -158,10 +158,4 @@ impl Fault {
         }
         victims.into_iter().map(|(port, peer)| (port.clone(), peer.clone())).collect()
     }
-}
-
-fn is_leaf(place: &Place, labels: &Labels) -> bool {
-    let mut ends =
-        labels.cables.iter().flat_map(|cable| [(&cable.end, cable.peer_role), (&cable.peer, cable.role)]);
-    ends.any(|(end, peer_role)| end.device == place.device && peer_role == Some(Role::Host))
 }

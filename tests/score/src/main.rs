@@ -79,6 +79,24 @@ enum Source {
         /// Hosts in each fabric [default: 16 to 64]
         #[arg(long)]
         hosts: Option<usize>,
+        /// NICs in each host: 1, 2, 4 or 8
+        #[arg(long)]
+        nics: Option<usize>,
+        /// This many independent faults in each run; the scenario is then many_faults
+        #[arg(long)]
+        faults: Option<usize>,
+        /// Send traffic in only 30% of each second
+        #[arg(long)]
+        bursts: bool,
+        /// Add harmless noise, with flaps and stray errors at FACTOR times their usual rates
+        #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
+        noise: Option<f64>,
+        /// Let counters wrap, and now and then read zero, stale, impossible or cleared
+        #[arg(long)]
+        glitches: bool,
+        /// The time between readings, before any degradation
+        #[arg(long, value_parser = parse_duration, default_value = "1s")]
+        interval: Duration,
     },
 }
 
@@ -110,13 +128,30 @@ fn run(cli: Cli) -> Result<()> {
     let mut scores = Scores::default();
     match cli.source {
         Source::Traces { folder } => scores.add_traces(&folder, &plan)?,
-        Source::Sim { runs, seed, mut scenario, duration, hosts } => {
+        Source::Sim {
+            runs,
+            seed,
+            mut scenario,
+            duration,
+            hosts,
+            nics,
+            faults,
+            bursts,
+            noise,
+            glitches,
+            interval,
+        } => {
+            let plan = Plan { interval, ..plan };
+            let fixed =
+                Settings { duration, hosts, nics, faults, bursts, noise, glitches, ..Settings::default() };
+            if scenario.is_empty() && faults.is_some() {
+                scenario.push(Scenario::MANY_FAULTS.to_owned());
+            }
             if scenario.is_empty() {
                 scenario.extend(Scenario::list().map(|(name, _)| name.to_owned()));
             }
             for (run, name) in (0..runs).zip(scenario.iter().cycle()) {
-                let settings =
-                    Settings { seed: seed.wrapping_add(run), duration, hosts, ..Settings::default() };
+                let settings = Settings { seed: seed.wrapping_add(run), ..fixed.clone() };
                 scores.add_simulation(name, &settings, &plan)?;
             }
         }

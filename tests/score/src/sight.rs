@@ -86,6 +86,14 @@ impl Sight {
                 own || by_peer
             }
             Kind::Miscabled => mapped && (own || by_peer),
+            // Only the ports below a switch count the frames that it damages.
+            Kind::LinkErrors if port.is_none() => {
+                if labels.is_leaf(device) {
+                    hosts_seen
+                } else {
+                    by_peer
+                }
+            }
             Kind::UnexplainedLoss => hosts_seen,
             _ => own,
         };

@@ -1,5 +1,6 @@
 //! `fabricscope sim`: serves a simulated fabric, or writes a run out.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -20,9 +21,9 @@ use crate::render::clock;
 /// The command's flags.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// What happens to the fabric; --list shows the choices
-    #[arg(long, value_name = "NAME", default_value = "demo")]
-    scenario: String,
+    /// What happens to the fabric; --list shows the choices [default: demo, or many_faults with --faults]
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
     /// List the scenarios
     #[arg(long, exclusive = true)]
     list: bool,
@@ -38,6 +39,16 @@ pub struct Args {
     /// How long the fault lasts
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     fault_length: Option<Duration>,
+    /// This many independent faults at once
+    #[arg(long, value_name = "COUNT")]
+    faults: Option<usize>,
+    /// Send traffic in only 30% of each second, as training does
+    #[arg(long)]
+    bursts: bool,
+    /// Add lone flaps, stray CRC errors and a wide spread of bit error ratios; the first two at FACTOR times their
+    /// usual rates
+    #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
+    noise: Option<f64>,
 
     /// leaf-spine, three-tier or rail
     #[arg(long, help_heading = "Fabric")]
@@ -51,6 +62,9 @@ pub struct Args {
     /// Hosts under each leaf
     #[arg(long, value_name = "COUNT", help_heading = "Fabric")]
     hosts_per_leaf: Option<usize>,
+    /// NICs in each host, one on each rail: 1, 2, 4 or 8
+    #[arg(long, value_name = "COUNT", help_heading = "Fabric")]
+    nics: Option<usize>,
     /// Spines in all, or with three tiers in each pod
     #[arg(long, value_name = "COUNT", help_heading = "Fabric")]
     spines: Option<usize>,
@@ -79,6 +93,9 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "output")]
     #[arg(help_heading = "Writing")]
     interval: Option<Duration>,
+    /// Let counters wrap, and now and then read zero, stale, impossible or cleared
+    #[arg(long, requires = "output", help_heading = "Writing")]
+    glitches: bool,
 }
 
 /// Runs the command.
@@ -99,8 +116,14 @@ pub fn run(args: Args) -> Outcome {
         gigabits: args.gigabits,
         fault_start: args.fault_start,
         fault_length: args.fault_length,
+        nics: args.nics,
+        faults: args.faults,
+        bursts: args.bursts,
+        noise: args.noise,
+        glitches: args.glitches,
     };
-    let scenario = Scenario::new(&args.scenario, &settings).bad_input()?;
+    let default = if args.faults.is_some() { Scenario::MANY_FAULTS } else { "demo" };
+    let scenario = Scenario::new(args.scenario.as_deref().unwrap_or(default), &settings).bad_input()?;
     match &args.output {
         Some(folder) => write_out(scenario, folder, args.interval.unwrap_or(Duration::from_secs(1))),
         None => tokio::runtime::Runtime::new()?.block_on(serve(scenario, &args)),
@@ -133,13 +156,14 @@ fn write_out(scenario: Scenario, folder: &Path, interval: Duration) -> Outcome {
 async fn serve(scenario: Scenario, args: &Args) -> Outcome {
     let (mut interrupted, mut terminated) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let name = scenario.name();
     let live = Live::start(scenario, &args.dialect).await;
     let live = live.context("cannot serve the fabric; each device needs a socket, so check `ulimit -n`")?;
     if let Some(path) = &args.links {
         write_file(path, |file| cabling::write(file, live.cables()))?;
     }
     if let Some(path) = &args.truth {
-        write_truth(path, &args.scenario, live.truth())?;
+        write_truth(path, name, live.truth())?;
     }
     // The inventory and the targets come last, so that a script may wait for either.
     if let Some(path) = &args.inventory {
@@ -154,7 +178,12 @@ async fn serve(scenario: Scenario, args: &Args) -> Outcome {
     if addresses.contains("snmp://") {
         tracing::info!("the SNMP targets need FABRICSCOPE_COMMUNITY={COMMUNITY}");
     }
-    live.truth().iter().for_each(announce);
+    // A fault that returns all day is announced once.
+    let mut announced = BTreeSet::new();
+    live.truth()
+        .iter()
+        .filter(|truth| announced.insert((truth.kind, &truth.root.device, &truth.root.port)))
+        .for_each(announce);
     tokio::select! {
         () = tokio::time::sleep(args.duration.unwrap_or(Duration::MAX)) => {}
         _ = interrupted.recv() => {}

@@ -94,6 +94,19 @@ impl Fabric {
         }
     }
 
+    /// Counts a few frames that a passing burst of errors has damaged on their way to this port.
+    pub fn count_stray_errors(&mut self, id: PortId, frames: u32) {
+        let state = &mut self.ports[id];
+        let Some(peer) = state.link else { return };
+        for signal in [CrcErrors, FecUncorrectedCodewords, SymbolErrors] {
+            state.meters[signal] += f64::from(frames);
+        }
+        let mut arriving = self.ports[peer].waiting.iter().map(|&(flow, _)| flow);
+        if let Some(flow) = arriving.find(|&flow| self.flows[flow].offered > 0.0) {
+            self.flows[flow].lost += f64::from(frames);
+        }
+    }
+
     /// FEC sees every bit of a link that is up, idle or not.
     pub(super) fn count_bit_errors(&mut self) {
         for state in self.ports.iter_mut().filter(|state| state.link.is_some()) {

@@ -3,6 +3,7 @@
 //! Each flow keeps its bytes hop by hop. Every byte in a device is charged to the port that it entered by, and
 //! a port may send only what its peer has room for; the shortfall is pause. Nothing else spreads a fault.
 
+mod bursts;
 mod job;
 mod links;
 mod nics;

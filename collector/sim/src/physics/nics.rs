@@ -84,7 +84,7 @@ impl Fabric {
     }
 
     /// A gap is noticed when a later packet arrives; when none does, only the sender's timer notices.
-    fn recover(&mut self, index: usize, arrived: f64) {
+    pub(super) fn recover(&mut self, index: usize, arrived: f64) {
         let flow = &mut self.flows[index];
         let lost = std::mem::take(&mut flow.lost);
         if arrived > 0.0 {

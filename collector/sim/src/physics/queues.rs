@@ -48,6 +48,7 @@ impl Fabric {
             far.pause != Pause::Off && port.nic.lossless && !(self.ports[peer].tripped && self.is_host(peer));
         let asked = if asks { wanted } else { 0.0 };
         let heeds = asks && port.pause == far.pause;
+        self.ports[id].shut_steps = if heeds && room == 0.0 { self.ports[id].shut_steps + 1 } else { 0 };
         self.watch(id, peer, wanted, demand > 0.0);
         if asked > 0.0 {
             self.count_pause(id, peer, asked, demand > 0.0);
@@ -64,7 +65,7 @@ impl Fabric {
         let passage = Passage {
             sent: sent / demand,
             vanished: port.silent_loss,
-            damaged: (self.ports[peer].codeword_loss * CODEWORDS_PER_PACKET).min(1.0),
+            damaged: (self.ports[peer].codeword_loss * CODEWORDS_PER_PACKET + port.damages_frames).min(1.0),
             refused: if sent > room { 1.0 - room / sent } else { asked * far.headroom_shortfall },
             marked: ecn
                 .map_or(0.0, |(start, full)| ((depth / unit - start) / (full - start)).clamp(0.0, 1.0)),

@@ -39,6 +39,8 @@ pub(crate) struct PortState {
     /// How long the watchdog has seen what would change its mind.
     pub(super) watched_seconds: f64,
     pub(super) tripped: bool,
+    /// Steps for which its peer has had no room at all.
+    pub(super) shut_steps: u64,
     pub(super) bit_error_ratio: f64,
     /// The share of arriving codewords that FEC cannot repair.
     pub(super) codeword_loss: f64,
@@ -87,6 +89,8 @@ pub(crate) struct Fabric {
     pub(super) routes: Routes,
     /// Whether paths have changed since the ports' `waiting` lists were made.
     pub(super) repathed: bool,
+    /// Where traffic comes in bursts, the busy steps that this second still has.
+    pub(super) busy_steps_left: Option<u64>,
     pub(super) random: Random,
 }
 

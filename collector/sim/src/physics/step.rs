@@ -3,14 +3,20 @@
 use std::sync::Arc;
 
 use super::job::Job;
-use super::state::{Fabric, PortState, Routes, step_bytes};
+use super::state::{Fabric, PortState, Routes, STEP_SECONDS, step_bytes};
 use crate::hardware::Hardware;
 use crate::meters::{self, Meters};
 use crate::random::Random;
 use crate::wiring::{PortId, Tier, Wiring};
 
 impl Fabric {
-    pub fn new(wiring: Arc<Wiring>, hardware: Hardware, jobs: &[Job], mut random: Random) -> Self {
+    pub fn new(
+        wiring: Arc<Wiring>,
+        hardware: Hardware,
+        jobs: &[Job],
+        bursts: bool,
+        mut random: Random,
+    ) -> Self {
         let series = [Tier::Leaf, Tier::Host].map(|tier| meters::reported(wiring.shape.transport, tier));
         let ports = wiring.ports.iter().map(|port| PortState {
             meters: Meters::aged(&series[usize::from(port.tier == Tier::Host)], &mut random),
@@ -21,6 +27,7 @@ impl Fabric {
             waiting: Vec::new(),
             watched_seconds: 0.0,
             tripped: false,
+            shut_steps: 0,
             bit_error_ratio: 0.0,
             codeword_loss: 0.0,
         });
@@ -39,6 +46,7 @@ impl Fabric {
             flows: Vec::new(),
             routes: Routes::default(),
             repathed: false,
+            busy_steps_left: bursts.then_some(0),
             random,
         };
         jobs.iter().for_each(|job| fabric.add_job(job.clone()));
@@ -47,15 +55,19 @@ impl Fabric {
         fabric
     }
 
-    /// Moves one step's traffic, starting at second `now`.
-    pub fn step(&mut self, now: f64) {
-        self.run_jobs(now);
+    /// Moves the traffic of the step with this number.
+    pub fn step(&mut self, step: u64) {
+        self.run_jobs(step as f64 * STEP_SECONDS);
         self.index_paths();
-        self.offer();
-        for position in 0..self.order.len() {
-            self.forward(self.order[position]);
+        if self.senders_rest(step) {
+            self.rest();
+        } else {
+            self.offer();
+            for position in 0..self.order.len() {
+                self.forward(self.order[position]);
+            }
+            self.deliver();
         }
-        self.deliver();
         self.count_bit_errors();
     }
 }

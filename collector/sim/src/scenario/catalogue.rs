@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::draft::Draft;
-use super::settings::Settings;
-use super::{healthy, loss, pause, physical};
+use super::settings::{DEFAULT_FAULTS, POD_LEAVES, Settings};
+use super::{healthy, loss, many, pause, physical};
 use crate::wiring::Topology;
 use crate::wiring::Transport::{self, Dcqcn, Infiniband, Pfc};
 
@@ -17,6 +17,8 @@ pub(super) struct Entry {
     /// Fills in the settings that the scenario does not leave to the seed.
     pub defaults: fn(Settings) -> Settings,
 }
+
+pub(super) const MANY_FAULTS: &str = "many_faults";
 
 const ANY: &[Transport] = &[Dcqcn, Dcqcn, Dcqcn, Pfc, Infiniband];
 const ROCE: &[Transport] = &[Dcqcn, Dcqcn, Pfc];
@@ -40,6 +42,21 @@ fn demo(settings: Settings) -> Settings {
 
 fn rails(settings: Settings) -> Settings {
     Settings { topology: settings.topology.or(Some(Topology::Rail)), ..settings }
+}
+
+/// A pod for each fault, and spines for some to lie on an uplink.
+fn pods(settings: Settings) -> Settings {
+    const HOSTS_PER_LEAF: usize = 4;
+    const SPINES: usize = 4;
+    let hosts_per_leaf = settings.hosts_per_leaf.unwrap_or(HOSTS_PER_LEAF);
+    let pod_hosts = hosts_per_leaf.saturating_mul(POD_LEAVES);
+    let enough = settings.faults.unwrap_or(DEFAULT_FAULTS).max(1).saturating_mul(pod_hosts);
+    Settings {
+        hosts: settings.hosts.or(Some(enough)),
+        hosts_per_leaf: settings.hosts_per_leaf.or(settings.hosts.is_none().then_some(hosts_per_leaf)),
+        spines: settings.spines.or(Some(SPINES)),
+        ..settings
+    }
 }
 
 macro_rules! catalogue {
@@ -146,4 +163,8 @@ catalogue! {
     swapped_cables: physical::swapped_cables, ANY, "Two hosts have each other's leaf port.";
     switch_down: physical::switch_down, ANY, "A leaf or a spine loses power.";
     telemetry_lost: physical::telemetry_lost, ANY, "A switch forwards but no longer answers.";
+    long_outage: physical::long_outage, ANY, "A host's link is down once, for 12 s, and its job gives up.";
+    corrupting_switch: physical::corrupting_switch, ROCE, "A switch damages the frames that it sends down its ports.";
+
+    many_faults: many::faults, ROCE with pods, "Independent faults of mixed kinds, one to a pod: 20 unless set.";
 }

@@ -1,5 +1,6 @@
 //! The means of writing a scenario: places to choose, traffic to add, parameters to change, and labels.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -60,6 +61,10 @@ pub(super) struct Draft {
     pub end: f64,
     /// Whether the user chose the fault's length.
     pub timed: bool,
+    /// How many faults the user asked for.
+    pub faults: Option<usize>,
+    /// The ports that a fault may choose from, where others have faults of their own.
+    pub scope: Option<BTreeSet<PortId>>,
 }
 
 impl Draft {
@@ -81,6 +86,8 @@ impl Draft {
             start,
             end: start + settings.fault_length.map_or(length, |length| length.as_secs_f64()),
             timed: settings.fault_length.is_some(),
+            faults: settings.faults,
+            scope: None,
         };
         draft.train(&draft.wiring.halves.concat());
         draft
@@ -115,7 +122,10 @@ impl Draft {
         let ports = self.wiring.ports.iter().enumerate();
         let matching =
             ports.filter(|(_, port)| (port.tier, port.upward) == (tier, upward) && port.peer.is_some());
-        matching.map(|(id, _)| id).collect()
+        matching
+            .map(|(id, _)| id)
+            .filter(|id| self.scope.as_ref().is_none_or(|scope| scope.contains(id)))
+            .collect()
     }
 
     pub fn nic(&mut self) -> PortId {
@@ -133,7 +143,8 @@ impl Draft {
 
     /// Either end of a host's link or of an uplink.
     pub fn any_port(&mut self) -> PortId {
-        let port = if self.random.chance(0.5) { self.nic() } else { self.uplink() };
+        let at_host = self.random.chance(0.5) || self.ports(Tier::Leaf, true).is_empty();
+        let port = if at_host { self.nic() } else { self.uplink() };
         if self.random.chance(0.5) { port } else { self.peer(port) }
     }
 

@@ -4,6 +4,8 @@ mod catalogue;
 mod draft;
 mod healthy;
 mod loss;
+mod many;
+mod noise;
 mod pause;
 mod physical;
 mod script;

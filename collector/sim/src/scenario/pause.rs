@@ -152,7 +152,9 @@ fn bounce(draft: &mut Draft) {
 pub fn deadlock(draft: &mut Draft) {
     bounce(draft);
     // Putting the routes right frees nothing.
-    draft.labels[0].span.end = f64::INFINITY;
+    if let Some(label) = draft.labels.last_mut() {
+        label.span.end = f64::INFINITY;
+    }
 }
 
 pub fn watchdog_deadlock(draft: &mut Draft) {

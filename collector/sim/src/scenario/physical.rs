@@ -4,7 +4,10 @@ use fabricscope_model::Kind;
 
 use super::draft::{ALWAYS, Draft};
 use crate::hardware::{LANES, Optic};
-use crate::wiring::{PortId, Tier};
+use crate::wiring::{DeviceId, PortId, Tier};
+
+/// Longer than a NIC's retries last.
+const OUTAGE_SECONDS: f64 = 12.0;
 
 /// The link loses its signal again and again: quickly at first, as when it retrains into the same fault.
 fn flap(draft: &mut Draft, ports: &[PortId]) {
@@ -135,6 +138,37 @@ pub fn corrupt_link(draft: &mut Draft) {
 pub fn corrupt_link_cut_through(draft: &mut Draft) {
     draft.hardware.cut_through = true;
     corrupt_link(draft);
+}
+
+/// The damage is done inside the switch, so the receivers count CRC errors while their FEC stays clean.
+fn damage_frames(draft: &mut Draft, switch: DeviceId) {
+    let share = 10f64.powf(draft.random.within(-5.5..-3.5));
+    for port in draft.wiring.devices[switch].ports.clone() {
+        if !draft.wiring.ports[port].upward {
+            draft.set(port, |port| &mut port.damages_frames, share);
+        }
+    }
+    draft.label_device(Kind::LinkErrors, switch);
+}
+
+pub fn corrupting_switch(draft: &mut Draft) {
+    let switch = switch(draft);
+    damage_frames(draft, switch);
+}
+
+pub fn corrupting_leaf(draft: &mut Draft) {
+    let nic = draft.nic();
+    damage_frames(draft, draft.device(draft.peer(nic)));
+}
+
+pub fn long_outage(draft: &mut Draft) {
+    draft.busy();
+    if !draft.timed {
+        draft.end = draft.start + OUTAGE_SECONDS;
+    }
+    let nic = draft.nic();
+    draft.set(nic, |port| &mut port.locked, false);
+    draft.label(Kind::LinkDown, &draft.ends(nic));
 }
 
 pub fn link_down(draft: &mut Draft) {

@@ -6,21 +6,25 @@ use std::time::Duration;
 
 use fabricscope_model::{Labels, Silence, Time, UnknownWord};
 
-use super::catalogue::CATALOGUE;
+use super::catalogue::{CATALOGUE, MANY_FAULTS};
 use super::draft::{Change, Draft, Label};
-use super::settings::{DEFAULT_DURATION, ScenarioError, Settings, check_times};
+use super::noise;
+use super::settings::{DEFAULT_DURATION, ScenarioError, Settings, check_noise, check_times};
 use super::shape::shape;
 use crate::hardware::Hardware;
 use crate::physics::Job;
 use crate::random::Random;
 use crate::truth::Truth;
-use crate::wiring::{DeviceId, Transport, Wiring};
+use crate::wiring::{DeviceId, Topology, Transport, Wiring};
 
 /// A fabric, its traffic, and what will happen to it.
 #[derive(Clone)]
 pub struct Scenario {
     name: &'static str,
     duration: Duration,
+    pub(crate) served_duration: Duration,
+    pub(crate) bursts: bool,
+    pub(crate) glitches: bool,
     pub(crate) seed: u64,
     pub(crate) wiring: Arc<Wiring>,
     pub(crate) hardware: Hardware,
@@ -34,6 +38,9 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// The name of the scenario that takes a number of faults.
+    pub const MANY_FAULTS: &str = MANY_FAULTS;
+
     /// Each scenario's name, and one sentence about it.
     pub fn list() -> impl Iterator<Item = (&'static str, &'static str)> {
         CATALOGUE.iter().map(|entry| (entry.name, entry.about))
@@ -49,11 +56,23 @@ impl Scenario {
         let unknown = || UnknownWord::new("scenario", name, Self::list().map(|(name, _)| name));
         let entry = CATALOGUE.iter().find(|entry| entry.name == name).ok_or_else(unknown)?;
         let mut random = Random::new(settings.seed, name);
-        let settings = (entry.defaults)(settings.clone());
+        let rail = settings.nics.filter(|&nics| nics > 1).map(|_| Topology::Rail);
+        let settings =
+            (entry.defaults)(Settings { topology: settings.topology.or(rail), ..settings.clone() });
+        check_noise(&settings)?;
         check_times(&settings)?;
         let wiring = Arc::new(Wiring::new(shape(entry, &settings, &mut random)?));
         let mut draft = Draft::new(wiring, &settings, random);
         (entry.write)(&mut draft);
+        let served_duration = settings.duration.unwrap_or(Duration::from_secs_f64(draft.horizon));
+        if let Some(factor) = settings.noise {
+            noise::add(
+                &mut draft,
+                factor,
+                served_duration.as_secs_f64(),
+                Random::new(settings.seed, "noise"),
+            );
+        }
 
         let Draft { wiring, hardware, jobs, mut events, horizon, labels, windows, .. } = draft;
         events.retain(|event| event.0 < horizon);
@@ -61,6 +80,9 @@ impl Scenario {
         Ok(Self {
             name: entry.name,
             duration: settings.duration.unwrap_or(DEFAULT_DURATION),
+            served_duration,
+            bursts: settings.bursts,
+            glitches: settings.glitches,
             seed: settings.seed,
             wiring,
             hardware,
@@ -93,8 +115,8 @@ impl Scenario {
         (time + (done / self.events.len()) as f64 * self.horizon <= now + 1e-6).then_some(change)
     }
 
-    pub(crate) fn truth(&self, start: Time) -> Vec<Truth> {
-        let within = |seconds: f64| (seconds < self.duration.as_secs_f64()).then(|| after(start, seconds));
+    pub(crate) fn truth(&self, start: Time, duration: Duration) -> Vec<Truth> {
+        let within = |seconds: f64| (seconds < duration.as_secs_f64()).then(|| after(start, seconds));
         let truth = |label: &Label| {
             Some(Truth {
                 kind: label.kind,

@@ -9,6 +9,11 @@ use crate::wiring::{Topology, Transport};
 pub(super) const DEFAULT_DURATION: Duration = Duration::from_secs(90);
 /// With no duration set, the script covers this long and then starts again.
 pub(super) const DAY_SECONDS: f64 = 86_400.0;
+/// Where the number of faults is not set, and the fabric has room for so many.
+pub(super) const DEFAULT_FAULTS: usize = 20;
+/// Each of many faults has this many leaves, on each rail, to itself.
+pub(super) const POD_LEAVES: usize = 2;
+const MOST_NOISE: f64 = 1000.0;
 const LONGEST: Duration = Duration::from_secs(30 * 86_400);
 
 /// What to fix rather than leave to the seed.
@@ -34,6 +39,16 @@ pub struct Settings {
     pub fault_start: Option<Duration>,
     /// How long the fault lasts.
     pub fault_length: Option<Duration>,
+    /// NICs in each host; more than one makes the topology `rail`.
+    pub nics: Option<usize>,
+    /// How many faults the scenario `many_faults` has.
+    pub faults: Option<usize>,
+    /// Whether traffic fills only 30% of each second.
+    pub bursts: bool,
+    /// Adds harmless noise, with flaps and stray errors at this many times their usual rates.
+    pub noise: Option<f64>,
+    /// Whether a [`Sampler`](crate::Sampler)'s readings wrap, and are now and then zero, stale, impossible or cleared.
+    pub glitches: bool,
 }
 
 /// Why a scenario cannot be built.
@@ -49,6 +64,12 @@ pub enum ScenarioError {
 
 pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), ScenarioError> {
     if holds { Ok(()) } else { Err(ScenarioError::Setting(message())) }
+}
+
+pub(super) fn check_noise(settings: &Settings) -> Result<(), ScenarioError> {
+    require(settings.noise.is_none_or(|factor| factor > 0.0 && factor <= MOST_NOISE), || {
+        format!("the noise must be above 0 and at most {MOST_NOISE} times the usual")
+    })
 }
 
 pub(super) fn check_times(settings: &Settings) -> Result<(), ScenarioError> {

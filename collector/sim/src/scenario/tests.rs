@@ -1,17 +1,20 @@
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
 use fabricscope_model::Signal::{self, *};
-use fabricscope_model::{FactKey, Kind};
+use fabricscope_model::{FactKey, Kind, PortRef};
 
 use super::*;
 use crate::simulation::Simulation;
 use crate::snapshot::{PortSnapshot, Snapshot};
+use crate::truth::Truth;
 use crate::wiring::{Topology, Transport};
 
 const FAULT_START: u64 = 2;
 /// The part of the run in which a fault must show, in seconds.
 const WINDOW: Range<u64> = 2..20;
+const BUSY_SHARE: f64 = 0.3;
 
 /// The two ends of a window.
 struct Window(Snapshot, Snapshot);
@@ -79,8 +82,9 @@ impl<'a> Watched<'a> {
         self.in_(&self.window.1).fact(key, None)
     }
 
-    /// Whether this port, as the fault's root, shows what an operator would look for.
-    fn shows(self, name: &str, kind: Kind) -> bool {
+    /// Whether this port, as the fault's root, shows what an operator would look for, with traffic in this
+    /// share of the time.
+    fn shows(self, name: &str, kind: Kind, busy_share: f64) -> bool {
         let (device, changed) = (
             &self.window.1.devices[self.device],
             self.in_(&self.window.0).facts != self.in_(&self.window.1).facts,
@@ -98,11 +102,18 @@ impl<'a> Watched<'a> {
             ("cnp_not_sent", _) => moves(EcnReceivedPackets) && !moves(CnpSent),
             ("cnp_ignored", _) => moves(CnpIgnored),
             ("slow_link_unreported", _) => self.utilisation() < 0.2 && moves(EcnMarkedPackets),
-            (_, Kind::PauseStorm) => self.rate(PfcTxPauseSeconds) > 0.1,
+            ("long_outage" | "many_faults", Kind::LinkDown) if self.lowest(LinkUp) == 1.0 => {
+                moves(LinkDowns) && moves(RdmaRetriesExceeded)
+            }
+            ("corrupting_switch" | "many_faults", Kind::LinkErrors) if !moves(CrcErrors) => {
+                self.peer().rate(CrcErrors) > 0.0 && self.peer().rate(FecUncorrectedCodewords) == 0.0
+            }
+            ("many_faults", Kind::CnpNotWorking) => moves(CnpIgnored),
+            (_, Kind::PauseStorm) => self.rate(PfcTxPauseSeconds) > 0.1 * busy_share,
             (_, Kind::CreditStall) => self.peer().rate(IbXmitWaitTicks) * 64.0 > 0.1 * self.lowest(SpeedBps),
             (_, Kind::PfcDeadlock) => self.rate(PfcRxPauseSeconds) > 0.6,
-            (_, Kind::Congestion | Kind::EcmpImbalance) => self.utilisation() > 0.8,
-            (_, Kind::EcnNotMarking) => self.utilisation() > 0.8 && !moves(EcnMarkedPackets),
+            (_, Kind::Congestion | Kind::EcmpImbalance) => self.utilisation() > 0.8 * busy_share,
+            (_, Kind::EcnNotMarking) => self.utilisation() > 0.8 * busy_share && !moves(EcnMarkedPackets),
             (_, Kind::LinkFlap) => self.rate(LinkDowns) * (WINDOW.end - WINDOW.start) as f64 > 2.5,
             (_, Kind::LinkDown) => self.lowest(LinkUp) == 0.0,
             (_, Kind::LinkErrors) => {
@@ -127,42 +138,48 @@ impl<'a> Watched<'a> {
     }
 }
 
+fn early(settings: Settings) -> Settings {
+    Settings { fault_start: Some(Duration::from_secs(FAULT_START)), ..settings }
+}
+
+fn simulate(name: &str, settings: &Settings) -> Simulation {
+    Simulation::new(Scenario::new(name, settings).unwrap(), Simulation::EPOCH)
+}
+
+fn hidden_faults_of(name: &str, settings: &Settings) -> Vec<String> {
+    let mut simulation = simulate(name, settings);
+    let window = Window::of(&mut simulation, WINDOW);
+    let shows = |truth: &Truth| {
+        let mut roots = window.ports().filter(|port| {
+            truth.accepts(truth.kind, &window.1.devices[port.device].name, Some(&port.in_(&window.1).name))
+        });
+        roots.any(|root| root.shows(name, truth.kind, if settings.bursts { BUSY_SHARE } else { 1.0 }))
+    };
+    let hidden = simulation.truth().into_iter().filter(|truth| !shows(truth));
+    hidden.map(|truth| format!("{name} seed {}: {} {:?}", settings.seed, truth.kind, truth.cause)).collect()
+}
+
 fn hidden_faults(seed: u64, hosts: Option<usize>) -> Vec<String> {
-    let settings =
-        Settings { seed, hosts, fault_start: Some(Duration::from_secs(FAULT_START)), ..Settings::default() };
-    let mut hidden = Vec::new();
-    for (name, _) in Scenario::list() {
-        let mut simulation = Simulation::new(Scenario::new(name, &settings).unwrap(), Simulation::EPOCH);
-        let window = Window::of(&mut simulation, WINDOW);
-        for truth in simulation.truth() {
-            let mut roots = window.ports().filter(|port| {
-                truth.accepts(
-                    truth.kind,
-                    &window.1.devices[port.device].name,
-                    Some(&port.in_(&window.1).name),
-                )
-            });
-            if !roots.any(|root| root.shows(name, truth.kind)) {
-                hidden.push(format!("{name} seed {seed}: {}", truth.kind));
-            }
-        }
-    }
-    hidden
+    let settings = early(Settings { seed, hosts, ..Settings::default() });
+    Scenario::list().flat_map(|(name, _)| hidden_faults_of(name, &settings)).collect()
+}
+
+fn extra_seeds() -> u64 {
+    std::env::var("FABRICSCOPE_SIM_SEEDS").map_or(0, |seeds| seeds.parse().unwrap())
 }
 
 /// One small fabric, and then as many of any shape as `FABRICSCOPE_SIM_SEEDS` asks for.
 #[test]
 fn every_labelled_fault_shows_at_its_root() {
-    let seeds = std::env::var("FABRICSCOPE_SIM_SEEDS").map_or(0, |seeds| seeds.parse().unwrap());
     let mut hidden = hidden_faults(0, Some(16));
-    hidden.extend((0..seeds).flat_map(|seed| hidden_faults(seed, None)));
+    hidden.extend((0..extra_seeds()).flat_map(|seed| hidden_faults(seed, None)));
     assert_eq!(hidden, [""; 0]);
 }
 
 #[test]
 fn every_kind_of_incident_has_a_scenario() {
     let labels = Scenario::list().flat_map(|(name, _)| Scenario::random(name, 0).unwrap().labels);
-    let kinds: std::collections::BTreeSet<Kind> = labels.map(|label| label.kind).collect();
+    let kinds: BTreeSet<Kind> = labels.map(|label| label.kind).collect();
     assert_eq!(Vec::from_iter(kinds), Kind::ALL);
 }
 
@@ -219,7 +236,96 @@ fn a_bad_setting_is_refused_with_the_way_out() {
     assert_eq!(error("healthy", Settings { hosts: Some(0), ..any() }), "0 hosts: use 8 to 32768");
     assert!(error("healthy", Settings { hosts: Some(17), ..any() }).contains("use a multiple"));
     assert!(error("healthy", Settings { hosts_per_leaf: Some(0), ..any() }).contains("use 4 to 128"));
+    assert!(error("healthy", Settings { nics: Some(0), ..any() }).contains("use 1, 2, 4 or 8"));
+    assert!(error("healthy", Settings { noise: Some(f64::NAN), ..any() }).contains("above 0"));
+    assert!(error("healthy", Settings { faults: Some(2), ..any() }).contains("many_faults"));
+    assert!(
+        error("many_faults", Settings { faults: Some(3), hosts: Some(16), ..any() }).contains("use 1 to 2")
+    );
     assert!(
         error("ecn_off", Settings { transport: Some(Transport::Infiniband), ..any() }).contains("infiniband")
     );
+}
+
+#[test]
+fn every_labelled_fault_of_many_shows_through_bursts_and_noise() {
+    let hidden = (0..=extra_seeds()).flat_map(|seed| {
+        let settings =
+            Settings { seed, faults: Some(22), bursts: true, noise: Some(1.0), ..Settings::default() };
+        hidden_faults_of("many_faults", &early(settings))
+    });
+    assert_eq!(hidden.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn no_two_of_many_faults_share_a_switch() {
+    for seed in 0..10 {
+        let simulation = simulate("many_faults", &Settings { seed, faults: Some(30), ..Settings::default() });
+        let (truths, cables, mut taken) = (simulation.truth(), simulation.cables(), BTreeSet::new());
+        assert_eq!(truths.len(), 30);
+        assert!(truths.iter().map(|truth| truth.kind).collect::<BTreeSet<_>>().len() >= 9);
+        for truth in truths {
+            let is_root = |end: &PortRef| {
+                truth.root.port.is_some() && truth.accepts(truth.kind, &end.device, Some(&end.port))
+            };
+            let links = cables.iter().filter(|cable| is_root(&cable.end) || is_root(&cable.peer));
+            let ends = links.flat_map(|cable| [cable.end.device.clone(), cable.peer.device.clone()]);
+            for device in ends.chain([truth.root.device.clone()]).collect::<BTreeSet<_>>() {
+                assert!(taken.insert(device.clone()), "seed {seed}: {device}");
+            }
+        }
+    }
+}
+
+#[test]
+fn in_bursts_a_full_port_averages_a_third_and_is_mostly_seen_empty_while_a_stuck_nic_never_rests() {
+    let settings = early(Settings { hosts: Some(16), bursts: true, ..Settings::default() });
+    let mut simulation = simulate("storm_and_incast", &settings);
+    let [storm, incast] = simulation.truth().try_into().unwrap();
+    let windows: Vec<_> = (8..38).map(|second| Window::of(&mut simulation, second..second + 1)).collect();
+    let mean = |truth: &Truth, measure: fn(Watched<'_>) -> f64| {
+        let roots = windows.iter().flat_map(Window::ports).filter(|port| {
+            truth.accepts(
+                truth.kind,
+                &port.window.1.devices[port.device].name,
+                Some(&port.in_(&port.window.1).name),
+            )
+        });
+        roots.map(measure).sum::<f64>() / windows.len() as f64
+    };
+    assert!((0.25..0.31).contains(&mean(&incast, |port| port.utilisation())));
+    assert!((0.5..0.9).contains(&mean(&incast, |port| f64::from(port.lowest(QueueDepthBytes) == 0.0))));
+    assert!(mean(&storm, |port| port.rate(PfcTxPauseSeconds)) > 0.999);
+}
+
+#[test]
+fn noise_is_lone_flaps_stray_errors_and_a_wide_spread_of_error_ratios() {
+    let seconds = 60;
+    let duration = Some(Duration::from_secs(seconds));
+    let settings =
+        Settings { hosts: Some(64), duration, noise: Some(1000.0), bursts: true, ..Settings::default() };
+    let mut simulation = simulate("healthy", &settings);
+    let window = Window::of(&mut simulation, 0..seconds);
+    let most = |signal| window.ports().map(|port| (port.rate(signal) * seconds as f64).round() as u64).max();
+    assert_eq!((most(LinkDowns), most(CrcErrors)), (Some(1), Some(3)));
+    let ratios = window.ports().map(|port| port.rate(FecBitCorrections) / port.lowest(SpeedBps));
+    let mut ratios: Vec<_> = ratios.filter(|&ratio| ratio > 0.0).collect();
+    ratios.sort_by(f64::total_cmp);
+    assert!((1e-9..1e-8).contains(&ratios[ratios.len() / 2]) && ratios[ratios.len() - 1] > 1e-7);
+    assert_eq!(simulation.truth(), []);
+}
+
+#[test]
+fn a_host_with_eight_nics_has_each_on_a_leaf_of_its_own() {
+    let simulation = simulate("demo", &Settings { nics: Some(8), ..Settings::default() });
+    let cables = simulation.cables().into_iter().filter(|cable| &*cable.peer.device == "gpu001");
+    assert_eq!(cables.map(|cable| cable.end.device).collect::<BTreeSet<_>>().len(), 8);
+}
+
+#[test]
+fn a_served_run_tells_of_a_fault_that_starts_late() {
+    let settings =
+        Settings { hosts: Some(8), fault_start: Some(Duration::from_secs(600)), ..Settings::default() };
+    let [truth] = simulate("stuck_nic", &settings).truth_when_served().try_into().unwrap();
+    assert_eq!(truth.started_at, Simulation::EPOCH + Duration::from_secs(600));
 }
