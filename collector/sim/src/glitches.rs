@@ -201,7 +201,7 @@ mod tests {
             glitches.apply(&mut batch);
             batch.samples[0]
         };
-        (1..400).map(read).collect()
+        (1..2000).map(read).collect()
     }
 
     #[test]

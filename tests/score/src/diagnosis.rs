@@ -43,7 +43,7 @@ pub struct Diagnosis {
     engine: Engine,
     origin: Arc<Origin>,
     /// Every change, with its time.
-    pub changes: Vec<(Time, Arc<Incident>)>,
+    changes: Vec<(Time, Arc<Incident>)>,
     now: Time,
 }
 
@@ -64,28 +64,33 @@ impl Diagnosis {
         self.changes.extend(changes.into_iter().map(|incident| (at, Arc::new(incident))));
     }
 
-    /// Each incident's last roots, and the roots that it let go after it had notified anyone; in order of opening.
     pub fn finish(&mut self) -> Vec<Claim> {
         let last = self.engine.finish().into_iter().chain(self.engine.incidents().cloned());
         self.changes.extend(last.map(|incident| (self.now, Arc::new(incident))));
-        let mut incidents: BTreeMap<_, Vec<Claim>> = BTreeMap::new();
-        for (at, incident) in &self.changes {
-            let claims = incidents.entry((incident.detected_at, &incident.id)).or_default();
-            claims.iter_mut().for_each(|claim| claim.withdrawn = true);
-            for root in incident.roots() {
-                let same =
-                    |claim: &Claim| (&claim.root.device, &claim.root.port) == (&root.device, &root.port);
-                let earlier = claims.iter().position(same).map(|position| claims.remove(position));
-                let earlier = earlier.filter(|earlier| earlier.incident.kind == incident.kind);
-                let made_at = earlier.map_or(*at, |earlier| earlier.made_at);
-                claims.push(Claim {
-                    incident: incident.clone(),
-                    root,
-                    made_at,
-                    withdrawn: incident.merged_into.is_some(),
-                });
-            }
-        }
-        incidents.into_values().flatten().filter(|claim| !claim.withdrawn || claim.notified()).collect()
+        claims(&self.changes)
     }
+}
+
+/// Every root that an incident had in any of its states, in order of opening.
+pub fn claims(changes: &[(Time, Arc<Incident>)]) -> Vec<Claim> {
+    let mut incidents: BTreeMap<_, Vec<Claim>> = BTreeMap::new();
+    for (at, incident) in changes {
+        let claims = incidents.entry((incident.detected_at, &incident.id)).or_default();
+        claims.iter_mut().for_each(|claim| claim.withdrawn = true);
+        for root in incident.roots() {
+            let same = |claim: &Claim| {
+                (claim.incident.kind, &claim.root.device, &claim.root.port)
+                    == (incident.kind, &root.device, &root.port)
+            };
+            let earlier = claims.iter().position(same).map(|position| claims.remove(position));
+            let made_at = earlier.map_or(*at, |earlier| earlier.made_at);
+            claims.push(Claim {
+                incident: incident.clone(),
+                root,
+                made_at,
+                withdrawn: incident.merged_into.is_some(),
+            });
+        }
+    }
+    incidents.into_values().flatten().collect()
 }

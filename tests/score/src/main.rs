@@ -9,6 +9,8 @@ mod degrade;
 mod diagnosis;
 mod growth;
 mod harm;
+#[cfg(test)]
+mod isolation;
 mod outage;
 mod pods;
 #[cfg(test)]
@@ -17,6 +19,8 @@ mod report;
 mod scores;
 mod sight;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::path::PathBuf;

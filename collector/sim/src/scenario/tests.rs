@@ -108,6 +108,12 @@ impl<'a> Watched<'a> {
             ("corrupting_switch" | "many_faults", Kind::LinkErrors) if !moves(CrcErrors) => {
                 self.peer().rate(CrcErrors) > 0.0 && self.peer().rate(FecUncorrectedCodewords) == 0.0
             }
+            // Its fault may start a tenth into the window, and packets are marked until then.
+            ("many_faults", Kind::EcnNotMarking) => {
+                self.utilisation() > 0.8 * busy_share
+                    && self.rate(EcnMarkedPackets) < 0.1 * self.rate(TxPackets)
+                    && changed
+            }
             ("many_faults", Kind::CnpNotWorking) => moves(CnpIgnored),
             (_, Kind::PauseStorm) => self.rate(PfcTxPauseSeconds) > 0.1 * busy_share,
             (_, Kind::CreditStall) => self.peer().rate(IbXmitWaitTicks) * 64.0 > 0.1 * self.lowest(SpeedBps),
@@ -300,7 +306,7 @@ fn in_bursts_a_full_port_averages_a_third_and_is_mostly_seen_empty_while_a_stuck
 
 #[test]
 fn noise_is_lone_flaps_stray_errors_and_a_wide_spread_of_error_ratios() {
-    let seconds = 60;
+    let seconds = 200;
     let duration = Some(Duration::from_secs(seconds));
     let settings =
         Settings { hosts: Some(64), duration, noise: Some(1000.0), bursts: true, ..Settings::default() };
