@@ -8,8 +8,11 @@ use std::time::{Instant, SystemTime};
 use fabricscope_model::{Cable, PortRef, Time};
 use tokio::sync::watch;
 
+use crate::scenario::Scenario;
 use crate::serve::{Dialect, Servers, Target};
-use crate::{Place, Position, Scenario, Simulation, Snapshot, Truth};
+use crate::simulation::Simulation;
+use crate::snapshot::{Position, Snapshot};
+use crate::truth::{Place, Truth};
 
 /// A fabric too large for the machine falls behind, but still shows a new snapshot after this many steps.
 const MOST_STEPS_UNSEEN: usize = 10;
@@ -33,7 +36,7 @@ impl Live {
         let servers = Servers::start(latest, dialects).await?;
 
         let names = served_names(&first, &servers);
-        let (mut cables, mut truth) = (simulation.cables(), simulation.truth());
+        let (mut cables, mut truth) = (simulation.cables(), simulation.truth_when_served());
         for end in cables.iter_mut().flat_map(|cable| [&mut cable.end, &mut cable.peer]) {
             *end = names[end].clone();
         }
@@ -59,7 +62,7 @@ impl Live {
         &self.cables
     }
 
-    /// The faults that start within the scenario's duration.
+    /// The faults that start within the scenario's duration, or within a day if none was set.
     pub fn truth(&self) -> &[Truth] {
         &self.truth
     }

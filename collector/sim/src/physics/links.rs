@@ -3,7 +3,7 @@
 use fabricscope_model::Signal::*;
 
 use super::queues::CODEWORDS_PER_PACKET;
-use super::{Fabric, STEP_SECONDS, step_bytes};
+use super::state::{Fabric, STEP_SECONDS, step_bytes};
 use crate::hardware::{LANES, PCIE_LANES};
 use crate::wiring::PortId;
 
@@ -91,6 +91,19 @@ impl Fabric {
             let mean = state.bit_error_ratio * CODEWORD_BITS;
             let unlucky = if mean > 0.3 { (-mean).exp() * mean.powi(16) / FACTORIAL_16 } else { 0.0 };
             state.codeword_loss = unlucky + port.corruption / CODEWORDS_PER_PACKET;
+        }
+    }
+
+    /// Counts a few frames that a passing burst of errors has damaged on their way to this port.
+    pub fn count_stray_errors(&mut self, id: PortId, frames: u32) {
+        let state = &mut self.ports[id];
+        let Some(peer) = state.link else { return };
+        for signal in [CrcErrors, FecUncorrectedCodewords, SymbolErrors] {
+            state.meters[signal] += f64::from(frames);
+        }
+        let mut arriving = self.ports[peer].waiting.iter().map(|&(flow, _)| flow);
+        if let Some(flow) = arriving.find(|&flow| self.flows[flow].offered > 0.0) {
+            self.flows[flow].lost += f64::from(frames);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use fabricscope_model::Signal::*;
 
-use super::{Fabric, PACKET_BYTES, STEP_SECONDS, step_bytes};
+use super::state::{Fabric, PACKET_BYTES, STEP_SECONDS, step_bytes};
 use crate::meters::CNP_QUEUE;
 use crate::wiring::{PortId, Transport};
 
@@ -84,7 +84,7 @@ impl Fabric {
     }
 
     /// A gap is noticed when a later packet arrives; when none does, only the sender's timer notices.
-    fn recover(&mut self, index: usize, arrived: f64) {
+    pub(super) fn recover(&mut self, index: usize, arrived: f64) {
         let flow = &mut self.flows[index];
         let lost = std::mem::take(&mut flow.lost);
         if arrived > 0.0 {

@@ -1,15 +1,16 @@
 //! The means of writing a scenario: places to choose, traffic to add, parameters to change, and labels.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use fabricscope_model::Kind;
 
-use super::{DAY_SECONDS, DEFAULT_DURATION, Settings};
-use crate::Place;
+use super::settings::{DAY_SECONDS, DEFAULT_DURATION, Settings};
 use crate::hardware::{Device, Hardware, Port};
 use crate::physics::{Job, Pattern};
 use crate::random::Random;
+use crate::truth::Place;
 use crate::wiring::{DeviceId, PortId, Tier, Wiring};
 
 pub(crate) type Change = Arc<dyn Fn(&mut Hardware) + Send + Sync>;
@@ -60,6 +61,10 @@ pub(super) struct Draft {
     pub end: f64,
     /// Whether the user chose the fault's length.
     pub timed: bool,
+    /// How many faults the user asked for.
+    pub faults: Option<usize>,
+    /// The ports that a fault may choose from, where others have faults of their own.
+    pub scope: Option<BTreeSet<PortId>>,
 }
 
 impl Draft {
@@ -81,6 +86,8 @@ impl Draft {
             start,
             end: start + settings.fault_length.map_or(length, |length| length.as_secs_f64()),
             timed: settings.fault_length.is_some(),
+            faults: settings.faults,
+            scope: None,
         };
         draft.train(&draft.wiring.halves.concat());
         draft
@@ -97,25 +104,28 @@ impl Draft {
         }
     }
 
-    /// Spells of length `on`, `off` apart, for as long as the fault lasts.
-    pub fn spells(&mut self, on: Range<f64>, off: Range<f64>) -> Vec<Span> {
-        let (mut spells, mut time) = (Vec::new(), self.start);
+    /// Episodes of length `on`, `off` apart, for as long as the fault lasts.
+    pub fn episodes(&mut self, on: Range<f64>, off: Range<f64>) -> Vec<Span> {
+        let (mut episodes, mut time) = (Vec::new(), self.start);
         while time < self.end.min(self.horizon) {
             let end = (time + self.random.within(on.clone())).min(self.end);
-            spells.push(time..end);
+            episodes.push(time..end);
             time = end + self.random.within(off.clone());
         }
-        if let Some(last) = spells.last().filter(|_| self.end.is_finite()) {
+        if let Some(last) = episodes.last().filter(|_| self.end.is_finite()) {
             self.end = last.end;
         }
-        spells
+        episodes
     }
 
     pub fn ports(&self, tier: Tier, upward: bool) -> Vec<PortId> {
         let ports = self.wiring.ports.iter().enumerate();
         let matching =
             ports.filter(|(_, port)| (port.tier, port.upward) == (tier, upward) && port.peer.is_some());
-        matching.map(|(id, _)| id).collect()
+        matching
+            .map(|(id, _)| id)
+            .filter(|id| self.scope.as_ref().is_none_or(|scope| scope.contains(id)))
+            .collect()
     }
 
     pub fn nic(&mut self) -> PortId {
@@ -133,7 +143,8 @@ impl Draft {
 
     /// Either end of a host's link or of an uplink.
     pub fn any_port(&mut self) -> PortId {
-        let port = if self.random.chance(0.5) { self.nic() } else { self.uplink() };
+        let at_host = self.random.chance(0.5) || self.ports(Tier::Leaf, true).is_empty();
+        let port = if at_host { self.nic() } else { self.uplink() };
         if self.random.chance(0.5) { port } else { self.peer(port) }
     }
 
