@@ -26,12 +26,19 @@ pub(crate) mod observe {
     pub const PATIENCE_SAMPLES: f32 = 3.5;
     /// A sample or a refresh that is this many samples late is not jitter.
     pub const OVERDUE_SAMPLES: f32 = 1.5;
+    /// Samples without a stamp arrive up to this far from their beat, which the counters in them do not share.
+    pub const DELIVERY_SECONDS: f32 = 0.75;
+    /// The beat is the mean of this many gaps, in which such delays cancel out.
+    pub const BEAT_GAPS: f32 = 32.0;
+    /// It is near enough after this many.
+    pub const SETTLING_GAPS: f32 = 10.0;
+
     /// Taken until a device's second sample: slow enough that none is thought silent too soon.
     pub const ASSUMED_PERIOD_SECONDS: f32 = 30.0;
     /// A longer time between samples is a gap, and says nothing of their period.
     pub const LONGEST_INTERVAL_SECONDS: f32 = 600.0;
-    /// Like gaps that prove a refresh period of bytes, pause and queues. Only the last two come in lone bursts.
-    pub const AGREEING_GAPS: [usize; 3] = [1, 3, 2];
+    /// Like gaps that prove a refresh period of bytes, pause and queues. Pause often comes in lone bursts.
+    pub const AGREEING_GAPS: [usize; 3] = [1, 3, 1];
     /// Less than this is control traffic on an idle port, which comes on timers of its own.
     pub const TELLING_BYTES_PER_SECOND: f32 = 1e6;
     /// How long a port whose bytes have never moved is watched before it is taken as idle: if its siblings have
@@ -56,6 +63,8 @@ pub(crate) mod observe {
     pub const TOUCHED_RATIO: f32 = 0.05;
     /// An egress held for this share of duty can back its switch up.
     pub const PRESSING_RATIO: f32 = 0.3;
+    /// One held for this share of a window may have been stalled for most of it.
+    pub const CHOKING_RATIO: f32 = 0.5;
     /// An egress at this share of duty is never idle, and so has a queue whether or not that is seen.
     pub const FULL_SHARE: f32 = 0.95;
     /// Above control traffic, and below any job.
@@ -66,6 +75,10 @@ pub(crate) mod observe {
     pub const DUTY_SECONDS: f32 = 600.0;
     /// A device that has been no busier is idle, and says nothing of how its traffic bursts.
     pub const LEAST_DUTY: f32 = 0.2;
+    /// One that has been this busy has steady traffic, and flat out is its full speed.
+    pub const STEADY_DUTY: f32 = 0.75;
+    /// How much less than an even share of an egress one ingress may get.
+    pub const FAIR_SHARE_FACTOR: f32 = 3.0;
     /// The speed for which the rules state queue depths.
     pub const DEPTH_SPEED_BPS: f32 = 100e9;
     /// A RoCE packet with 4,096 bytes of payload, and one with 1,024 and every header.
@@ -108,8 +121,6 @@ pub(crate) mod pause {
     pub const EXCUSING_SHARES: [(f32, f32); 2] = [(0.0, 0.3), (6.0, 0.6)];
     /// No queue that drains keeps an ingress waiting for this long, unless its share of it is tiny.
     pub const LONG_STALL_SECONDS: f32 = 10.0;
-    /// How much less than an even share of an egress one ingress may get.
-    pub const FAIR_SHARE_FACTOR: f32 = 3.0;
     /// A port no faster than this carries no lossless traffic.
     pub const MANAGEMENT_BPS: f32 = 10e9;
     /// A switch that holds a peer this much, and by this margin more than any egress is busy, has no reason to.
@@ -130,14 +141,24 @@ pub(crate) mod queue {
     pub const PAUSED_SHARE: f32 = 0.1;
     /// With less traffic, a share of marks is noise.
     pub const LEAST_UTILISATION: f32 = 0.005;
-    /// A port at this share of duty is as busy as any of its device's has been.
-    pub const FLAT_OUT_SHARE: f32 = 0.85;
-    /// This share of marks shows a queue on a port that runs flat out, if it stands out from its siblings'.
+    /// Shares of marked bytes: more than microbursts leave, more than a busy port averages, and all but a few.
     pub const NOTABLE_MARKS: f32 = 0.1;
-    /// This share shows one at any load: the port has a queue whenever it sends.
-    pub const HEAVY_MARKS: f32 = 0.5;
-    /// Marks stand out at this many times the switch's usual port's.
-    pub const STANDING_OUT_FACTOR: f32 = 3.0;
+    pub const MANY_MARKS: f32 = 0.25;
+    pub const NEARLY_ALL_MARKS: f32 = 0.85;
+    /// Marks and load stand out at these multiples of the switch's median port's.
+    pub const MARKS_FACTOR: f32 = 3.0;
+    pub const LOAD_FACTOR: f32 = 1.25;
+    /// A job's pauses keep a healthy port's long average below the first. The second leaves no time for any.
+    pub const BUSY_SHARE: f32 = 0.9;
+    pub const NEVER_IDLE_UTILISATION: f32 = 0.97;
+    /// A long window that is not full may hold one short burst, so it counts for less.
+    pub const AVERAGED_WEIGHT: f32 = 0.6;
+    /// One that only stands out from its siblings counts for less still, so that it takes over a minute.
+    pub const OUTLIER_WEIGHT: f32 = 0.2;
+    /// No window counts for longer than this, so that it takes two of those.
+    pub const LONGEST_WEIGHED_SECONDS: f32 = 15.0;
+    /// A queue that has stood for a few seconds goes on at this share of the load that began it, since DCQCN overshoots.
+    pub const ONGOING_SHARE: f32 = 0.9;
     /// Fewer ports in use than this have no usual one.
     pub const FEWEST_SIBLINGS: usize = 3;
     /// A queue that stands for a third of the time is seen within this many samples, 49 times in 50.
@@ -149,8 +170,10 @@ pub(crate) mod queue {
     /// Below this share of duty the port rests, and the leak is so slight that a duty of 30% still adds up.
     pub const RESTING_SHARE: f32 = 0.1;
     pub const RESTING_LEAK: f32 = 0.3;
-    /// For a ticket, the queue must have stood for this share of the time.
-    pub const STANDING_SHARE: f32 = 0.7;
+    /// For a ticket, the queue must have stood for this share of the time...
+    pub const STOOD_SHARE: f32 = 0.7;
+    /// ...or, with long windows, surely for this share of `congestion.warn_seconds`: longer than any hot spot.
+    pub const SURE_SHARE: f32 = 0.55;
     /// Uplinks are compared over this time, which spans several collectives.
     pub const SLOW_LOAD_SECONDS: f32 = 10.0;
     /// An uplink below this carries only control traffic.
@@ -164,7 +187,12 @@ pub(crate) mod queue {
     pub const PLATEAU_WANDER: f32 = 0.15;
     /// More pause than this could be what holds the rate down.
     pub const UNPAUSED_RATIO: f32 = 0.02;
-    /// A plateau is recorded after this long, and is a ticket after this many samples or proven seconds.
+    /// A queue that is seen in this share of the samples is always there.
+    pub const ALWAYS_QUEUED_SHARE: f32 = 0.8;
+    /// One that is seen this many times as often as the load allows, and this many times, is not there by chance.
+    pub const TOO_OFTEN_FACTOR: f32 = 3.0;
+    pub const TOO_OFTEN_SAMPLES: f32 = 6.0;
+    /// A plateau is recorded after this long, and is a ticket after this many samples.
     pub const PLATEAU_RECORD_SECONDS: f32 = 5.0;
     pub const PLATEAU_SURE_SAMPLES: f32 = 10.0;
 }
@@ -183,10 +211,8 @@ pub(crate) mod dcqcn {
     pub const UNPROVEN_REFRESH_SECONDS: f32 = 12.0;
     /// A queue marks as it drains, so it must send this share of duty to be expected to.
     pub const MOVING_SHARE: f32 = 0.1;
-    /// With no depth, only a port at this share of duty is taken to be the one with the queue...
+    /// With no depth, only a port at this share of duty is taken to be the one with the queue.
     pub const BUSY_SHARE: f32 = 0.5;
-    /// ...and only if no other is held for this share.
-    pub const HELD_SHARE: f32 = 0.5;
     /// NICs coalesce CNPs, but not so far that fewer than this share arrive.
     pub const ARRIVING_SHARE: f32 = 0.1;
     /// NICs are read at different moments, so a shortfall must last this many samples, and fades this quickly.
@@ -296,6 +322,8 @@ pub(crate) mod speed {
     pub const SLOW_SHARE: f32 = 0.95;
     /// A speed that has held for this long is more than a false reading.
     pub const CONFIRMED: Wait = Wait::new(1.0, 0.8);
+    /// Two ends do not err together, but may pass through a lower speed for this long as they train.
+    pub const BOTH_ENDS_SECONDS: f32 = 2.0;
     /// Faster siblings that it takes to judge a link. Hosts differ more than uplinks do.
     pub const FEWEST_LIKE_HOST_LINKS: usize = 3;
     pub const FEWEST_LIKE_UPLINKS: usize = 2;
@@ -319,7 +347,7 @@ pub(crate) mod settings {
     /// It may count them this much later than its peer does, if it refreshes that counter slowly.
     pub const LATE_COUNTER: Wait = Wait::new(12.0, 1.0);
     /// The two ends are read at different moments, so it takes this many samples, which cover this long.
-    pub const PROVING_SAMPLES: f32 = 3.0;
+    pub const PROVING_SAMPLES: f32 = 4.0;
     pub const PROVEN: Wait = Wait::new(2.0, 2.0);
     /// Wrong conduct needs pause to show, and is forgotten after this long without.
     pub const CONDUCT_RECALLED: Wait = Wait::new(60.0, 2.0);
@@ -385,11 +413,12 @@ pub(crate) mod incidents {
     pub const REOPEN_SECONDS: f32 = 600.0;
     /// Like faults that begin this close together count towards a group before they notify.
     pub const LIKE_ONSET: Wait = Wait::new(10.0, 2.0);
+    /// A healthy fabric has a few passing queues at any time, and they share nothing.
+    pub const FEWEST_PASSING_QUEUES: usize = 50;
     /// How many resolved incidents are remembered: of those that were only `info`, and of the rest.
     pub const RESOLVED_RECALLED: [usize; 2] = [200, 1000];
 
-    /// These keep an incident inside a Kafka message. A larger group goes on in another incident.
-    pub const MEMBERS_LISTED: usize = 2000;
+    /// This keeps an incident inside a Kafka message.
     pub const MODULES_LISTED: usize = 256;
     /// And these keep it readable: lines of evidence in all, ports in one list, and lines for each effect.
     pub const LINES_LISTED: usize = 24;

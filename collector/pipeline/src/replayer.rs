@@ -46,7 +46,7 @@ impl Replayer {
 
     /// Whether a checkpoint was just restored that holds all that its segment goes on to repeat.
     fn checkpoint_is_complete(&self) -> bool {
-        self.restored.is_some()
+        self.restored.as_ref().is_some_and(Engine::resumed_exactly)
     }
 
     fn apply(&mut self, record: &Record) -> Played {

@@ -9,4 +9,4 @@ mod refresh;
 
 pub use counter::{Counter, Increment, Stamp};
 pub use limits::{SLOWEST_REFRESH_SECONDS, is_possible_reading};
-pub use refresh::Refresh;
+pub use refresh::{Refresh, timer_period};

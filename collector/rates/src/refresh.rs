@@ -20,6 +20,23 @@ const BEAT_TOLERANCE: f32 = 0.05;
 /// A change this many times sooner than the period allows is no refresh.
 const TOO_SOON_FACTOR: f32 = 3.0;
 
+/// A refresh may be seen this share of a period early. One that is seen late is far more common.
+const EARLY_SHARE: f32 = 0.3;
+/// A mean of a few gaps is this uncertain: as a share of it, and at most in seconds.
+const UNCERTAIN_SHARE: f32 = 0.15;
+const UNCERTAIN_SECONDS: f32 = 0.3;
+
+/// The period of a timer that has fired `mean_gap` seconds apart. Timers are set to whole seconds, so one that is
+/// nearly whole is.
+pub fn timer_period(mean_gap: f32) -> f32 {
+    let whole = mean_gap.round();
+    if (mean_gap - whole).abs() <= (UNCERTAIN_SHARE * mean_gap).min(UNCERTAIN_SECONDS) {
+        whole
+    } else {
+        mean_gap
+    }
+}
+
 /// What the gaps between a counter's changes say of its refresh period.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Refresh {
@@ -64,7 +81,11 @@ impl Refresh {
     /// was a change too.
     pub fn covered(period: f32, waited: f32, after_repeats: bool) -> f32 {
         let too_soon = !after_repeats && waited * TOO_SOON_FACTOR < period;
-        if period <= 0.0 || too_soon { waited } else { period * (waited / period).round().max(1.0) }
+        if period <= 0.0 || too_soon {
+            waited
+        } else {
+            period * (waited / period + EARLY_SHARE).floor().max(1.0)
+        }
     }
 
     fn estimate(&self, sampling: f32, needed: usize) -> Option<f32> {
@@ -79,10 +100,11 @@ impl Refresh {
         if mean < NEIGHBOURING_SAMPLES * sampling {
             return Some(0.0);
         }
-        let off_beat =
-            |gap: &f32| (gap - (gap / mean).round() * mean).abs() > sampling + BEAT_TOLERANCE * gap;
-        let regular = gaps.iter().map(seconds).filter(off_beat).count() <= gaps.len() / 4;
-        (regular && count >= needed).then_some(mean)
+        let off_beat = |gap: &f32| {
+            (gap - (gap / mean).round() * mean).abs() > NEIGHBOURING_SAMPLES * sampling + BEAT_TOLERANCE * gap
+        };
+        let regular = gaps.iter().map(seconds).filter(off_beat).count() <= gaps.len() / 3;
+        (regular && count >= needed).then_some(timer_period(mean))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabricscope_model::{Cable, Kind, Member, Name, PortRef, Role};
+use fabricscope_model::{Cable, Kind, Member, Name, PortRef, Role, Signal};
 use fabricscope_sim::{Place, Truth};
 
 use crate::case::Labels;
@@ -16,6 +16,7 @@ pub struct Sight {
     /// Devices that are unmonitored while their like are read.
     dark: BTreeSet<Name>,
     unmapped: BTreeSet<PortRef>,
+    counts_marks: bool,
 }
 
 impl Sight {
@@ -31,6 +32,7 @@ impl Sight {
             unmonitored: conditions.unmonitored,
             dark: roots.filter(|device| conditions.dark_root && !is_in_second_pod(device)).collect(),
             unmapped: unmapped.collect(),
+            counts_marks: !conditions.missing.contains(&Signal::EcnMarkedPackets),
         }
     }
 
@@ -95,6 +97,7 @@ impl Sight {
                 }
             }
             Kind::UnexplainedLoss => hosts_seen,
+            Kind::EcnNotMarking => own && self.counts_marks,
             _ => own,
         };
         (truth, in_sight)

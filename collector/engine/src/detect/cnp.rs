@@ -12,7 +12,6 @@ use crate::observe::{Count, Fabric, Island, PortId};
 use crate::rules::Dcqcn;
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::dcqcn::*;
-use crate::tuning::observe::IN_USE_UTILISATION;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Detector {
@@ -74,6 +73,10 @@ impl Detector {
             let Some(balance) = balances.get_mut(&fabric[device].island) else { continue };
             fabric.ports_of(device).for_each(|(id, _)| balance.add(fabric, id));
         }
+        // NICs with no known link may talk to those of any island.
+        if fabric.devices().any(|(_, device)| device.island.is_some()) {
+            balances.remove(&None);
+        }
         self.lost.retain(|island, _| balances.get(island).is_some_and(|balance| !balance.is_partial));
         let mut lost = Vec::new();
         for (island, Balance { sent, arrived, busiest, is_partial }) in balances {
@@ -118,7 +121,7 @@ impl Balance {
         } else if fabric[port.device].is_host {
             self.is_partial |= port.peer.is_some() || reading[Count::CnpSent].is_some();
         } else {
-            self.is_partial |= port.peer.is_none() && port.flow.utilisation > Some(IN_USE_UTILISATION);
+            self.is_partial |= port.peer.is_none() && port.recent.carried_at.is_some();
         }
     }
 }

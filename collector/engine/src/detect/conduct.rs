@@ -1,6 +1,6 @@
 //! Wrong settings that a port's counters give away.
 
-use fabricscope_model::Kind;
+use fabricscope_model::{Kind, Time};
 use serde::{Deserialize, Serialize};
 
 use super::per_port::PerPort;
@@ -20,6 +20,7 @@ pub(super) struct Detector {
 pub(super) struct Conduct {
     /// Pause that its peer sent and it did not count.
     deaf: Episode,
+    counted_at: Option<Time>,
     link_pause: Episode,
     other_speed: Episode,
 }
@@ -45,11 +46,14 @@ impl Conduct {
         let asked = far.sent.frames.is_some_and(|frames| frames.rate.count >= ASKING_FRAMES);
         let sending = port.flow.utilisation > Some(SENDING_SHARE * fabric.duty(id));
         match port.reading.received.frames {
-            Some(counted) if counted.rate.per_second == 0.0 && punctual && asked && sending => {
-                self.deaf.hit(now, fabric.link_pace(id), 0.0);
+            None => self.deaf.end(),
+            Some(counted) if counted.rate.per_second > 0.0 => {
+                (self.deaf, self.counted_at) = (Episode::default(), Some(now))
             }
-            Some(counted) if counted.rate.per_second == 0.0 => {}
-            _ => self.deaf.end(),
+            // Its peer may report the same pause later.
+            Some(_) if fabric.is_within(self.counted_at, LATE_COUNTER, id) => {}
+            Some(_) if punctual && asked && sending => self.deaf.hit(now, fabric.link_pace(id), 0.0),
+            Some(_) => {}
         }
         if port.reading.grew(Count::LinkPauseSent) > 0.0 && fabric.uses_pfc(port.device) {
             let pfc_too = port

@@ -110,8 +110,8 @@ fn ends_chains(fabric: &Fabric, waiting: &BTreeSet<PortId>, switch: DeviceId) ->
         let joining = port.peer.is_some() && fabric.joins_switches(id) && recent.stall.is_on();
         let shares = recent.timeline.shares(fabric.now, longest);
         let lapsed = port.counts_pause() || !fabric[switch].live;
-        let unseen = if lapsed && fabric.link_up(id) != Some(false) { shares.unseen } else { 0.0 };
-        !joining && shares.pressed + unseen > WAY_OUT_SHARE
+        let unread = lapsed && port.flow.hold.is_none() && fabric.link_up(id) != Some(false);
+        !joining && (unread || shares.pressed > WAY_OUT_SHARE * (1.0 - shares.unseen))
     })
 }
 

@@ -165,7 +165,9 @@ fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> 
         fabric.ports_of(switch).any(|(_, port)| port.inward.has_pause()) || window.pushed_back_share > 0.0;
     // A port that is held sends little that could be marked, and one that stalls its peer may have no queue.
     let excused = fabric.ports_of(switch).any(|(id, port)| {
-        let held = port.queue.window.is_some_and(|window| window.held_ratio >= HELD_SHARE * fabric.duty(id));
+        let held = port.queue.window.is_some_and(|window| {
+            window.held_ratio > 0.0 && window.utilisation < MOVING_SHARE * fabric.duty(id)
+        });
         port.reading.rate(Count::Marks) > Some(0.0) || held || fabric.inflow(id).stalled
     });
     let busy = window.utilisation >= BUSY_SHARE * fabric.duty(id);

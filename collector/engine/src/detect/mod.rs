@@ -1,6 +1,7 @@
 //! Detect: each detector turns the view of one link or device into symptoms, with a memory of its own.
 
 mod all;
+mod backlog;
 mod bit_errors;
 mod cnp;
 mod conduct;
@@ -14,6 +15,7 @@ mod marking;
 mod nic_pause;
 mod optic;
 mod per_port;
+mod plateau;
 mod queue;
 mod settings;
 mod speed;

@@ -85,7 +85,7 @@ impl Pausing {
         let (pause, limits) = (&self.pause, &fabric.settings(nic).pause);
         let measured_seconds = if flow.is_measured() { pause.amount } else { 0.0 };
         let proven_seconds = if self.was_held { pause.proven() + JITTER_SECONDS } else { 0.0 };
-        let stuck = self.stall.lasted(limits.stalled_seconds);
+        let stuck = self.stall.reached(limits.stalled_seconds);
         let lasting =
             measured_seconds >= limits.warn_seconds || proven_seconds >= PROVEN_FACTOR * limits.warn_seconds;
         self.was_stuck |= stuck || (tripped && !lasting);

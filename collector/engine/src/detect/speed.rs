@@ -77,7 +77,11 @@ impl Speed {
             id,
             Detail::Speed { bps, due_bps, proof },
         );
-        Some(Symptom { since: self.since, ..symptom }.graded(is_confirmed(fabric, id, self.since), false))
+        let both_ends_say =
+            port.peer.is_some() && fabric.ends(id).all(|end| fabric[end].reading.speed_bps == Some(bps));
+        let sure = is_confirmed(fabric, id, self.since)
+            || (both_ends_say && fabric.age(self.since) >= BOTH_ENDS_SECONDS);
+        Some(Symptom { since: self.since, ..symptom }.graded(sure, false))
     }
 
     fn slow_pcie(&mut self, fabric: &Fabric, id: PortId) -> Option<Symptom> {

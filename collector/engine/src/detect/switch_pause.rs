@@ -12,8 +12,8 @@ use crate::episode::{Episode, UNBROKEN};
 use crate::observe::{DeviceId, Fabric, Flow, PortId, Stall};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::pause::{
-    EXCUSING_SHARES, FAIR_SHARE_FACTOR, LONG_STALL_SECONDS, MANAGEMENT_BPS, PARTIAL_MARGIN, PARTIAL_RATIO,
-    PARTIAL_WARN_FACTOR, SWITCH_STALL_SECONDS, UNSEEN_STALL,
+    EXCUSING_SHARES, LONG_STALL_SECONDS, MANAGEMENT_BPS, PARTIAL_MARGIN, PARTIAL_RATIO, PARTIAL_WARN_FACTOR,
+    SWITCH_STALL_SECONDS, UNSEEN_STALL,
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ impl Ingress {
         // In a routing loop the ingress feeds its own egress, which is a deadlock.
         let looped = fabric[id].recent.stall.is_on() && fabric.joins_switches(id);
         let stalled = self.stall.lasted(limits.stalled_seconds + SWITCH_STALL_SECONDS) && !looped;
-        let alibi = if stalled { alibi(fabric, id, self.stall.run.seconds) } else { Alibi::Blocked };
+        let alibi = if stalled { alibi(fabric, id, self.stall.run.extent()) } else { Alibi::Blocked };
         let (severity, episode, blocked_share) = match alibi {
             Alibi::None(share) => (Some(Severity::Critical), &self.stall.run, share),
             _ => {
@@ -113,7 +113,7 @@ impl Ingress {
                 earlier.last = now
             }
             (None, earlier) => {
-                drop(earlier.take_if(|earlier| fabric.age(earlier.last) > limits.quiet_seconds))
+                *earlier = earlier.filter(|earlier| fabric.age(earlier.last) <= limits.quiet_seconds)
             }
         }
         matches!(alibi, Alibi::Unknown)
@@ -129,7 +129,9 @@ fn pause_sent(fabric: &Fabric, ingress: PortId, was_stalled: bool) -> (Flow, boo
     }
     // Other priorities may keep arriving, which the sender's queue counters tell apart.
     let asks_a_stop = !own.is_measured() || own.ratio() >= fabric.settings(ingress).pause.stalled_ratio;
-    own.stalled |= link.stalled && own.held && asks_a_stop;
+    let by_queue =
+        fabric.peer_of(ingress).is_some_and(|peer| peer.outward.priority_bytes_per_second.is_some());
+    own.stalled |= by_queue && link.stalled && own.held && asks_a_stop;
     (own, true)
 }
 
@@ -147,21 +149,12 @@ fn alibi(fabric: &Fabric, ingress: PortId, seconds: f32) -> Alibi {
     let switch = fabric.device_of(ingress);
     // Hot spots take turns on a busy switch, so the longer the stall, the more of it one egress must cover.
     let needed = EXCUSING_SHARES.iter().rfind(|&&(from, _)| seconds >= from).map_or(0.0, |step| step.1);
-    // An egress that drains gives each ingress a turn, so in the long run only a slow one can starve any.
-    let starved_bps = fabric.settings(ingress).pause.stalled_utilisation_ratio
-        * fabric[ingress].flow.speed_bps.unwrap_or(f32::INFINITY)
-        * fabric.duty(ingress);
-    let can_starve = |egress: PortId| {
-        let bps = fabric[egress].flow.speed_bps.unwrap_or(0.0) * fabric[egress].recent.load();
-        seconds < LONG_STALL_SECONDS
-            || bps <= FAIR_SHARE_FACTOR * starved_bps * switch.pausing.len().max(1) as f32
-    };
     let (mut most, mut all_seen) = (0.0, switch.live);
     let mut counts_own_egress = fabric[ingress].outward.counts_pause();
     for egress in other_egresses(fabric, ingress) {
         let shares = fabric[egress].recent.timeline.shares(fabric.now, seconds);
         let is_read = fabric[egress].flow.hold.is_some();
-        let pressed = if can_starve(egress) { shares.pressed } else { 0.0 };
+        let pressed = if seconds < LONG_STALL_SECONDS { shares.pressed } else { shares.choked };
         if pressed + if is_read { shares.unseen } else { 0.0 } > needed {
             return Alibi::Blocked;
         }

@@ -11,14 +11,14 @@ use super::finding::Finding;
 use super::forest::Forest;
 use super::scope::Map;
 use super::sign::Sign;
-use super::table::{CAUSES, Effect, SAME_FAULTS};
+use super::table::{CAUSES, SAME_FAULTS};
 use crate::observe::{Fabric, PortId};
 use crate::symptom::Symptom;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Explainer {
     /// The symptoms that had a sure cause at the last judgement.
-    explained: BTreeSet<(Kind, PortId)>,
+    explained: BTreeSet<(Sign, PortId)>,
 }
 
 /// The signs whose severity adds up over time, and so would carry over from a cause that has ended.
@@ -55,32 +55,29 @@ impl Explainer {
     }
 
     fn set_aside_the_outlived(&self, forest: &mut Forest<'_>) -> Vec<(Kind, PortId)> {
-        let mut outlived = Vec::new();
-        for position in forest.unexplained(&CUMULATIVE) {
-            let symptom = &forest.symptoms[position];
-            if let Some(name) =
-                symptom.port.map(|port| (symptom.kind, port)).filter(|name| self.explained.contains(name))
-            {
-                outlived.push(name);
-                forest.withdraw(position);
-            }
-        }
-        outlived
+        let was_explained = |position: usize| {
+            name(&forest.symptoms[position]).is_some_and(|name| self.explained.contains(&name))
+        };
+        let mut outlived = if self.explained.is_empty() { Vec::new() } else { forest.of(&CUMULATIVE) };
+        outlived.retain(|&position| forest.lineage(position).all(was_explained));
+        forest.withdraw(&outlived);
+        let symptoms = outlived.into_iter().map(|position| &forest.symptoms[position]);
+        symptoms.filter_map(|symptom| Some((symptom.kind, symptom.port?))).collect()
     }
 
     fn remember(&mut self, forest: &Forest<'_>) {
+        let is_sure = |cause: &Symptom| cause.notifies() || cause.kind == Kind::DeviceDown;
         let has_sure_cause = |&position: &usize| {
-            let by_table = forest.parents[position]
-                .filter(|&(parent, effect)| effect != Effect::Same && !forest.is_combined(parent));
-            by_table.is_some_and(|(parent, _)| {
-                forest.symptoms[parent].notifies() || forest.symptoms[parent].kind == Kind::DeviceDown
-            })
+            let cause = forest.parents[position]
+                .map(|(parent, _)| parent)
+                .filter(|&parent| !forest.is_combined(parent));
+            cause.is_some_and(|cause| is_sure(&forest.symptoms[cause]))
         };
-        let explained = forest
-            .of(&CUMULATIVE)
-            .into_iter()
-            .filter(has_sure_cause)
-            .map(|position| &forest.symptoms[position]);
-        self.explained = explained.filter_map(|symptom| Some((symptom.kind, symptom.port?))).collect();
+        let explained = forest.of(&CUMULATIVE).into_iter().filter(has_sure_cause);
+        self.explained = explained.filter_map(|position| name(&forest.symptoms[position])).collect();
     }
+}
+
+fn name(symptom: &Symptom) -> Option<(Sign, PortId)> {
+    Some((Sign::of(symptom), symptom.port?))
 }

@@ -51,10 +51,11 @@ impl<'a> Forest<'a> {
         }
     }
 
-    /// Takes a symptom out of the judgement, with whatever it explained.
-    pub fn withdraw(&mut self, position: usize) {
-        self.by_sign[Sign::of(&self.symptoms[position]) as usize].retain(|&other| other != position);
-        self.symptoms[position].severity = None;
+    /// Takes symptoms out of the judgement, with whatever they explained.
+    pub fn withdraw(&mut self, positions: &[usize]) {
+        let withdrawn: HashSet<_> = positions.iter().collect();
+        self.by_sign.iter_mut().for_each(|of_sign| of_sign.retain(|position| !withdrawn.contains(position)));
+        positions.iter().for_each(|&position| self.symptoms[position].severity = None);
     }
 
     /// Whether a symptom was put together from others, and so comes from no detector.

@@ -106,6 +106,7 @@ pub(super) const SAME_FAULTS: &[Row] = rows! {
     [Deadlock] => [Deadlock], Beside, Any, Same;
     [PassedOn] => [PassedOn], Path, Any, Same;
     OF_A_LINK => OF_A_LINK, Link, Any, Same;
+    [Queue] => [Queue], Link, Any, Same;
     [Drops] => [Drops], Device, Any, Same;
     SETTINGS => SETTINGS, Device, Any, Same;
     SETTINGS => SETTINGS, Link, Any, Same;

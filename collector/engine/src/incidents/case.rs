@@ -7,7 +7,7 @@ use fabricscope_model::{
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::fault::{Ending, Fault, FaultId};
+use super::fault::{Ending, Fault, FaultId, refines};
 use super::group::Bond;
 use crate::cause::Cause;
 use crate::explain::{Finding, Suspect};
@@ -137,7 +137,7 @@ impl Case {
         let (fixed, incident) = (self.has_notified(), &mut self.incident);
         (incident.state, incident.ended_at, incident.resolution) = (State::Open, None, None);
         let first = faults[0];
-        if !fixed || (&first.root.device, &first.root.port) == (&incident.root.device, &incident.root.port) {
+        if !fixed || refines(&first.root, &incident.root) {
             incident.root.clone_from(&first.root);
         }
         if !fixed {

@@ -52,6 +52,13 @@ pub(crate) struct Fault {
     pub(super) finding: Option<usize>,
 }
 
+/// Whether a root is an `older` one, with its port or its peer now known.
+pub(super) fn refines(root: &Root, older: &Root) -> bool {
+    let gains_a_port = older.port.is_none() && root.port.is_some();
+    let gains_a_peer = root.port == older.port && older.peer.is_none() && root.peer.is_some();
+    root.device == older.device && (gains_a_port || gains_a_peer)
+}
+
 /// Whether a link goes down, for good or again and again.
 fn falls(kind: Kind) -> bool {
     matches!(kind, Kind::LinkFlap | Kind::LinkDown)
@@ -130,8 +137,11 @@ impl Fault {
         (self.last_sign, self.found_at, self.finding) =
             (self.last_sign.max(finding.last()), fabric.now, Some(position));
         self.stirred |= self.ending.take().is_some();
-        let moved =
-            self.keys != keys || self.kind != finding.kind() || fabric.rewired || finding.suspect.is_some();
+        let moved = self.keys != keys
+            || self.kind != finding.kind()
+            || fabric.rewired
+            || finding.suspect.is_some()
+            || self.root.port.is_none();
         if moved || finding.severity > self.severity || self.bonds.is_none() {
             self.keys = keys.to_vec();
             self.place(fabric, finding);
@@ -144,11 +154,8 @@ impl Fault {
         if !self.has_notified() {
             self.stirred |= self.root != root;
             (self.kind, self.root) = (finding.kind(), root);
-        } else if self.root.peer.is_none()
-            && (&root.device, &root.port) == (&self.root.device, &self.root.port)
-        {
-            self.stirred |= root.peer.is_some();
-            self.root.peer = root.peer;
+        } else if refines(&root, &self.root) {
+            (self.root, self.stirred) = (root, true);
         }
         if self.is_alike(finding) {
             self.watched = watched(fabric, finding);

@@ -1,12 +1,13 @@
 //! Which like faults are presented together. Grouping changes no fault.
 
-use fabricscope_model::{FactKey, Kind, Name};
+use fabricscope_model::{FactKey, Kind, Name, Severity};
 use serde::{Deserialize, Serialize};
 
 use crate::cause::Cause;
 use crate::explain::Finding;
 use crate::observe::{Fabric, PortId};
 use crate::symptom::Detail;
+use crate::tuning::incidents::FEWEST_PASSING_QUEUES;
 use crate::wording::counted;
 
 /// What faults of one kind may have in common.
@@ -69,10 +70,12 @@ impl Bond {
         bonds
     }
 
-    /// How many faults make a group.
-    pub fn fewest(&self, fabric: &Fabric) -> usize {
+    /// How many faults of this kind and severity make a group.
+    pub fn fewest(&self, fabric: &Fabric, kind: Kind, severity: Severity) -> usize {
+        let size = fabric.base_settings().crowd.size as usize;
         match self {
-            Self::Fall(_) | Self::Crowd(..) => fabric.base_settings().crowd.size as usize,
+            _ if (kind, severity) == (Kind::Congestion, Severity::Info) => size.max(FEWEST_PASSING_QUEUES),
+            Self::Fall(_) | Self::Crowd(..) => size,
             _ => 2,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{Incident, Kind, Name, PortRef, Severity, Silence, State};
+use fabricscope_model::{Incident, Kind, MEMBERS_LISTED, Name, PortRef, Severity, Silence, State};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::explain::Finding;
 use crate::observe::{Departure, Fabric};
 use crate::time::apart;
 use crate::tuning::explain::TOGETHER;
-use crate::tuning::incidents::{LIKE_ONSET, MEMBERS_LISTED, RESOLVED_RECALLED};
+use crate::tuning::incidents::{LIKE_ONSET, RESOLVED_RECALLED};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Register {
@@ -106,12 +106,7 @@ impl Register {
             }
         }
         // A group whose faults all notify now does so as it is.
-        let rising = |case: &Case| {
-            case.faults
-                .iter()
-                .map(|id| &self.faults.all[id])
-                .all(|fault| !fault.is_open() || fault.has_notified())
-        };
+        let rising = |case: &Case| case.faults.iter().map(|id| &self.faults.all[id]).all(Fault::has_notified);
         let whole: BTreeMap<_, _> = self
             .cases
             .iter()
@@ -154,7 +149,7 @@ impl Register {
             };
             let others =
                 ids.iter().filter(|&&other| other != id).map(|other| &self.faults.all[other]).filter(is_like);
-            others.clone().nth(bond.fewest(fabric) - 2)?;
+            others.clone().nth(bond.fewest(fabric, fault.kind, fault.severity) - 2)?;
             let takes_it = |other: &Fault| {
                 let case =
                     other.case.filter(|_| !other.unplaced && other.has_notified() == fault.has_notified())?;

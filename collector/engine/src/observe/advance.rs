@@ -13,8 +13,8 @@ use super::series::{Rate, Silence};
 use crate::sparse::Sparse;
 use crate::time::seconds;
 use crate::tuning::observe::{
-    ASSUMED_PERIOD_SECONDS, DUTY_SECONDS, FULL_SHARE, LEAST_DUTY, PRESSING_RATIO, TRIP_CAUSE, TRIPS_RECALLED,
-    USUAL_TICK_BYTES,
+    ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FULL_SHARE, LEAST_DUTY,
+    PRESSING_RATIO, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
 };
 
 /// What has ceased to exist at a judgement.
@@ -141,7 +141,8 @@ impl Fabric {
         self.note_events(id);
         for flow in [flow].into_iter().chain(own).filter(|flow| flow.span > 0.0 && flow.hold.is_some()) {
             let pressed = self.is_pressed(id, &flow);
-            self[id].recent.timeline.mark(now, flow.span, pressed);
+            let choked = pressed && self.can_starve(id, &flow);
+            self[id].recent.timeline.mark(now, flow.span, pressed, choked);
         }
     }
 
@@ -187,6 +188,17 @@ impl Fabric {
         deep || utilisation >= if marks_nothing { FULL_SHARE } else { limits.utilisation_ratio } * duty
     }
 
+    /// An egress that drains gives each waiting ingress a turn, so only one that drains slowly can stall any for long.
+    fn can_starve(&self, id: PortId, flow: &Flow) -> bool {
+        let speed_bps = flow.speed_bps.unwrap_or(0.0);
+        let starved_bps =
+            self.settings(id).pause.stalled_utilisation_ratio * self.device_of(id).pausing_bps.max(speed_bps);
+        let mostly_held = flow.held && flow.ratio() >= CHOKING_RATIO;
+        flow.stalled
+            || mostly_held
+            || speed_bps * flow.utilisation.unwrap_or(0.0) <= FAIR_SHARE_FACTOR * starved_bps
+    }
+
     fn view_device(&mut self, id: DeviceId) {
         let mut pausing = std::mem::take(&mut self[id].pausing);
         pausing.clear();
@@ -196,14 +208,19 @@ impl Fabric {
         };
         pausing.extend(self.ports_of(id).filter(|&(id, port)| holds(id, port)).map(|(id, _)| id));
         let device = &self[id];
-        if device.fresh {
+        if device.fresh && device.cadence.is_settled() {
             let read = self.ports_of(id).filter(|(_, port)| port.flow.utilisation.is_some());
             let loads = read.flat_map(|(id, _)| self.ends(id)).map(|end| self[end].recent.load());
             let faded = device.duty.unwrap_or(0.0) * (1.0 - device.period / DUTY_SECONDS);
-            self[id].duty = loads.reduce(f32::max).map(|load| load.max(faded).clamp(LEAST_DUTY, 1.0));
+            // One sample may be late, so a load must show in two.
+            let busiest = loads.reduce(f32::max);
+            let lasting = busiest.zip(device.busiest_load).map(|(now, before)| now.min(before));
+            self[id].duty = lasting.map(|load| load.max(faded).clamp(LEAST_DUTY, 1.0));
+            self[id].busiest_load = busiest;
         }
         let island = self[id].island;
         *self.paused_priorities.entry(island).or_default() |= self[id].paused_priorities;
+        self[id].pausing_bps = pausing.iter().filter_map(|&port| self[port].flow.speed_bps).sum();
         self[id].pausing = pausing;
     }
 

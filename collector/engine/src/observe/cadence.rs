@@ -5,11 +5,12 @@
 //! that differ. Pause and marks are rare, so their periods are learned from all of a device's ports.
 
 use fabricscope_model::Signal;
-use fabricscope_rates::Refresh;
+use fabricscope_rates::{Refresh, timer_period};
 use serde::{Deserialize, Serialize};
 
 use crate::tuning::observe::{
-    AGREEING_GAPS, LONGEST_INTERVAL_SECONDS, OVERDUE_SAMPLES, TELLING_BYTES_PER_SECOND, WATCHED_SECONDS,
+    AGREEING_GAPS, BEAT_GAPS, LONG_WINDOW_SECONDS, LONGEST_INTERVAL_SECONDS, OVERDUE_SAMPLES, SETTLING_GAPS,
+    TELLING_BYTES_PER_SECOND, WATCHED_SECONDS,
 };
 
 /// Counters that a device refreshes together. The rest count rare events, for which any sample ends an interval.
@@ -43,6 +44,8 @@ impl Group {
 pub(super) struct News {
     pub waited: Groups<f32>,
     pub changed: Groups<bool>,
+    /// Where a counter changed with both of its last two samples, the time between them.
+    pub unbroken_gap: Groups<Option<f32>>,
     /// The growth of the busier byte counter.
     pub bytes: f32,
     /// The growth of the longest pause.
@@ -76,6 +79,10 @@ impl Closing {
 pub(super) struct DeviceCadence {
     /// The latest times between samples; zero where there has been none yet.
     gaps: [f32; 5],
+    /// Their mean over a longer time, lost samples allowed for, and how many it rests on.
+    beat: Option<f32>,
+    beats: f32,
+
     /// The inventory's interval.
     pub interval: Option<f32>,
     refreshes: Groups<Refresh>,
@@ -87,6 +94,23 @@ impl DeviceCadence {
     pub fn note_sampling(&mut self, gap: f32) {
         self.gaps.rotate_right(1);
         self.gaps[0] = gap.min(LONGEST_INTERVAL_SECONDS);
+        let period = self.period().unwrap_or(gap);
+        let Some(beat) = self.beat.filter(|beat| beat.max(period) < OVERDUE_SAMPLES * beat.min(period))
+        else {
+            return (self.beat, self.beats) = (Some(period), 1.0);
+        };
+        self.beats = (self.beats + 1.0).min(BEAT_GAPS);
+        self.beat = Some(beat + (gap - beat * (gap / beat).round().max(1.0)) / self.beats);
+    }
+
+    /// Whether delays in delivery no longer bend its rates.
+    pub fn is_settled(&self) -> bool {
+        self.interval.is_some() || self.beats >= SETTLING_GAPS || self.beat >= Some(LONG_WINDOW_SECONDS)
+    }
+
+    /// The steady time between samples.
+    pub fn beat(&self) -> Option<f32> {
+        self.interval.or(self.beat.map(timer_period))
     }
 
     /// The time between samples, once it is known.
@@ -94,7 +118,7 @@ impl DeviceCadence {
         let mut gaps = self.gaps;
         gaps.sort_unstable_by(|a, b| b.total_cmp(a));
         let seen = gaps.iter().filter(|&&gap| gap > 0.0).count();
-        (seen > 0).then(|| gaps[seen / 2]).into_iter().chain(self.interval).reduce(f32::max)
+        (seen > 0).then(|| gaps[(seen - 1) / 2]).into_iter().chain(self.interval).reduce(f32::max)
     }
 
     /// Takes, for each group, the shortest time between two changes on any port.
@@ -125,7 +149,8 @@ impl PortCadence {
     /// For each group that has changed, the time since it last did. A trickle of bytes comes when it likes.
     pub fn gaps(&self, news: &News) -> Groups<Option<f32>> {
         std::array::from_fn(|group| {
-            let gap = self.quiet[group] + news.waited[group];
+            let unbroken = news.unbroken_gap[group].filter(|_| self.quiet[group] == 0.0);
+            let gap = unbroken.unwrap_or(self.quiet[group] + news.waited[group]);
             let trickle = group == Group::Traffic as usize && news.bytes < TELLING_BYTES_PER_SECOND * gap;
             (news.changed[group] && self.has_changed[group] && !trickle).then_some(gap)
         })
@@ -165,7 +190,7 @@ impl PortCadence {
             // Once a group is quiet, a change in one that is as slow shows that it has been refreshed too.
             let as_slow = |other: usize| news.changed[other] && periods[other] + sampling >= slowest;
             let closes = changed || overdue || (quiet > 0.0 && (0..periods.len()).any(as_slow));
-            let after_repeats = quiet > 0.0 || waited > OVERDUE_SAMPLES * sampling;
+            let after_repeats = quiet > 0.0 || news.unbroken_gap[group].is_none();
             if closes {
                 self.quiet[group] = if changed { 0.0 } else { quiet + waited };
                 self.has_changed[group] |= changed;

@@ -21,7 +21,7 @@ use super::series::Series;
 use crate::rules::{Rules, Settings};
 use crate::sparse::Sparse;
 use crate::time::{Wait, seconds};
-use crate::tuning::observe::PATIENCE_SAMPLES;
+use crate::tuning::observe::{PATIENCE_SAMPLES, STEADY_DUTY};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct DeviceId(pub(super) u32);
@@ -88,6 +88,10 @@ pub(crate) struct Device {
     pub unlisted_at: Option<Time>,
     /// A bit for each priority on which it has paused or been paused.
     pub(super) paused_priorities: u8,
+    /// The load of its busiest link at its last sample.
+    pub(super) busiest_load: Option<f32>,
+    /// The speeds of the ports in `pausing`, added up.
+    pub(super) pausing_bps: f32,
     /// When it last sent a counter that had not changed.
     pub(super) repeated_at: Option<Time>,
     /// Whether its readings have changed, or lapsed, at this judgement.
@@ -338,7 +342,8 @@ impl Fabric {
 
     /// What "flat out" looks like on a link, as a share of its speed.
     pub fn duty(&self, port: PortId) -> f32 {
-        self.ends(port).filter_map(|end| self.device_of(end).duty).reduce(f32::max).unwrap_or(1.0)
+        let duty = self.ends(port).filter_map(|end| self.device_of(end).duty).reduce(f32::max);
+        duty.filter(|&duty| duty < STEADY_DUTY).unwrap_or(1.0)
     }
 
     /// Whether any port that links join to this device has been paused by priority.

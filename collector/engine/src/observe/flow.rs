@@ -113,7 +113,9 @@ impl<'a> Direction<'a> {
         // Only the paused priority stops, so its own queue says more than the port's total.
         let of_priority = self.share(self.sender.and_then(|end| end.passage.priority_bytes_per_second));
         let moving = of_priority.into_iter().chain(utilisation).reduce(f32::min);
-        let idle = moving.is_some_and(|moving| moving < limits.stalled_utilisation_ratio * self.duty);
+        // Where a stall comes in bursts, so do the acknowledgements that pass it.
+        let active = best.measured().map_or(1.0, |hold| hold.ratio.max(self.duty));
+        let idle = moving.is_some_and(|moving| moving < limits.stalled_utilisation_ratio * active);
 
         let unheeded = idle.then(|| self.unheeded_stop(settings)).flatten();
         let Some(mut hold) = unheeded.or(best.measured()).or(best.bound(speed_bps)) else {

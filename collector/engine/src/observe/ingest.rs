@@ -15,6 +15,7 @@ impl Fabric {
         let device = &mut self[id];
         let first = device.heard_at.replace(at).is_none();
         device.pending = true;
+        let beat = device.cadence.beat().filter(|_| batch.device_time.is_none());
         device.in_band = batch.protocol == Protocol::Infiniband && (first || device.in_band);
         self.must_rewire |= first;
         for fact in &batch.facts {
@@ -36,7 +37,7 @@ impl Fabric {
             };
             let series = &mut self.port_slots[slot.port.position()].series[usize::from(slot.series)];
             let was_gone = series.status == Status::Gone;
-            series.take(sample, stamp);
+            series.take(sample, stamp, beat);
             self.must_rewire |= was_gone != (series.status == Status::Gone);
         }
         self.slots = map;

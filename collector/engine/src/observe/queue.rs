@@ -31,6 +31,8 @@ pub(crate) struct Window {
     pub held_ratio: f32,
     /// The share of its bytes that carry an ECN mark.
     pub marked_share: Option<f32>,
+    /// The share of its packets. That is less where acknowledgements leave unmarked, but is no estimate.
+    pub marked_packet_share: f32,
     /// The deepest that it was seen, scaled down to what that would be at 100 Gb/s.
     pub depth_bytes: Option<f32>,
     /// The share of the window in which its switch held up a sender.
@@ -85,12 +87,15 @@ impl Queue {
         let bytes = self.bytes.take().unwrap_or_default();
         let (packets, fastest) = (self.packets.take(), std::mem::take(&mut self.fastest_bytes_per_second));
         let marked = |marks: f32| (marks * data_packet_bytes(bytes, packets) / bytes.max(1.0)).min(1.0);
+        let marks = self.marks.take();
+        let all_packets = packets.unwrap_or(bytes / FULL_PACKET_BYTES).max(1.0);
         self.window = Some(Window {
             span,
             utilisation: (bytes * 8.0 / speed_bps).min(1.0),
             busy_share: bytes / fastest.max(1.0),
             held_ratio: self.held.take().unwrap_or(if flow.held { flow.ratio() } else { 0.0 }),
-            marked_share: self.marks.take().map(marked),
+            marked_share: marks.map(marked),
+            marked_packet_share: (marks.unwrap_or(0.0) / all_packets).min(1.0),
             depth_bytes: self
                 .deepest_bytes
                 .take()

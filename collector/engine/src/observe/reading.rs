@@ -185,6 +185,9 @@ pub(super) fn news(series: &[Series]) -> News {
         let Some(group) = Group::of(series.signal) else { continue };
         news.waited[group as usize] = news.waited[group as usize].max(tally.waited);
         news.changed[group as usize] |= tally.amount > 0.0;
+        if series.rises == 2 {
+            news.unbroken_gap[group as usize] = Some(series.gap());
+        }
         if is_bytes {
             news.bytes = news.bytes.max(tally.amount);
         } else if matches!(series.signal, Signal::PfcRxPauseSeconds | Signal::PfcTxPauseSeconds) {

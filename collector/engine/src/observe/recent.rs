@@ -17,6 +17,8 @@ pub(crate) struct Stall {
     sure: bool,
     /// Whether the last window had pause.
     touched: bool,
+    /// The seconds held in a run that the last window ended, if that window had pause too.
+    just_ended: f32,
 }
 
 impl Stall {
@@ -26,6 +28,7 @@ impl Stall {
         } else if flow.span > 0.0 {
             self.sure = flow.stalled && (flow.is_measured() || self.touched);
             self.touched = flow.ratio() >= TOUCHED_RATIO;
+            self.just_ended = if self.touched && !flow.stalled { self.run.amount } else { 0.0 };
             let held = if flow.credits { flow.span } else { flow.span * flow.ratio() };
             self.run.judge(now, flow.span, flow.stalled.then_some(held), UNBROKEN);
         }
@@ -33,6 +36,11 @@ impl Stall {
 
     pub fn is_on(&self) -> bool {
         self.run.is_on()
+    }
+
+    /// Whether it has lasted `seconds`, or had until the last window.
+    pub fn reached(&self, seconds: f32) -> bool {
+        self.lasted(seconds) || self.just_ended >= seconds - JITTER_SECONDS
     }
 
     pub fn lasted(&self, seconds: f32) -> bool {
@@ -46,6 +54,7 @@ pub(crate) struct Timeline {
     second: i64,
     seen: u64,
     pressed: u64,
+    choked: u64,
 }
 
 /// Shares of a stretch of time.
@@ -53,6 +62,8 @@ pub(crate) struct Timeline {
 pub(crate) struct Shares {
     /// The egress could not drain.
     pub pressed: f32,
+    /// It drained so slowly that an ingress could get next to nothing.
+    pub choked: f32,
     /// No reading covers it.
     pub unseen: f32,
 }
@@ -66,22 +77,28 @@ impl Timeline {
         let second = now.nanos().div_euclid(1_000_000_000);
         let passed = u32::try_from(second - self.second).unwrap_or(u32::MAX);
         let shifted = |bits: u64| bits.checked_shl(passed).unwrap_or(0);
-        Self { second, seen: shifted(self.seen), pressed: shifted(self.pressed) }
+        Self {
+            second,
+            seen: shifted(self.seen),
+            pressed: shifted(self.pressed),
+            choked: shifted(self.choked),
+        }
     }
 
-    pub(super) fn mark(&mut self, now: Time, span: f32, pressed: bool) {
+    pub(super) fn mark(&mut self, now: Time, span: f32, pressed: bool, choked: bool) {
         *self = self.at(now);
         // Judgements fall between samples, so the second before a window belongs to it if no other has claimed it.
         let bits = last_seconds(span) | (last_seconds(span + 1.0) & !self.seen);
         self.seen |= bits;
         self.pressed |= if pressed { bits } else { 0 };
+        self.choked |= if choked { bits } else { 0 };
     }
 
     /// What is known of the last `seconds`.
     pub fn shares(&self, now: Time, seconds: f32) -> Shares {
-        let (Self { seen, pressed, .. }, wanted) = (self.at(now), last_seconds(seconds));
+        let (Self { seen, pressed, choked, .. }, wanted) = (self.at(now), last_seconds(seconds));
         let share = |bits: u64| (bits & wanted).count_ones() as f32 / wanted.count_ones() as f32;
-        Shares { pressed: share(pressed), unseen: share(!seen) }
+        Shares { pressed: share(pressed), choked: share(choked), unseen: share(!seen) }
     }
 }
 

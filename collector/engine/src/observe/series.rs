@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cadence::Closing;
 use crate::time::seconds;
-use crate::tuning::observe::{LONGEST_INTERVAL_SECONDS, PATIENCE_SAMPLES};
+use crate::tuning::observe::{DELIVERY_SECONDS, LONGEST_INTERVAL_SECONDS, PATIENCE_SAMPLES};
 
 /// A counter's growth at one judgement.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -67,8 +67,10 @@ pub(crate) struct Series {
     pub(super) status: Status,
     /// Whether a sample came since the last judgement.
     pub(super) sampled: bool,
+    /// How many samples in a row a counter has grown with, up to two.
+    pub(super) rises: u8,
     /// The time between the last two samples.
-    gap_tenths: u16,
+    gap_hundredths: u16,
     pub(super) content: Content,
 }
 
@@ -88,10 +90,11 @@ impl Series {
             true => Content::Tally(Tally { per_second: -1.0, ..Tally::default() }),
             false => Content::Gauge(Gauge::default()),
         };
-        Self { signal, index, status: Status::Gone, sampled: false, gap_tenths: 0, content }
+        Self { signal, index, status: Status::Gone, sampled: false, rises: 0, gap_hundredths: 0, content }
     }
 
-    pub(super) fn take(&mut self, sample: Sample, stamp: Stamp) {
+    /// `beat` is the steady time between samples, where their arrival is all that times them.
+    pub(super) fn take(&mut self, sample: Sample, stamp: Stamp, beat: Option<f32>) {
         if matches!(sample.quality, Quality::Gone | Quality::Saturated) {
             let status = if sample.quality == Quality::Gone { Status::Gone } else { Status::Saturated };
             *self = Self { status, ..Self::new(self.signal, self.index) };
@@ -102,7 +105,9 @@ impl Series {
                 let increment = tally.counter.read(self.signal, sample, stamp);
                 tally.amount += increment.map_or(0.0, |increment| increment.amount as f32);
                 let gap = increment.map_or(0.0, |increment| increment.seconds);
-                tally.waited += gap;
+                tally.waited += beat.filter(|_| gap > 0.0).map_or(gap, |beat| without_delays(gap, beat));
+                let rose = increment.is_some_and(|increment| increment.amount > 0.0);
+                self.rises = if rose { (self.rises + 1).min(2) } else { 0 };
                 gap
             }
             Content::Gauge(gauge) if is_possible_reading(self.signal, sample.value.as_gauge()) => {
@@ -111,7 +116,7 @@ impl Series {
             Content::Gauge(_) => return,
         };
         if gap > 0.0 && self.status == Status::Present {
-            self.gap_tenths = ((gap * 10.0).round() as u16).max(1);
+            self.gap_hundredths = ((gap * 100.0).round() as u16).max(1);
         }
         self.sampled = true;
         if self.status != Status::Absent {
@@ -121,7 +126,7 @@ impl Series {
 
     /// The time between the last two samples; zero until there have been two.
     pub fn gap(&self) -> f32 {
-        f32::from(self.gap_tenths) / 10.0
+        f32::from(self.gap_hundredths) / 100.0
     }
 
     pub fn gauge(&self) -> Option<&Gauge> {
@@ -150,6 +155,7 @@ impl Series {
                 // The time before this sample has been told as one without growth.
                 waited = waited.min(silence.pace);
             }
+
             let span = closing.span(waited);
             tally.per_second = count / span;
             return Some(Rate { per_second: tally.per_second, span, count });
@@ -161,6 +167,12 @@ impl Series {
         (self.status, tally.per_second) = (Status::Absent, -1.0);
         silence.means_no_growth.then_some(Rate { span: silence.pace, ..Rate::default() })
     }
+}
+
+/// Counters are read on a beat and delivered when they can be, so a gap that is nearly whole beats is.
+fn without_delays(gap: f32, beat: f32) -> f32 {
+    let whole = beat * (gap / beat).round().max(1.0);
+    if (whole - gap).abs() <= DELIVERY_SECONDS { whole } else { gap }
 }
 
 impl Gauge {
