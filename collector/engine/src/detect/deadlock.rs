@@ -3,7 +3,7 @@
 //! No one link shows a cycle, so this is the one detector that follows links. It follows only stalled ones.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use fabricscope_model::Kind;
 use serde::{Deserialize, Serialize};
@@ -36,12 +36,15 @@ impl Detector {
         // Two storms also make switches wait for each other, but their chains end at the NICs.
         let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.port).collect();
         let switches: BTreeSet<_> = waits.iter().flat_map(|wait| [wait.from, wait.on]).collect();
-        drop_chains_to(
-            &mut waits,
-            switches.into_iter().filter(|&id| ends_chains(fabric, &waiting, id)).collect(),
-        );
-        while let Some(cycle) = find_cycle(fabric, &waits) {
-            drop_chains_to(&mut waits, cycle.iter().map(|wait| wait.from).collect());
+        let mut ends: BTreeSet<_> =
+            switches.into_iter().filter(|&id| ends_chains(fabric, &waiting, id)).collect();
+        let all = waits.clone();
+        drop_chains_to(&mut waits, ends.clone());
+        while let Some(cycle) =
+            find_cycle(fabric, &waits).or_else(|| cycle_through_a_valley(fabric, &all, &ends))
+        {
+            ends.extend(cycle.iter().map(|wait| wait.from));
+            drop_chains_to(&mut waits, ends.clone());
             symptoms.push(locked(fabric, cycle));
         }
         self.count_trips(fabric, symptoms);
@@ -146,6 +149,29 @@ fn find_cycle(fabric: &Fabric, waits: &[Wait]) -> Option<Vec<Wait>> {
         }
         path.push(next);
     }
+}
+
+/// A busy spine may also wait for some storm, which offers every cycle through it a way out. But traffic that has
+/// descended never climbs again, so no storm explains a switch that is waited for from above and waits only upwards.
+fn cycle_through_a_valley(fabric: &Fabric, waits: &[Wait], ends: &BTreeSet<DeviceId>) -> Option<Vec<Wait>> {
+    let waits_of = |switch: DeviceId| waits.iter().filter(move |wait| wait.from == switch);
+    let is_valley = |switch: DeviceId| {
+        !ends.contains(&switch) && waits_of(switch).all(|wait| fabric[wait.on].tier > fabric[switch].tier)
+    };
+    let into_valleys =
+        waits.iter().filter(|wait| fabric[wait.on].tier < fabric[wait.from].tier && is_valley(wait.on));
+    into_valleys.copied().find_map(|first| {
+        let (mut paths, mut reached) = (VecDeque::from([vec![first]]), BTreeSet::from([first.on]));
+        while let Some(path) = paths.pop_front() {
+            let last = path.last()?.on;
+            if last == first.from {
+                return Some(path);
+            }
+            let onward = waits_of(last).filter(|wait| reached.insert(wait.on));
+            paths.extend(onward.map(|&wait| [&path[..], &[wait]].concat()));
+        }
+        None
+    })
 }
 
 fn locked(fabric: &Fabric, mut cycle: Vec<Wait>) -> Symptom {

@@ -86,12 +86,14 @@ impl Ingress {
         let (flow, is_own) = pause_sent(fabric, id, self.stall.is_on());
         self.stall.take(now, &flow);
         let has_news = flow.span > 0.0 && flow.hold.is_some();
-        let partial =
-            has_news && is_own && flow.is_measured() && exceeds_every_egress(fabric, id, flow.ratio());
-        self.partial.judge(now, flow.span, partial.then_some(flow.ratio() * flow.span), UNBROKEN);
-
         // In a routing loop the ingress feeds its own egress, which is a deadlock.
         let looped = fabric[id].recent.stall.is_on() && fabric.joins_switches(id);
+        let partial = has_news
+            && is_own
+            && !looped
+            && flow.is_measured()
+            && exceeds_every_egress(fabric, id, flow.ratio());
+        self.partial.judge(now, flow.span, partial.then_some(flow.ratio() * flow.span), UNBROKEN);
         let stalled = self.stall.lasted(limits.stalled_seconds + SWITCH_STALL_SECONDS) && !looped;
         let alibi = if stalled { alibi(fabric, id, self.stall.run.extent()) } else { Alibi::Blocked };
         let (severity, episode, blocked_share) = match alibi {

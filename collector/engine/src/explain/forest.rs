@@ -13,6 +13,7 @@ use crate::observe::{Count, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::time::{apart, seconds};
 use crate::tuning::explain::*;
+use crate::tuning::observe::LONG_WINDOW_SECONDS;
 
 pub(super) struct Forest<'a> {
     pub map: Map<'a>,
@@ -191,6 +192,22 @@ impl<'a> Forest<'a> {
                 let only_frames = matches!(symptom.detail, Detail::Errors([_, 0.0, 0.0, 0.0]));
                 only_frames && !same_link() && cause.intensity >= PASSED_ON_SHARE * symptom.intensity
             }
+            Test::UnseenHop => {
+                let is_read = |switch| {
+                    fabric.ports_of(switch).all(|(id, port)| {
+                        port.reading[Count::Crc].is_some() || fabric.link_up(id) != Some(true)
+                    })
+                };
+                let sender = symptom.port.and_then(|port| fabric.peer_of(port)).map(|peer| peer.device);
+                let is_cleared = sender.is_some_and(|switch| fabric[switch].live && is_read(switch));
+                !is_cleared && self.passes(Test::AsManyErrors, cause, symptom)
+            }
+            Test::WasStalled => symptom.ports().flat_map(|port| fabric.ends(port)).any(|end| {
+                let recent = &fabric[end].recent;
+                // A long window averages a stall away.
+                let unclear = fabric[end].flow.hold.is_none() || fabric.link_pace(end) >= LONG_WINDOW_SECONDS;
+                unclear || recent.trips.is_on() || fabric.is_within(recent.stalled_at, HELD_LATELY, end)
+            }),
             Test::EnoughLoss => {
                 cause.intensity >= LOSS_SHARE * symptom.intensity && self.hurts_its_host(cause)
             }

@@ -108,10 +108,11 @@ pub(crate) struct Recent {
     pub stall: Stall,
     /// Weighed by the times that its PFC watchdog fired; on InfiniBand, by the packets that it gave up on.
     pub trips: Episode,
-    /// When it last carried traffic, had any pause or drops, and was held.
+    /// When it last carried traffic, had any pause or drops, was held, and was stalled.
     pub carried_at: Option<Time>,
     pub touched_at: Option<Time>,
     pub held_at: Option<Time>,
+    pub stalled_at: Option<Time>,
     /// When its link was last down, or had just been.
     pub unsettled_at: Option<Time>,
     /// The time spent sending and the time that passed, both fading. Late samples cancel out in their ratio.
@@ -127,6 +128,9 @@ impl Recent {
         }
         if flow.held {
             self.held_at = Some(now);
+        }
+        if flow.stalled {
+            self.stalled_at = Some(now);
         }
         let Some(utilisation) = flow.utilisation else { return };
         let left = (1.0 - flow.span / LOAD_SECONDS).max(0.0);
