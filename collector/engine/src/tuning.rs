@@ -39,6 +39,8 @@ pub(crate) mod observe {
     pub const LONGEST_INTERVAL_SECONDS: f32 = 600.0;
     /// Like gaps that prove a refresh period of bytes, pause and queues. Pause often comes in lone bursts.
     pub const AGREEING_GAPS: [usize; 3] = [1, 3, 1];
+    /// Pause and marks that come further apart than this are quiet in between, and not slowly refreshed.
+    pub const LONGEST_RARE_GAP_SECONDS: f32 = 35.0;
     /// Less than this is control traffic on an idle port, which comes on timers of its own.
     pub const TELLING_BYTES_PER_SECOND: f32 = 1e6;
     /// How long a port whose bytes have never moved is watched before it is taken as idle: if its siblings have
@@ -121,6 +123,8 @@ pub(crate) mod pause {
     pub const EXCUSING_SHARES: [(f32, f32); 2] = [(0.0, 0.3), (6.0, 0.6)];
     /// No queue that drains keeps an ingress waiting for this long, unless its share of it is tiny.
     pub const LONG_STALL_SECONDS: f32 = 10.0;
+    /// That is judged once no more than this share of the stall is yet to be read at the egress.
+    pub const UNSEEN_SHARE: f32 = 0.25;
     /// A port no faster than this carries no lossless traffic.
     pub const MANAGEMENT_BPS: f32 = 10e9;
     /// A switch that holds a peer this much, and by this margin more than any egress is busy, has no reason to.

@@ -90,6 +90,10 @@ impl<'a> Evidence<'a> {
         self.load >= self.settings.congestion.utilisation_ratio * self.duty
     }
 
+    fn is_full(&self) -> bool {
+        self.load >= self.settings.congestion.utilisation_ratio
+    }
+
     /// Whether it has a queue whenever it sends, at any load.
     fn marks_nearly_all(&self) -> bool {
         self.marked >= NEARLY_ALL_MARKS.max(self.settings.congestion.marked_ratio)
@@ -107,6 +111,14 @@ impl<'a> Evidence<'a> {
         if window.held_ratio >= PAUSED_SHARE * self.duty || window.utilisation < LEAST_UTILISATION {
             return Verdict::None;
         }
+        let may_be_marked_upstream =
+            window.marked_share.is_some() && !window.marks_are_own && self.deep != Some(true);
+        if may_be_marked_upstream
+            && !self.is_full()
+            && !(self.load_stands_out && self.marks_stand_out && self.is_flat_out())
+        {
+            return Verdict::None;
+        }
         // Without marks, only depth and pause are left, and those say little unless the load stands out too.
         let unmarked_queue =
             window.marked_share.is_none() && self.load_stands_out && (was_deep || self.pushes_back());
@@ -121,7 +133,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn of_a_short_window(&self, unmarked_queue: bool) -> Verdict {
-        let full = self.load >= self.settings.congestion.utilisation_ratio;
+        let full = self.is_full();
         if self.marks_nearly_all() && (full || self.marks_stand_out || self.is_flat_out()) {
             Verdict::Queue(1.0)
         } else if full && self.has_any_sign() {

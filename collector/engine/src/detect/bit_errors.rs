@@ -1,6 +1,7 @@
 //! Links whose FEC repairs more and more, before anything is lost.
 
 use fabricscope_model::Kind;
+use fabricscope_rates::SLOWEST_REFRESH_SECONDS;
 use serde::{Deserialize, Serialize};
 
 use super::per_port::PerPort;
@@ -22,6 +23,8 @@ pub(super) struct Repairs {
     high: Episode,
     /// The rate in the last sample in which it was high.
     ber: f32,
+    /// The time for which its counter has stood still, which may only be a slow refresh.
+    still_seconds: f32,
 }
 
 impl Detector {
@@ -50,6 +53,12 @@ impl Repairs {
         if ber <= 0.0 && self.usual.is_none() {
             return;
         }
+        self.still_seconds += span;
+        if ber <= 0.0 && self.still_seconds <= SLOWEST_REFRESH_SECONDS {
+            return;
+        }
+        let covered = std::mem::take(&mut self.still_seconds);
+        let (ber, span) = (ber * span / covered, covered);
         let usual = self.usual.get_or_insert(ber);
         let high =
             ber >= limits.pre_fec_ber.min(limits.pre_fec_floor_ber.max(*usual * limits.pre_fec_rise_factor));

@@ -162,6 +162,8 @@ impl Conduct {
         let lasting =
             episode.samples >= SURE_SAMPLES && episode.extent() >= fabric.settings(id).ecn.warn_seconds;
         let symptom = Symptom::at_port(fabric, Kind::CnpNotWorking, cause, id, Detail::Cnps).during(episode);
-        (episode.samples >= 2.0 && episode.lasted(RECORD_SECONDS)).then(|| symptom.graded(lasting, false))
+        episode
+            .lasted(RECORD_SECONDS)
+            .then(|| symptom.graded(lasting, false).shown_if(episode.samples >= 2.0))
     }
 }

@@ -91,7 +91,8 @@ fn waits(fabric: &Fabric) -> Vec<Wait> {
     let stalling =
         fabric.ports().filter(|&(id, port)| port.peer.is_none() && fabric.own_inflow(id, true).stalled);
     let stalling: Vec<_> = stalling.map(|(_, port)| port.device).collect();
-    let paired = (unmapped.len()..=MOST_UNMAPPED_ENDS).contains(&stalling.len());
+    let stalled_ends = fabric.ports().filter(|&(id, port)| port.peer.is_none() && stuck(id)).count();
+    let paired = (stalled_ends..=MOST_UNMAPPED_ENDS).contains(&stalling.len());
     if paired && stalling.iter().all(|&device| !fabric[device].is_host) {
         for port in unmapped {
             let from = fabric[port].device;

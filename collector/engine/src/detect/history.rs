@@ -64,8 +64,13 @@ impl History {
             Some(false) => self.down_since = self.down_since.or(Some(now)),
             None => {}
         }
-        self.follow_outage(fabric, id, up, shut);
         self.count_downs(fabric, id);
+        // A link that has fallen again was up between the two samples that have it down.
+        let falls_since = |since: Time| self.downs.iter().filter(|&&at| at >= since).count();
+        if self.fell_at == Some(now) && self.down_since.is_some_and(|since| falls_since(since) >= 2) {
+            self.down_since = Some(now);
+        }
+        self.follow_outage(fabric, id, up, shut);
         self.shut_since = self.shut_since.or(Some(now)).filter(|_| shut);
         if self.shut_since.is_some_and(|at| fabric.age(at) >= MAINTENANCE_SECONDS) {
             self.downs.clear();

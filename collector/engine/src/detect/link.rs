@@ -184,8 +184,9 @@ fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Sympto
     };
     let fatal =
         outage.killed_requests && outage.was_in_use && !may_be_booting && fabric.link_pace(id) > wait / 2.0;
-    let warning =
-        history.outage_notified || fatal || outage.seconds() >= wait.max(fabric.link_pace(id) / 2.0);
+
+    let is_long = outage.seconds() >= wait.max(fabric.link_pace(id) / 2.0);
+    let warning = history.outage_notified || fatal || is_long;
     let is_over = history.down_since.is_none();
     let shown = warning || (!is_over && outage.seconds() >= RECORD_SECONDS);
 

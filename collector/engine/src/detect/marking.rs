@@ -60,7 +60,7 @@ impl Detector {
         for (id, port) in fabric.ports_of(switch).filter(|(_, port)| port.reading[Count::Marks].is_some()) {
             let marking = &mut self.ports[id];
             marking.unmarked.expire(fabric.now, IDLE_SECONDS);
-            if port.reading.rate(Count::Marks) > Some(0.0) {
+            if port.reading.grew(Count::Marks) > 0.0 {
                 marking.marked_at = Some(fabric.now);
                 marking.unmarked.end();
             } else if let Some(window) =
@@ -170,6 +170,6 @@ fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> 
         });
         port.reading.rate(Count::Marks) > Some(0.0) || held || fabric.inflow(id).stalled
     });
-    let busy = window.utilisation >= BUSY_SHARE * fabric.duty(id);
+    let busy = window.utilisation >= BUSY_SHARE * fabric.duty(id) && window.held_ratio == 0.0;
     (pauses && busy && !excused && !only_uncounted(fabric, id)).then_some((id, window.span))
 }

@@ -88,7 +88,7 @@ impl Speed {
         let port = &fabric[id];
         let (bps, max_bps) = port.reading.pcie_bps.zip(port.reading.pcie_max_bps)?;
         let is_slow = bps < SLOW_SHARE * max_bps && Some(bps) < port.flow.speed_bps;
-        self.pcie_slow_since = self.pcie_slow_since.or(Some(fabric.now)).filter(|_| is_slow);
+        self.pcie_slow_since = self.pcie_slow_since.or(fabric.device_of(id).heard_at).filter(|_| is_slow);
         let since = self.pcie_slow_since?;
         let symptom = Symptom::at_port(fabric, Kind::PcieDegraded, Cause::PcieLink, id, Detail::Pcie);
         Some(Symptom { since, ..symptom }.graded(is_confirmed(fabric, id, since), false))

@@ -11,9 +11,10 @@ use crate::cause::{Cause, storm_kind};
 use crate::episode::{Episode, UNBROKEN};
 use crate::observe::{DeviceId, Fabric, Flow, PortId, Stall};
 use crate::symptom::{Detail, Symptom};
+use crate::tuning::observe::LONG_WINDOW_SECONDS;
 use crate::tuning::pause::{
     EXCUSING_SHARES, LONG_STALL_SECONDS, MANAGEMENT_BPS, PARTIAL_MARGIN, PARTIAL_RATIO, PARTIAL_WARN_FACTOR,
-    SWITCH_STALL_SECONDS, UNSEEN_STALL,
+    SWITCH_STALL_SECONDS, UNSEEN_SHARE, UNSEEN_STALL,
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -94,7 +95,9 @@ impl Ingress {
             && flow.is_measured()
             && exceeds_every_egress(fabric, id, flow.ratio());
         self.partial.judge(now, flow.span, partial.then_some(flow.ratio() * flow.span), UNBROKEN);
-        let stalled = self.stall.lasted(limits.stalled_seconds + SWITCH_STALL_SECONDS) && !looped;
+        // A refresh that a short window missed makes every port look half idle, so one such window proves nothing.
+        let repeated = self.stall.run.samples >= 2.0 || self.stall.run.seconds >= LONG_WINDOW_SECONDS;
+        let stalled = self.stall.lasted(limits.stalled_seconds + SWITCH_STALL_SECONDS) && repeated && !looped;
         let alibi = if stalled { alibi(fabric, id, self.stall.run.extent()) } else { Alibi::Blocked };
         let (severity, episode, blocked_share) = match alibi {
             Alibi::None(share) => (Some(Severity::Critical), &self.stall.run, share),
@@ -156,7 +159,9 @@ fn alibi(fabric: &Fabric, ingress: PortId, seconds: f32) -> Alibi {
     for egress in other_egresses(fabric, ingress) {
         let shares = fabric[egress].recent.timeline.shares(fabric.now, seconds);
         let is_read = fabric[egress].flow.hold.is_some();
-        let pressed = if seconds < LONG_STALL_SECONDS { shares.pressed } else { shares.choked };
+        // Its last window may hold only the start of a stall, and the next is still to come.
+        let is_known_to_drain = seconds >= LONG_STALL_SECONDS && shares.unseen <= UNSEEN_SHARE;
+        let pressed = if is_known_to_drain { shares.choked } else { shares.pressed };
         if pressed + if is_read { shares.unseen } else { 0.0 } > needed {
             return Alibi::Blocked;
         }

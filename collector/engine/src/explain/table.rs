@@ -85,12 +85,14 @@ pub(super) const CAUSES: &[Row] = rows! {
     STORMS => [Trips], Upstream, During, Raises;
     STORMS => [Drops], Upstream, During, Raises if WasStalled;
     [EcnSetting] => [Unmarked], Device, Any, Raises;
+    [EcnSetting] => [Unmarked], Device, Any, Quiets;
 
     [Storm, Deadlock, SlowLink, Outage, Flap] => [Queue], Link, Until, Raises;
     [SlowLink, Outage, Flap] => [Queue], Detour, During, Raises;
     [DeviceDown] => [Queue], Detour, During, Quiets;
     [Unmarked, Drops] => [Queue], Device, Until, Raises;
     [Cnps, PauseSetting, EcnSetting] => [Queue], Beside, Until, Raises;
+    [Cnps] => [Queue], Beside, Until, Quiets;
     [Queue, SlowLink] => [Queue], NextHop, Until, Raises if AsGrave;
 
     [Errors, PassedOn] => [Errors, PassedOn], NextHop, During, Quiets if AsManyErrors;

@@ -39,7 +39,11 @@ pub(super) fn spread(
                     is_unread(fabric, sender)
                         || fabric.is_within(fabric[sender].recent.held_at, HELD_LATELY, sender)
                 }
-                None => fabric[switch].pausing.contains(&ingress),
+                // Credits that a port withholds are counted only at the far end.
+                None => {
+                    fabric[switch].pausing.contains(&ingress)
+                        || (port.flow.credits && fabric.link_up(ingress) != Some(false))
+                }
             };
             if passes {
                 visit(ingress);

@@ -7,7 +7,7 @@ use fabricscope_model::{
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::fault::{Ending, Fault, FaultId, refines};
+use super::fault::{Ending, Fault, FaultId, falls, refines};
 use super::group::Bond;
 use crate::cause::Cause;
 use crate::explain::{Finding, Suspect};
@@ -216,7 +216,8 @@ impl Case {
         }
         // A cause, once known, is not forgotten when its evidence ages.
         let forgets = fixed && lead.cause == Cause::Unknown && self.incident.cause != Cause::Unknown.name();
-        if lead.kind() == self.incident.kind && !forgets {
+        let is_alike = lead.kind() == self.incident.kind || (falls(lead.kind()) && falls(self.incident.kind));
+        if is_alike && !forgets {
             self.name_the_cause(fabric, lead);
         }
         let harm = harm(fabric, found);

@@ -60,7 +60,7 @@ pub(super) fn refines(root: &Root, older: &Root) -> bool {
 }
 
 /// Whether a link goes down, for good or again and again.
-fn falls(kind: Kind) -> bool {
+pub(super) fn falls(kind: Kind) -> bool {
     matches!(kind, Kind::LinkFlap | Kind::LinkDown)
 }
 

@@ -105,7 +105,7 @@ impl Register {
                 bound.entry((fault.kind, bond.clone())).or_default().0.push(id);
             }
         }
-        // A group whose faults all notify now does so as it is.
+        // A group whose faults all notify now does so as it is, unless one like it has already.
         let rising = |case: &Case| case.faults.iter().map(|id| &self.faults.all[id]).all(Fault::has_notified);
         let whole: BTreeMap<_, _> = self
             .cases
@@ -116,7 +116,7 @@ impl Register {
         for id in unplaced {
             let current = self.faults.all[&id].case;
             let stays = current.and_then(|case| whole.get(&case).copied());
-            let group = if stays == Some(true) { None } else { self.group_for(fabric, id, &mut bound) };
+            let group = self.group_for(fabric, id, &mut bound);
             let case = match (group, current.filter(|_| stays != Some(false))) {
                 (Some(case), _) | (None, Some(case)) => case,
                 (None, None) => self.open(Case::new(&self.fabric, fabric.now, &self.faults.all[&id])),

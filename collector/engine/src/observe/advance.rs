@@ -220,7 +220,10 @@ impl Fabric {
         }
         let island = self[id].island;
         *self.paused_priorities.entry(island).or_default() |= self[id].paused_priorities;
-        self[id].pausing_bps = pausing.iter().filter_map(|&port| self[port].flow.speed_bps).sum();
+        self[id].pausing_bps = pausing
+            .iter()
+            .filter_map(|&port| Some(self[port].flow.speed_bps? * self.inflow(port).ratio()))
+            .sum();
         self[id].pausing = pausing;
     }
 
@@ -235,6 +238,7 @@ impl Fabric {
             bytes: either(Count::TxBytes, Count::RxBytes),
             packets: either(Count::TxPackets, Count::RxPackets),
             marks: either(Count::Marks, Count::MarksReceived).or_else(|| far?[Count::CnpSent]),
+            marks_are_own: port.reading[Count::Marks].is_some(),
             depth_bytes: port.reading.depth.map(|depth| depth.bytes),
             pushing_back: device.pausing.iter().any(|&ingress| ingress != id),
         };

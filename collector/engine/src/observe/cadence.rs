@@ -9,8 +9,8 @@ use fabricscope_rates::{Refresh, timer_period};
 use serde::{Deserialize, Serialize};
 
 use crate::tuning::observe::{
-    AGREEING_GAPS, BEAT_GAPS, LONG_WINDOW_SECONDS, LONGEST_INTERVAL_SECONDS, OVERDUE_SAMPLES, SETTLING_GAPS,
-    TELLING_BYTES_PER_SECOND, WATCHED_SECONDS,
+    AGREEING_GAPS, BEAT_GAPS, LONG_WINDOW_SECONDS, LONGEST_INTERVAL_SECONDS, LONGEST_RARE_GAP_SECONDS,
+    OVERDUE_SAMPLES, SETTLING_GAPS, TELLING_BYTES_PER_SECOND, WATCHED_SECONDS,
 };
 
 /// Counters that a device refreshes together. The rest count rare events, for which any sample ends an interval.
@@ -123,8 +123,14 @@ impl DeviceCadence {
 
     /// Takes, for each group, the shortest time between two changes on any port.
     pub fn note_changes(&mut self, gaps: Groups<Option<f32>>, sampling: f32) {
-        for ((refresh, gap), needed) in self.refreshes.iter_mut().zip(gaps).zip(AGREEING_GAPS) {
-            gap.into_iter().for_each(|gap| refresh.note(gap, sampling, needed));
+        for (group, (refresh, gap)) in self.refreshes.iter_mut().zip(gaps).enumerate() {
+            let is_telling = |gap: &f32| {
+                group == Group::Traffic as usize
+                    || *gap <= LONGEST_RARE_GAP_SECONDS.max(OVERDUE_SAMPLES * sampling)
+            };
+            gap.filter(is_telling)
+                .into_iter()
+                .for_each(|gap| refresh.note(gap, sampling, AGREEING_GAPS[group]));
         }
     }
 

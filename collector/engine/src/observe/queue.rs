@@ -15,6 +15,7 @@ pub(super) struct QueueCounters {
     pub bytes: Option<Rate>,
     pub packets: Option<Rate>,
     pub marks: Option<Rate>,
+    pub marks_are_own: bool,
     pub depth_bytes: Option<f32>,
     /// Whether its switch is holding up any sender.
     pub pushing_back: bool,
@@ -33,6 +34,8 @@ pub(crate) struct Window {
     pub marked_share: Option<f32>,
     /// The share of its packets. That is less where acknowledgements leave unmarked, but is no estimate.
     pub marked_packet_share: f32,
+    /// Whether the port counted them. Those that its peer counts may have been made anywhere on the way.
+    pub marks_are_own: bool,
     /// The deepest that it was seen, scaled down to what that would be at 100 Gb/s.
     pub depth_bytes: Option<f32>,
     /// The share of the window in which its switch held up a sender.
@@ -95,6 +98,7 @@ impl Queue {
             busy_share: bytes / fastest.max(1.0),
             held_ratio: self.held.take().unwrap_or(if flow.held { flow.ratio() } else { 0.0 }),
             marked_share: marks.map(marked),
+            marks_are_own: counters.marks_are_own,
             marked_packet_share: (marks.unwrap_or(0.0) / all_packets).min(1.0),
             depth_bytes: self
                 .deepest_bytes
