@@ -67,6 +67,10 @@ pub(crate) mod observe {
     pub const PRESSING_RATIO: f32 = 0.3;
     /// One held for this share of a window may have been stalled for most of it.
     pub const CHOKING_RATIO: f32 = 0.5;
+    /// Two ports are read at different moments, so one may be paused for this much longer than the other sends.
+    pub const PUSHING_MARGIN: f32 = 0.2;
+    /// Bursts scale down this much of a rule for noticing pause. What an operator adds to that is meant as it stands.
+    pub const SCALED_NOTICE_RATIO: f32 = 0.1;
     /// An egress at this share of duty is never idle, and so has a queue whether or not that is seen.
     pub const FULL_SHARE: f32 = 0.95;
     /// Above control traffic, and below any job.
@@ -290,6 +294,8 @@ pub(crate) mod errors {
     pub const BASELINE_RISE_SECONDS: f32 = 86_400.0;
     /// Longer than a burst of repairs.
     pub const BER_RECORD_SECONDS: f32 = 3.0;
+    /// Rates wander with heat, so a ticket ends only this many times below the limit.
+    pub const CLEARING_FACTOR: f32 = 3.0;
     /// A rate less than this many times its baseline has been high from the start.
     pub const RISEN_FACTOR: f32 = 10.0;
 }

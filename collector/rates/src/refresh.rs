@@ -103,7 +103,7 @@ impl Refresh {
         let off_beat = |gap: &f32| {
             (gap - (gap / mean).round() * mean).abs() > NEIGHBOURING_SAMPLES * sampling + BEAT_TOLERANCE * gap
         };
-        let regular = gaps.iter().map(seconds).filter(off_beat).count() <= gaps.len() / 3;
+        let regular = 3 * gaps.iter().map(seconds).filter(off_beat).count() < gaps.len();
         (regular && count >= needed).then_some(timer_period(mean))
     }
 }

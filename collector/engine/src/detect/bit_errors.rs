@@ -60,8 +60,9 @@ impl Repairs {
         let covered = std::mem::take(&mut self.still_seconds);
         let (ber, span) = (ber * span / covered, covered);
         let usual = self.usual.get_or_insert(ber);
-        let high =
-            ber >= limits.pre_fec_ber.min(limits.pre_fec_floor_ber.max(*usual * limits.pre_fec_rise_factor));
+        let limit = limits.pre_fec_ber.min(limits.pre_fec_floor_ber.max(*usual * limits.pre_fec_rise_factor));
+        let has_notified = self.high.lasted(limits.pre_fec_warn_seconds);
+        let high = ber >= if has_notified { limit / CLEARING_FACTOR } else { limit };
         if !high && ber > 0.0 {
             let lag = if ber < *usual { BASELINE_FALL_SECONDS } else { BASELINE_RISE_SECONDS };
             *usual += (ber - *usual) * (span / lag).min(0.5);

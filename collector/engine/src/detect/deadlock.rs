@@ -14,7 +14,7 @@ use crate::episode::Episode;
 use crate::observe::{DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::observe::TRIPS_RECALLED;
-use crate::tuning::pause::{MOST_UNMAPPED_ENDS, SWITCH_STALL_SECONDS, WAY_OUT_SHARE};
+use crate::tuning::pause::{LONG_STALL_SECONDS, MOST_UNMAPPED_ENDS, SWITCH_STALL_SECONDS, WAY_OUT_SHARE};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Detector {
@@ -115,7 +115,8 @@ fn ends_chains(fabric: &Fabric, waiting: &BTreeSet<PortId>, switch: DeviceId) ->
         let shares = recent.timeline.shares(fabric.now, longest);
         let lapsed = port.counts_pause() || !fabric[switch].live;
         let unread = lapsed && port.flow.hold.is_none() && fabric.link_up(id) != Some(false);
-        !joining && (unread || shares.pressed > WAY_OUT_SHARE * (1.0 - shares.unseen))
+        let blocked = if longest < LONG_STALL_SECONDS { shares.pressed } else { shares.choked };
+        !joining && (unread || blocked > WAY_OUT_SHARE * (1.0 - shares.unseen))
     })
 }
 

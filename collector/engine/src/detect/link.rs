@@ -25,6 +25,8 @@ struct Blackout {
     since: Time,
     last: Time,
     was_silent: bool,
+    /// A device that is being removed loses its role first.
+    of_a_host: bool,
     fallen: usize,
 }
 
@@ -103,6 +105,7 @@ impl Detector {
                 since: falls.min().unwrap_or(now),
                 last: now,
                 was_silent: silent,
+                of_a_host: device.is_host,
                 fallen: fallen.len(),
             },
             None => return None,
@@ -125,7 +128,7 @@ fn device_down(fabric: &Fabric, id: DeviceId, cause: Cause, blackout: &Blackout)
     let (device, Blackout { since, last, fallen, .. }) = (&fabric[id], *blackout);
     let symptom = Symptom::at_device(fabric, Kind::DeviceDown, cause, id, Detail::DeviceDown { fallen });
     let symptom = Symptom { since, last, intensity: fallen as f32, ..symptom };
-    if device.is_host {
+    if blackout.of_a_host || device.is_host {
         return symptom.graded(seconds(since, last) >= fabric.device_settings(id).link.reboot_seconds, false);
     }
     // A leaf cuts its hosts off; a spine costs only capacity.

@@ -158,9 +158,9 @@ fn only_uncounted(fabric: &Fabric, port: PortId) -> bool {
 /// The busiest egress of a switch that pauses its senders, while traffic moves and nothing is marked. Some queue
 /// passed the pause threshold in that window, whether or not its depth is reported.
 fn pausing_unmarked(fabric: &Fabric, switch: DeviceId) -> Option<(PortId, f32)> {
-    let windows = fabric.ports_of(switch).filter_map(|(id, _)| Some((id, counted_window(fabric, id)?)));
-    let (id, window) =
-        windows.reduce(|best, other| if other.1.utilisation > best.1.utilisation { other } else { best })?;
+    let loads = fabric.ports_of(switch).filter_map(|(id, port)| Some((id, port.queue.window?.utilisation)));
+    let (id, _) = loads.reduce(|best, other| if other.1 > best.1 { other } else { best })?;
+    let window = counted_window(fabric, id)?;
     let pauses =
         fabric.ports_of(switch).any(|(_, port)| port.inward.has_pause()) || window.pushed_back_share > 0.0;
     // A port that is held sends little that could be marked, and one that stalls its peer may have no queue.

@@ -98,7 +98,14 @@ impl Ingress {
         // A refresh that a short window missed makes every port look half idle, so one such window proves nothing.
         let repeated = self.stall.run.samples >= 2.0 || self.stall.run.seconds >= LONG_WINDOW_SECONDS;
         let stalled = self.stall.lasted(limits.stalled_seconds + SWITCH_STALL_SECONDS) && repeated && !looped;
-        let alibi = if stalled { alibi(fabric, id, self.stall.run.extent()) } else { Alibi::Blocked };
+        // A queue that fills in bursts holds up several senders, and lets them go in between.
+        let is_unbroken = flow.is_measured() && self.stall.run.mean() >= limits.stalled_ratio;
+        let rules_out_bursts = is_unbroken && fabric.device_of(id).pausing.len() == 1;
+        let alibi = if stalled {
+            alibi(fabric, id, self.stall.run.extent(), rules_out_bursts)
+        } else {
+            Alibi::Blocked
+        };
         let (severity, episode, blocked_share) = match alibi {
             Alibi::None(share) => (Some(Severity::Critical), &self.stall.run, share),
             _ => {
@@ -150,7 +157,7 @@ fn other_egresses(fabric: &Fabric, ingress: PortId) -> impl Iterator<Item = Port
     ports.map(|(id, _)| id)
 }
 
-fn alibi(fabric: &Fabric, ingress: PortId, seconds: f32) -> Alibi {
+fn alibi(fabric: &Fabric, ingress: PortId, seconds: f32, rules_out_bursts: bool) -> Alibi {
     let switch = fabric.device_of(ingress);
     // Hot spots take turns on a busy switch, so the longer the stall, the more of it one egress must cover.
     let needed = EXCUSING_SHARES.iter().rfind(|&&(from, _)| seconds >= from).map_or(0.0, |step| step.1);
@@ -161,11 +168,12 @@ fn alibi(fabric: &Fabric, ingress: PortId, seconds: f32) -> Alibi {
         let is_read = fabric[egress].flow.hold.is_some();
         // Its last window may hold only the start of a stall, and the next is still to come.
         let is_known_to_drain = seconds >= LONG_STALL_SECONDS && shares.unseen <= UNSEEN_SHARE;
-        let pressed = if is_known_to_drain { shares.choked } else { shares.pressed };
+        let pressed = if rules_out_bursts { shares.surely_pressed } else { shares.pressed };
+        let pressed = if is_known_to_drain { pressed.min(shares.choked) } else { pressed };
         if pressed + if is_read { shares.unseen } else { 0.0 } > needed {
             return Alibi::Blocked;
         }
-        most = f32::max(most, shares.pressed);
+        most = f32::max(most, pressed);
         all_seen &= is_read;
         counts_own_egress |= fabric[egress].outward.counts_pause();
     }

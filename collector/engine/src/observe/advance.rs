@@ -14,7 +14,7 @@ use crate::sparse::Sparse;
 use crate::time::seconds;
 use crate::tuning::observe::{
     ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FULL_SHARE, LEAST_DUTY,
-    PRESSING_RATIO, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
+    PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
 };
 
 /// What has ceased to exist at a judgement.
@@ -140,9 +140,9 @@ impl Fabric {
         self[id].recent.take(now, &flow);
         self.note_events(id);
         for flow in [flow].into_iter().chain(own).filter(|flow| flow.span > 0.0 && flow.hold.is_some()) {
-            let pressed = self.is_pressed(id, &flow);
+            let [pressed, surely] = [self.duty(id), 1.0].map(|flat_out| self.is_pressed(id, &flow, flat_out));
             let choked = pressed && self.can_starve(id, &flow);
-            self[id].recent.timeline.mark(now, flow.span, pressed, choked);
+            self[id].recent.timeline.mark(now, flow.span, [pressed, surely, choked]);
         }
     }
 
@@ -176,16 +176,17 @@ impl Fabric {
     }
 
     /// Whether an egress may be backing its switch up: it is held, or has a queue that it sends from flat out.
-    fn is_pressed(&self, id: PortId, flow: &Flow) -> bool {
-        let (port, duty, limits) = (&self[id], self.duty(id), &self.settings(id).congestion);
-        if (flow.held && flow.ratio() >= PRESSING_RATIO * duty) || port.recent.trips.last == self.now {
+    fn is_pressed(&self, id: PortId, flow: &Flow, flat_out: f32) -> bool {
+        let (port, limits) = (&self[id], &self.settings(id).congestion);
+        if (flow.held && flow.ratio() >= PRESSING_RATIO * self.duty(id)) || port.recent.trips.last == self.now
+        {
             return true;
         }
         let deep = port.reading.depth.is_some_and(|depth| depth.bytes >= limits.queue_bytes);
         let marks_nothing =
             port.reading[Count::Marks].is_some_and(|marks| marks.is_fresh() && marks.count == 0.0);
         let utilisation = flow.utilisation.unwrap_or(0.0);
-        deep || utilisation >= if marks_nothing { FULL_SHARE } else { limits.utilisation_ratio } * duty
+        deep || utilisation >= if marks_nothing { FULL_SHARE } else { limits.utilisation_ratio } * flat_out
     }
 
     /// An egress that drains gives each waiting ingress a turn, so only one that drains slowly can stall any for long.
@@ -224,7 +225,21 @@ impl Fabric {
             .iter()
             .filter_map(|&port| Some(self[port].flow.speed_bps? * self.inflow(port).ratio()))
             .sum();
+        let is_blocked = |(id, port): (PortId, &Port)| {
+            port.flow.held && port.flow.ratio() >= CHOKING_RATIO * self.duty(id)
+        };
+        self[id].has_held_egress = !pausing.is_empty() && self.ports_of(id).any(is_blocked);
         self[id].pausing = pausing;
+    }
+
+    /// Whether its switch holds up a sender, for no longer than this egress sends, and no held egress explains that.
+    fn may_push_back(&self, id: PortId) -> bool {
+        let (device, sending) = (self.device_of(id), self[id].flow.utilisation.unwrap_or(1.0));
+        let could_hold = |ingress: PortId| {
+            let inflow = self.inflow(ingress);
+            ingress != id && (!inflow.is_measured() || inflow.ratio() <= sending + PUSHING_MARGIN)
+        };
+        !device.has_held_egress && device.pausing.iter().any(|&ingress| could_hold(ingress))
     }
 
     fn view_queue(&mut self, id: PortId) {
@@ -240,7 +255,7 @@ impl Fabric {
             marks: either(Count::Marks, Count::MarksReceived).or_else(|| far?[Count::CnpSent]),
             marks_are_own: port.reading[Count::Marks].is_some(),
             depth_bytes: port.reading.depth.map(|depth| depth.bytes),
-            pushing_back: device.pausing.iter().any(|&ingress| ingress != id),
+            pushing_back: self.may_push_back(id),
         };
         let port = &mut self[id];
         match counters.bytes {

@@ -90,8 +90,10 @@ pub(crate) struct Device {
     pub(super) paused_priorities: u8,
     /// The load of its busiest link at its last sample.
     pub(super) busiest_load: Option<f32>,
-    /// The speeds of the ports in `pausing`, added up.
+    /// The speed that it withholds from those, added up.
     pub(super) pausing_bps: f32,
+    /// Whether, while it does, one of its own ports is held for most of the time.
+    pub(super) has_held_egress: bool,
     /// When it last sent a counter that had not changed.
     pub(super) repeated_at: Option<Time>,
     /// Whether its readings have changed, or lapsed, at this judgement.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::passage::Passage;
 use crate::rules::Settings;
 use crate::tuning::observe::{
-    ASSUMED_SPEED_BPS, LONG_WINDOW_SECONDS, LONGEST_PAUSE_BITS, QUICKER_FACTOR, STALL_KEEPING_SHARE,
-    UNCONFIRMED_STALL_RATIO,
+    ASSUMED_SPEED_BPS, LONG_WINDOW_SECONDS, LONGEST_PAUSE_BITS, QUICKER_FACTOR, SCALED_NOTICE_RATIO,
+    STALL_KEEPING_SHARE, UNCONFIRMED_STALL_RATIO,
 };
 
 /// How far a receiver holds back a sender.
@@ -141,11 +141,16 @@ impl<'a> Direction<'a> {
             utilisation,
             hold: Some(hold),
             span: best.passage.span,
-            held: noticed && hold.ratio >= limits.noticed_ratio * self.duty,
+            held: noticed && hold.ratio >= self.in_bursts(limits.noticed_ratio),
             stalled: stopped && hold.ratio >= self.stalling_ratio(hold, settings),
             discarding: unheeded.is_some(),
             credits,
         }
+    }
+
+    /// What a share of time for noticing pause comes to on this link.
+    fn in_bursts(&self, noticed_ratio: f32) -> f32 {
+        noticed_ratio - noticed_ratio.min(SCALED_NOTICE_RATIO) * (1.0 - self.duty)
     }
 
     /// Whether the other end has just counted traffic that the chosen one has not.

@@ -54,6 +54,7 @@ pub(crate) struct Timeline {
     second: i64,
     seen: u64,
     pressed: u64,
+    surely_pressed: u64,
     choked: u64,
 }
 
@@ -62,6 +63,8 @@ pub(crate) struct Timeline {
 pub(crate) struct Shares {
     /// The egress could not drain.
     pub pressed: f32,
+    /// The same without taking a load below its speed for bursts that fill it.
+    pub surely_pressed: f32,
     /// It drained so slowly that an ingress could get next to nothing.
     pub choked: f32,
     /// No reading covers it.
@@ -81,24 +84,32 @@ impl Timeline {
             second,
             seen: shifted(self.seen),
             pressed: shifted(self.pressed),
+            surely_pressed: shifted(self.surely_pressed),
             choked: shifted(self.choked),
         }
     }
 
-    pub(super) fn mark(&mut self, now: Time, span: f32, pressed: bool, choked: bool) {
+    pub(super) fn mark(&mut self, now: Time, span: f32, [pressed, surely_pressed, choked]: [bool; 3]) {
         *self = self.at(now);
         // Judgements fall between samples, so the second before a window belongs to it if no other has claimed it.
         let bits = last_seconds(span) | (last_seconds(span + 1.0) & !self.seen);
         self.seen |= bits;
         self.pressed |= if pressed { bits } else { 0 };
+        self.surely_pressed |= if surely_pressed { bits } else { 0 };
         self.choked |= if choked { bits } else { 0 };
     }
 
     /// What is known of the last `seconds`.
     pub fn shares(&self, now: Time, seconds: f32) -> Shares {
-        let (Self { seen, pressed, choked, .. }, wanted) = (self.at(now), last_seconds(seconds));
+        let (Self { seen, pressed, surely_pressed, choked, .. }, wanted) =
+            (self.at(now), last_seconds(seconds));
         let share = |bits: u64| (bits & wanted).count_ones() as f32 / wanted.count_ones() as f32;
-        Shares { pressed: share(pressed), choked: share(choked), unseen: share(!seen) }
+        Shares {
+            pressed: share(pressed),
+            surely_pressed: share(surely_pressed),
+            choked: share(choked),
+            unseen: share(!seen),
+        }
     }
 }
 

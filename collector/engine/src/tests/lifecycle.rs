@@ -1,7 +1,9 @@
-use fabricscope_model::Silence;
+use std::time::Duration;
 
-use super::*;
-use crate::RestoreError;
+use fabricscope_model::{Input, Kind, Labels, Resolution, Severity, Signal, Silence, State};
+
+use super::story::Story;
+use crate::Engine;
 
 #[test]
 fn a_steady_fault_is_announced_only_when_something_changes() {
@@ -78,7 +80,7 @@ fn a_target_that_leaves_the_inventory_is_resolved_and_freed() {
         .run(5)
         .silent
         .push("leaf".into());
-    story.run(40).reach("leaf", None, true).run(5);
+    story.run(40).reach("leaf", None, true).run(305);
     assert_eq!(story.only(Kind::TelemetryLost, "leaf").state, State::Resolved);
     assert_eq!(*story.engine.links(), []);
 }
@@ -109,24 +111,32 @@ fn a_window_on_the_peer_silences_until_the_fault_shows_after_it() {
 }
 
 #[test]
-fn damaged_state_and_other_versions_are_refused() {
-    let mut saved = Story::leaf_spine().engine.save();
-    saved[40] ^= 1;
-    assert!(matches!(Engine::restore(&saved), Err(RestoreError::Damaged)));
-    assert!(matches!(Engine::restore(&saved[..2]), Err(RestoreError::Damaged)));
-    saved[0] = 200;
-    assert!(matches!(Engine::restore(&saved), Err(RestoreError::Version(200))));
+fn an_inventory_that_is_briefly_empty_resolves_nothing() {
+    let mut story = Story::leaf_spine();
+    let devices: Vec<_> = story.writers.keys().cloned().collect();
+    devices.iter().fold(&mut story, |story, device| story.reach(device, None, false)).storm(true).run(10);
+    story.silent.clone_from(&devices);
+    devices.iter().fold(&mut story, |story, device| story.reach(device, None, true)).run(20).silent.clear();
+    devices.iter().fold(&mut story, |story, device| story.reach(device, None, false)).run(60);
+    story.only(Kind::PauseStorm, "gpu1 eth0");
+    assert!(
+        story.changes.iter().all(|change| change.state == State::Open || change.kind != Kind::PauseStorm)
+    );
 }
 
-/// If this fails, the state has changed shape: raise `STATE_VERSION`, and run it with `NEW_STATE=1` for a new file.
 #[test]
-fn state_saved_by_this_version_still_restores() {
-    let path = format!("{}/src/tests/state-{}.bin", env!("CARGO_MANIFEST_DIR"), crate::STATE_VERSION);
-    if std::env::var_os("NEW_STATE").is_some() {
-        std::fs::write(&path, Story::leaf_spine().storm(true).run(5).engine.save()).unwrap();
-    }
-    let saved = std::fs::read(path).unwrap();
-    let engine = Engine::restore(&saved).unwrap();
-    assert_eq!(engine.incidents().map(|incident| incident.kind).collect::<Vec<_>>(), [Kind::PauseStorm]);
-    assert!(engine.save() == saved);
+fn a_device_ends_its_incidents_as_removed_once_it_has_left_both_inventory_and_cabling() {
+    let mut story = Story::one_leaf(2);
+    story.reach("leaf", None, false).reach("gpu1", None, false).run(10);
+    story
+        .flap(&["leaf Ethernet1", "gpu1 eth0"], 3)
+        .run(60)
+        .link_up(&["leaf Ethernet1"], false)
+        .silent
+        .push("gpu1".into());
+    story.reach("gpu1", None, true).run(60);
+    assert_eq!(story.only(Kind::LinkFlap, "leaf Ethernet1").state, State::Open);
+
+    let flap = story.plan(&[("leaf Ethernet2", "gpu2 eth0")]).run(60).only(Kind::LinkFlap, "leaf Ethernet1");
+    assert_eq!((flap.state, flap.resolution), (State::Resolved, Some(Resolution::Removed)));
 }

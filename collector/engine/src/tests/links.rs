@@ -1,28 +1,6 @@
-use super::*;
+use fabricscope_model::{Culprit, FactKey, Incident, Kind, Severity, Signal, State};
 
-const UPLINK: [&str; 2] = ["leaf1 Ethernet9", "spine Ethernet1"];
-
-impl Story {
-    fn flap(&mut self, ports: &[&str], times: u32) -> &mut Self {
-        for _ in 0..times {
-            ports.iter().fold(&mut *self, |story, port| story.add(port, Signal::LinkDowns, 1.0)).run(3);
-        }
-        self
-    }
-
-    fn link_up(&mut self, ports: &[&str], up: bool) -> &mut Self {
-        ports.iter().fold(self, |story, port| story.set(port, Signal::LinkUp, up.into()))
-    }
-
-    /// Gives both ends of the uplink a sound module.
-    fn with_optics(mut self) -> Self {
-        for port in UPLINK {
-            self.set(port, Signal::OpticRxPowerDbm, -1.0).set(port, Signal::OpticTxPowerDbm, 0.0);
-        }
-        self.run(3);
-        self
-    }
-}
+use super::story::{Story, UPLINK};
 
 #[test]
 fn five_flaps_within_a_sample_on_a_lone_host_are_one_incident() {
@@ -100,4 +78,106 @@ fn a_dead_leaf_is_one_page() {
     let dead =
         story.link_up(&["gpu1 eth0", "gpu2 eth0", UPLINK[1]], false).run(400).only(Kind::DeviceDown, "leaf1");
     assert_eq!((dead.severity, dead.affected.len()), (Severity::Critical, 3));
+}
+
+const HOST_LINK: [&str; 2] = ["leaf2 Ethernet2", "gpu4 eth0"];
+
+#[test]
+fn one_outage_of_a_link_in_use_is_a_ticket_that_quotes_the_nic() {
+    let mut story = Story::leaf_spine();
+    story.set("gpu4 eth0", Signal::RdmaAckTimeouts, 0.0).set("gpu4 eth0", Signal::RdmaRetriesExceeded, 0.0);
+    story.run(2).link_up(&HOST_LINK, false).set("gpu4 eth0", Signal::RdmaAckTimeouts, 7.0).run(9);
+    story.add("gpu4 eth0", Signal::RdmaRetriesExceeded, 2.0).run(3);
+    story.link_up(&HOST_LINK, true).set("gpu4 eth0", Signal::RdmaAckTimeouts, 0.0).run(60);
+    let outage = story.only(Kind::LinkDown, HOST_LINK[0]);
+    assert_eq!(
+        (outage.severity, outage.state, outage.at_fault),
+        (Severity::Warning, State::Resolved, Culprit::Link)
+    );
+    let of_the_nic: Vec<_> =
+        outage.evidence.iter().filter(|line| &*line.device == "gpu4").map(|line| &*line.measure).collect();
+    assert!(
+        of_the_nic.contains(&"ack_timeouts") && of_the_nic.contains(&"retries_exceeded"),
+        "{of_the_nic:?}"
+    );
+}
+
+#[test]
+fn the_same_outage_is_no_ticket_on_an_idle_link_or_in_a_reboot() {
+    let mut idle = Story::leaf_spine();
+    idle.send(HOST_LINK[0], 0.0, 0.0).send(HOST_LINK[1], 0.0, 0.0).run(120);
+    idle.link_up(&HOST_LINK, false).run(12).link_up(&HOST_LINK, true).run(60).exactly(&[]);
+
+    let mut reboot = Story::leaf_spine();
+    reboot.fact("gpu4", FactKey::BootId, "a").run(1).silent.push("gpu4".into());
+    reboot.link_up(&HOST_LINK, false).run(120).silent.clear();
+    reboot
+        .clear("gpu4 eth0")
+        .fact("gpu4", FactKey::BootId, "b")
+        .link_up(&HOST_LINK, true)
+        .run(90)
+        .exactly(&[]);
+}
+
+#[test]
+fn a_link_that_alternates_between_flapping_and_down_is_one_incident() {
+    let mut story = Story::leaf_spine();
+    for _ in 0..2 {
+        story
+            .flap(&UPLINK, 1)
+            .link_up(&UPLINK, false)
+            .run(130)
+            .link_up(&UPLINK, true)
+            .run(40)
+            .flap(&UPLINK, 2);
+    }
+    let link = story.only(Kind::LinkDown, UPLINK[0]);
+    assert_eq!((link.severity, link.state), (Severity::Critical, State::Open));
+    assert!(link.action.contains("Take the link out of use"), "{}", link.action);
+}
+
+#[test]
+fn a_link_is_slow_only_against_what_it_can_do() {
+    let mut story = Story::one_leaf(5);
+    story.set("leaf Ethernet5", Signal::SpeedBps, 40e9).set("gpu5 eth0", Signal::SpeedBps, 40e9);
+    story.send("leaf Ethernet5", 0.1, 0.0).send("gpu5 eth0", 0.1, 0.0).run(60).exactly(&[]);
+
+    story.set("leaf Ethernet2", Signal::SpeedBps, 50e9).set("gpu2 eth0", Signal::SpeedBps, 50e9);
+    story.send("leaf Ethernet2", 0.1, 0.0).send("gpu2 eth0", 0.1, 0.0).run(10);
+    assert_eq!(story.raised().iter().map(|slow| &*slow.cause).collect::<Vec<_>>(), ["trained_down"]);
+}
+
+#[test]
+fn an_incident_lists_the_modules_of_its_link() {
+    let mut story = Story::leaf_spine();
+    story.fact(UPLINK[0], FactKey::ModuleSerial, "S1").fact(UPLINK[0], FactKey::ModulePart, "P1");
+    story.fact(UPLINK[1], FactKey::ModuleSerial, "S2").run(1);
+    let modules = &story.flap(&UPLINK, 3).only(Kind::LinkFlap, UPLINK[0]).modules;
+    let listed: Vec<_> = modules
+        .iter()
+        .map(|module| (&*module.device, module.serial.as_deref(), module.part.as_deref()))
+        .collect();
+    assert_eq!(listed, [("leaf1", Some("S1"), Some("P1")), ("spine", Some("S2"), None)]);
+}
+
+#[test]
+fn repairs_that_are_counted_every_ten_seconds_still_show_a_high_error_rate() {
+    let mut story = Story::leaf_spine();
+    story.refresh.insert(Signal::FecBitCorrections, 10);
+    story.set(UPLINK[0], Signal::FecBitCorrections, 1e2).run(60).exactly(&[]);
+    let noisy =
+        story.set(UPLINK[0], Signal::FecBitCorrections, 2e6).run(60).only(Kind::LinkErrors, UPLINK[0]);
+    assert_eq!(noisy.cause, "fec_rising");
+}
+
+#[test]
+fn an_error_rate_that_wanders_round_its_limit_is_one_ticket_until_it_is_repaired() {
+    let mut story = Story::leaf_spine();
+    for _ in 0..2 {
+        story.set(UPLINK[0], Signal::FecBitCorrections, 1.3e6).run(60);
+        story.set(UPLINK[0], Signal::FecBitCorrections, 0.7e6).run(1500);
+    }
+    assert_eq!(story.only(Kind::LinkErrors, UPLINK[0]).state, State::Open);
+    story.set(UPLINK[0], Signal::FecBitCorrections, 1e2).run(600);
+    assert_eq!(story.only(Kind::LinkErrors, UPLINK[0]).state, State::Resolved);
 }

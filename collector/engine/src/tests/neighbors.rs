@@ -1,6 +1,6 @@
-use fabricscope_model::Role;
+use fabricscope_model::{BatchWriter, FactKey, Kind, Protocol, Role, Signal};
 
-use super::*;
+use super::story::Story;
 
 impl Story {
     fn with_ports(ports: &[&str]) -> Self {

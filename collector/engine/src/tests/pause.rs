@@ -1,4 +1,6 @@
-use super::*;
+use fabricscope_model::{Culprit, FactKey, Input, Kind, Severity, Signal, State};
+
+use super::story::{SPEED_BPS, Story};
 
 #[test]
 fn a_storm_is_one_incident_with_the_path_to_each_victim() {
@@ -88,4 +90,41 @@ fn a_port_that_counts_no_pause_is_blamed_only_while_its_device_answers() {
         let mismatches = story.engine.incidents().filter(|incident| incident.kind == Kind::ConfigMismatch);
         assert_eq!(mismatches.map(|incident| &*incident.cause).collect::<Vec<_>>(), causes);
     }
+}
+
+#[test]
+fn an_incident_says_whether_a_host_or_a_switch_is_at_fault() {
+    let mut story = Story::leaf_spine();
+    assert_eq!(story.storm(true).run(8).raised()[0].at_fault, Culprit::Host);
+    let mut story = Story::leaf_spine();
+    assert_eq!(
+        story.storm(true).send("leaf1 Ethernet1", 0.5, 0.0).run(8).raised()[0].at_fault,
+        Culprit::Switch
+    );
+}
+
+#[test]
+fn advice_on_infiniband_speaks_of_no_pfc_watchdog() {
+    let mut story = Story::one_leaf(2);
+    story.omit(Signal::PfcRxPauseSeconds).fact("leaf Ethernet1", FactKey::XmitWaitTickBytes, "8");
+    story.set("leaf Ethernet1", Signal::IbXmitWaitTicks, 0.0).run(10);
+    story.set("leaf Ethernet1", Signal::TxBytes, 0.0).set(
+        "leaf Ethernet1",
+        Signal::IbXmitWaitTicks,
+        SPEED_BPS / 64.0,
+    );
+    let stall = story.run(10).only(Kind::CreditStall, "gpu1 eth0");
+    assert!(!stall.action.contains("watchdog") && !stall.action.contains("PFC"), "{}", stall.action);
+}
+
+#[test]
+fn switches_that_return_one_by_one_in_a_storm_are_not_accused() {
+    let mut story = Story::leaf_spine();
+    story.storm(true).run(10).silent = story.writers.keys().cloned().collect();
+    story.apply(Input::Rules("disable = ['telemetry_lost']".into())).run(60);
+    for device in ["gpu3", "leaf2", "gpu4", "spine", "gpu2", "leaf1", "gpu1"] {
+        story.run(5).silent.retain(|silent| silent != device);
+    }
+    story.run(30).only(Kind::PauseStorm, "gpu1 eth0");
+    assert!(story.changes.iter().all(|change| change.state == State::Open));
 }
