@@ -138,7 +138,13 @@ impl<'a> Evidence<'a> {
             Verdict::Queue(1.0)
         } else if full && self.has_any_sign() {
             // A busy port marks a little with no queue to speak of, and that is no ground for a ticket.
-            Verdict::Queue(if self.deep == Some(false) && !self.marks_stand_out { 0.0 } else { 1.0 })
+            Verdict::Queue(
+                if self.deep == Some(false) && !(self.marks_stand_out && self.marked >= NOTABLE_MARKS) {
+                    0.0
+                } else {
+                    1.0
+                },
+            )
         } else if !full && self.is_flat_out() && self.marks_stand_out {
             Verdict::Queue(1.0)
         } else if !full && self.is_flat_out() && unmarked_queue {

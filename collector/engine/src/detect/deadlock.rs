@@ -13,6 +13,7 @@ use crate::cause::Cause;
 use crate::episode::Episode;
 use crate::observe::{DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
+use crate::tuning::explain::HELD_LATELY;
 use crate::tuning::observe::TRIPS_RECALLED;
 use crate::tuning::pause::{LONG_STALL_SECONDS, MOST_UNMAPPED_ENDS, SWITCH_STALL_SECONDS, WAY_OUT_SHARE};
 
@@ -156,12 +157,21 @@ fn find_cycle(fabric: &Fabric, waits: &[Wait]) -> Option<Vec<Wait>> {
 /// A busy spine may also wait for some storm, which offers every cycle through it a way out. But traffic that has
 /// descended never climbs again, so no storm explains a switch that is waited for from above and waits only upwards.
 fn cycle_through_a_valley(fabric: &Fabric, waits: &[Wait], ends: &BTreeSet<DeviceId>) -> Option<Vec<Wait>> {
-    let waits_of = |switch: DeviceId| waits.iter().filter(move |wait| wait.from == switch);
+    let sure = || {
+        waits.iter().filter(|wait| {
+            fabric[wait.port].peer.is_some() && fabric[wait.port].recent.stall.run.samples >= 2.0
+        })
+    };
+    let waits_of = |switch: DeviceId| sure().filter(move |wait| wait.from == switch);
     let is_valley = |switch: DeviceId| {
-        !ends.contains(&switch) && waits_of(switch).all(|wait| fabric[wait.on].tier > fabric[switch].tier)
+        let climbs = |port: PortId| fabric.far_device(port).is_some_and(|far| far.tier > fabric[switch].tier);
+        let mut stalled_lately = fabric
+            .ports_of(switch)
+            .filter(|&(id, port)| fabric.is_within(port.recent.stalled_at, HELD_LATELY, id));
+        !ends.contains(&switch) && stalled_lately.all(|(id, _)| climbs(id))
     };
     let into_valleys =
-        waits.iter().filter(|wait| fabric[wait.on].tier < fabric[wait.from].tier && is_valley(wait.on));
+        sure().filter(|wait| fabric[wait.on].tier < fabric[wait.from].tier && is_valley(wait.on));
     into_valleys.copied().find_map(|first| {
         let (mut paths, mut reached) = (VecDeque::from([vec![first]]), BTreeSet::from([first.on]));
         while let Some(path) = paths.pop_front() {

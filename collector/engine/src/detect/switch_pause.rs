@@ -214,13 +214,20 @@ fn from_beyond(fabric: &Fabric, switch: Option<DeviceId>, mut stalled: Vec<PortI
     let &first = stalled.first()?;
     // A source that can be seen gets the time to be proven first.
     let wait = fabric.settings(first).pause.stalled_seconds + UNSEEN_STALL.at(fabric.link_pace(first));
-    // So does a switch that is about to report again, as after an outage of the management network.
+    // So does one at or next to that switch that is about to report again, as after an outage of the management network.
     let may_return = |switch: DeviceId| {
         let silent_since = fabric[switch].heard_at.filter(|_| !fabric[switch].live);
         let waited = silent_since.map(|at| fabric.age(at.max(fabric.device_of(first).live_since)));
         waited.is_some_and(|waited| waited < fabric.device_settings(switch).telemetry.lost_seconds)
     };
-    let sure = stall(first).lasted(wait) && !switch.is_some_and(may_return);
+    let just_returned =
+        |switch: DeviceId| fabric[switch].live && fabric.age(fabric[switch].live_since) < wait;
+    let neighbours = switch
+        .into_iter()
+        .flat_map(|switch| fabric.ports_of(switch))
+        .filter_map(|(id, _)| Some(fabric.peer_of(id)?.device));
+    let mut around = switch.into_iter().chain(neighbours).filter(|&id| !fabric[id].is_host);
+    let sure = stall(first).lasted(wait) && !around.any(|id| may_return(id) || just_returned(id));
 
     let flow = &fabric[first].flow;
     let root = fabric[first].peer.unwrap_or(first);

@@ -9,7 +9,7 @@ use super::finding::Finding;
 use super::scope::{Map, Place};
 use super::sign::Sign;
 use super::table::{Effect, Row, Test, Window};
-use crate::observe::{Count, PortId};
+use crate::observe::{Count, DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::time::{apart, seconds};
 use crate::tuning::explain::*;
@@ -25,6 +25,8 @@ pub(super) struct Forest<'a> {
     by_sign: Vec<Vec<usize>>,
     /// The NICs that miss packets.
     suffering: HashSet<PortId>,
+    /// The errors that each device has received.
+    errors_into: HashMap<DeviceId, f32>,
 }
 
 impl<'a> Forest<'a> {
@@ -37,10 +39,15 @@ impl<'a> Forest<'a> {
             detected,
             by_sign,
             suffering: HashSet::new(),
+            errors_into: HashMap::new(),
         };
         forest.add(symptoms);
         forest.suffering =
             forest.of(&[Sign::Gaps]).into_iter().filter_map(|gaps| forest.symptoms[gaps].port).collect();
+        for errors in forest.of(&[Sign::Errors, Sign::PassedOn]) {
+            let Symptom { device, intensity, .. } = forest.symptoms[errors];
+            *forest.errors_into.entry(device).or_default() += intensity;
+        }
         forest
     }
 
@@ -192,27 +199,31 @@ impl<'a> Forest<'a> {
                 let only_frames = matches!(symptom.detail, Detail::Errors([_, 0.0, 0.0, 0.0]));
                 only_frames && !same_link() && cause.intensity >= PASSED_ON_SHARE * symptom.intensity
             }
-            Test::UnseenHop => {
-                let is_read = |switch| {
-                    fabric.ports_of(switch).all(|(id, port)| {
-                        port.reading[Count::Crc].is_some() || fabric.link_up(id) != Some(true)
-                    })
-                };
-                let sender = symptom.port.and_then(|port| fabric.peer_of(port)).map(|peer| peer.device);
-                let is_cleared = sender.is_some_and(|switch| fabric[switch].live && is_read(switch));
-                !is_cleared && self.passes(Test::AsManyErrors, cause, symptom)
+            Test::CameThrough => {
+                self.may_have_come_through(symptom) && self.passes(Test::AsManyErrors, cause, symptom)
             }
-            Test::WasStalled => symptom.ports().flat_map(|port| fabric.ends(port)).any(|end| {
-                let recent = &fabric[end].recent;
-                // A long window averages a stall away.
-                let unclear = fabric[end].flow.hold.is_none() || fabric.link_pace(end) >= LONG_WINDOW_SECONDS;
-                unclear || recent.trips.is_on() || fabric.is_within(recent.stalled_at, HELD_LATELY, end)
-            }),
+            Test::WasStalled => {
+                symptom.ports().flat_map(|port| fabric.ends(port)).any(|end| may_have_stalled(fabric, end))
+            }
             Test::EnoughLoss => {
                 cause.intensity >= LOSS_SHARE * symptom.intensity && self.hurts_its_host(cause)
             }
             Test::Suffers => self.hurts_its_host(cause),
         }
+    }
+
+    /// False if the switch that sent these damaged frames is fully read, and has received too few.
+    fn may_have_come_through(&self, errors: &Symptom) -> bool {
+        let fabric = self.map.fabric;
+        let Some(switch) = errors.port.and_then(|port| fabric.peer_of(port)).map(|peer| peer.device) else {
+            return true;
+        };
+        let is_read =
+            |id: PortId| fabric[id].reading[Count::Crc].is_some() || fabric.link_up(id) != Some(true);
+        let received = self.errors_into.get(&switch).copied().unwrap_or(0.0);
+        !fabric[switch].live
+            || !fabric.ports_of(switch).all(|(id, _)| is_read(id))
+            || received >= PASSED_ON_SHARE * errors.intensity
     }
 
     /// False only for a cause on the link of a NIC that counts sequence errors both ways, and has none.
@@ -260,4 +271,16 @@ impl<'a> Forest<'a> {
         findings.sort_by_key(|finding| Reverse(finding.severity));
         findings
     }
+}
+
+fn may_have_stalled(fabric: &Fabric, egress: PortId) -> bool {
+    let port = &fabric[egress];
+    // A long window averages a stall away, and then only a watchdog's count could show it.
+    let is_blurred = fabric.link_pace(egress) >= LONG_WINDOW_SECONDS
+        && !fabric.device_of(egress).is_host
+        && port.reading[Count::Trips].is_none();
+    is_blurred
+        || port.flow.hold.is_none()
+        || port.recent.trips.is_on()
+        || fabric.is_within(port.recent.stalled_at, HELD_LATELY, egress)
 }

@@ -30,7 +30,7 @@ fabricscope_model::words! {
         OnlyLinks = "all the symptom's links lead there", "A host behind a dead leaf has no fault of its own.";
         AsGrave = "another link, and the cause is as grave", "A queue feeds the next one.";
         AsManyErrors = "only CRC errors, and no more than the cause has", "Damaged frames thin out as they spread.";
-        UnseenHop = "the same, and the switch that sent them is not fully read", "One that is would have counted them on arrival.";
+        CameThrough = "the same, and the switch that sent them received as many or is not fully read", "A switch counts what it passes on.";
         WasStalled = "the symptom's link was stalled lately", "Congestion also pauses links, and sets off no watchdog.";
         EnoughLoss = "it loses enough packets, and a NIC behind it suffers too", "A stray error does not explain a stream of gaps.";
         Suffers = "a NIC behind it suffers too", "Loss on a host's link shows at that host.";
@@ -96,7 +96,7 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Queue, SlowLink] => [Queue], NextHop, Until, Raises if AsGrave;
 
     [Errors, PassedOn] => [Errors, PassedOn], NextHop, During, Quiets if AsManyErrors;
-    [Errors, Damage] => [PassedOn], Path, During, Quiets if UnseenHop;
+    [Errors, Damage] => [PassedOn], Path, During, Quiets if CameThrough;
 
     [Drops, Errors, PassedOn, Damage] => [Gaps], Path, During, Quiets if EnoughLoss;
     [PauseSetting, MtuSetting] => [Gaps], Path, Until, Quiets if Suffers;

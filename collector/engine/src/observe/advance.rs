@@ -16,6 +16,7 @@ use crate::tuning::observe::{
     ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FULL_SHARE, LEAST_DUTY,
     PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
 };
+use crate::tuning::queue::NEARLY_ALL_MARKS;
 
 /// What has ceased to exist at a judgement.
 #[derive(Debug, Default)]
@@ -109,7 +110,7 @@ impl Fabric {
             let queues =
                 Queues { lossless: port.pfc_priorities.unwrap_or(*island | port.paused_priorities()), cnp };
             port.reading.take(&mut port.series, &Moment { news, closings, silence, queues });
-            port.take_passages();
+            port.take_passages(device.queue_pace.is_some());
             device.paused_priorities |= port.paused_priorities();
         }
     }
@@ -186,7 +187,10 @@ impl Fabric {
         let marks_nothing =
             port.reading[Count::Marks].is_some_and(|marks| marks.is_fresh() && marks.count == 0.0);
         let utilisation = flow.utilisation.unwrap_or(0.0);
-        deep || utilisation >= if marks_nothing { FULL_SHARE } else { limits.utilisation_ratio } * flat_out
+        let marks_nearly_all =
+            port.queue.window.is_some_and(|window| window.marked_share >= Some(NEARLY_ALL_MARKS));
+        deep || (marks_nearly_all && !marks_nothing)
+            || utilisation >= if marks_nothing { FULL_SHARE } else { limits.utilisation_ratio } * flat_out
     }
 
     /// An egress that drains gives each waiting ingress a turn, so only one that drains slowly can stall any for long.
@@ -309,11 +313,12 @@ impl Port {
         priorities.fold(0, |bits, priority| bits | 1u8.checked_shl(priority.into()).unwrap_or(0))
     }
 
-    fn take_passages(&mut self) {
+    /// A queue's bytes that stand still say nothing until it is known how often they are refreshed.
+    fn take_passages(&mut self, queue_pace_is_known: bool) {
         let reading = &*self.reading;
         let pause =
             self.waiting().map_or(reading.received, |waiting| Pause { seconds: Some(waiting), frames: None });
-        let priority_bytes = reading.paused_queue_bytes;
+        let priority_bytes = reading.paused_queue_bytes.filter(|_| queue_pace_is_known);
         self.outward.take(&Counters { bytes: reading[Count::TxBytes], pause, priority_bytes });
         self.inward.take(&Counters {
             bytes: reading[Count::RxBytes],
