@@ -12,6 +12,7 @@ use crate::observe::{DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::time::{duration, seconds};
 use crate::tuning::link::*;
+use crate::tuning::observe::OVERDUE_SAMPLES;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Detector {
@@ -95,7 +96,14 @@ impl Detector {
             let window = FALLING_TOGETHER.at(fabric.link_pace(port)) + device.patience();
             fell_at.max(down_since).filter(|&at| fabric.age(at) <= window)
         });
-        let together = falls.clone().count() >= if silent { 1 } else { 2 };
+        // One link is all its links only if no other has passed out of sight.
+        let is_lost = |port: PortId| {
+            self.ports[port].was_up
+                && fabric.link_up(port).is_none()
+                && fabric.far_device(port).is_some_and(|far| far.heard_at.is_some())
+        };
+        let one_is_enough = silent && (device.is_host || !device.ports.iter().any(|&port| is_lost(port)));
+        let together = falls.clone().count() >= if one_is_enough { 1 } else { 2 };
         let blackout = match known {
             Some(known) if fallen.is_empty() => known,
             Some(known) => {
@@ -189,7 +197,14 @@ fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Sympto
         outage.killed_requests && outage.was_in_use && !may_be_booting && fabric.link_pace(id) > wait / 2.0;
 
     let is_long = outage.seconds() >= wait.max(fabric.link_pace(id) / 2.0);
-    let warning = history.outage_notified || fatal || is_long;
+    // A switch whose sample is overdue may have died with all its links.
+    let may_have_died = |end: PortId| {
+        let switch = fabric.device_of(end);
+        !switch.is_host
+            && switch.live
+            && fabric.age(switch.heard_at.unwrap_or(fabric.now)) > OVERDUE_SAMPLES * switch.period
+    };
+    let warning = history.outage_notified || ((fatal || is_long) && !fabric.ends(id).any(may_have_died));
     let is_over = history.down_since.is_none();
     let shown = warning || (!is_over && outage.seconds() >= RECORD_SECONDS);
 

@@ -214,20 +214,7 @@ fn from_beyond(fabric: &Fabric, switch: Option<DeviceId>, mut stalled: Vec<PortI
     let &first = stalled.first()?;
     // A source that can be seen gets the time to be proven first.
     let wait = fabric.settings(first).pause.stalled_seconds + UNSEEN_STALL.at(fabric.link_pace(first));
-    // So does one at or next to that switch that is about to report again, as after an outage of the management network.
-    let may_return = |switch: DeviceId| {
-        let silent_since = fabric[switch].heard_at.filter(|_| !fabric[switch].live);
-        let waited = silent_since.map(|at| fabric.age(at.max(fabric.device_of(first).live_since)));
-        waited.is_some_and(|waited| waited < fabric.device_settings(switch).telemetry.lost_seconds)
-    };
-    let just_returned =
-        |switch: DeviceId| fabric[switch].live && fabric.age(fabric[switch].live_since) < wait;
-    let neighbours = switch
-        .into_iter()
-        .flat_map(|switch| fabric.ports_of(switch))
-        .filter_map(|(id, _)| Some(fabric.peer_of(id)?.device));
-    let mut around = switch.into_iter().chain(neighbours).filter(|&id| !fabric[id].is_host);
-    let sure = stall(first).lasted(wait) && !around.any(|id| may_return(id) || just_returned(id));
+    let sure = stall(first).lasted(wait) && !awaits_a_return(fabric, switch, first, wait);
 
     let flow = &fabric[first].flow;
     let root = fabric[first].peer.unwrap_or(first);
@@ -242,4 +229,20 @@ fn from_beyond(fabric: &Fabric, switch: Option<DeviceId>, mut stalled: Vec<PortI
     );
     let (port, priority) = (names_the_port.then_some(root), flow.priority());
     Some(Symptom { port, priority, since, last, ..symptom }.graded(true, true).shown_if(sure))
+}
+
+/// Whether a device that could place a stall is about to report again, or has for less than `wait`. That is the
+/// switch beyond it, or any device of its island while they return from an outage of the management network.
+fn awaits_a_return(fabric: &Fabric, beyond: Option<DeviceId>, stalled: PortId, wait: f32) -> bool {
+    let near = fabric.device_of(stalled);
+    let patience = fabric.settings(stalled).telemetry.lost_seconds;
+    let may_return = |id: DeviceId| {
+        let silent_since = fabric[id].heard_at.filter(|_| !fabric[id].live);
+        silent_since.is_some_and(|at| fabric.age(at.max(near.live_since)) < patience)
+    };
+    let is_returning =
+        |id: DeviceId| may_return(id) || (fabric[id].live && fabric.age(fabric[id].live_since) < wait);
+    let mut island = fabric.devices().filter(|(_, device)| device.island == near.island);
+    beyond.is_some_and(may_return)
+        || (fabric.age(near.live_since) < patience && island.any(|(id, _)| is_returning(id)))
 }

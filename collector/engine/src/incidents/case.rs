@@ -223,9 +223,9 @@ impl Case {
         let harm = harm(fabric, found);
         let mut page = describe(fabric, lead, &harm);
         if open_faults > 1 {
-            let bond = self.bond.clone().unwrap_or(Bond::Crowd(None, None));
+            let bond = self.bond.clone().unwrap_or(Bond::Widespread(None, None));
             page.headline += &bond.aside(open_faults - 1, lead.port.is_some());
-            if matches!(bond, Bond::Crowd(..)) {
+            if matches!(bond, Bond::Widespread(..)) {
                 let text = format!(
                     "{open_faults} places show this at once, which points to something that they share"
                 );

@@ -24,7 +24,7 @@ pub(super) enum Bond {
     /// Links of one island whose error rates were high from the start.
     NoisyLinks(Option<Name>),
     /// Many devices of one island, or for silence of the whole fabric, with one complaint.
-    Crowd(Option<Name>, Option<Cause>),
+    Widespread(Option<Name>, Option<Cause>),
 }
 
 impl Bond {
@@ -58,12 +58,12 @@ impl Bond {
             }
             (.., Detail::BitErrors { has_risen: false, .. }) => bonds.push(Self::NoisyLinks(island())),
             (TelemetryLost, ..) => {
-                bonds.push(Self::Crowd(None, Some(cause).filter(|_| cause == Cause::Saturated)))
+                bonds.push(Self::Widespread(None, Some(cause).filter(|_| cause == Cause::Saturated)))
             }
-            (_, Cause::SlowReceiver, _) | (Congestion, ..) => bonds.push(Self::Crowd(island(), None)),
-            (DeviceDown, ..) if device.tier != 1 => bonds.push(Self::Crowd(island(), None)),
+            (_, Cause::SlowReceiver, _) | (Congestion, ..) => bonds.push(Self::Widespread(island(), None)),
+            (DeviceDown, ..) if device.tier != 1 => bonds.push(Self::Widespread(island(), None)),
             (CnpNotWorking | ConfigMismatch | EcnNotMarking, ..) => {
-                bonds.push(Self::Crowd(island(), Some(cause)))
+                bonds.push(Self::Widespread(island(), Some(cause)))
             }
             _ => {}
         }
@@ -75,7 +75,7 @@ impl Bond {
         let size = fabric.base_settings().crowd.size as usize;
         match self {
             _ if (kind, severity) == (Kind::Congestion, Severity::Info) => size.max(FEWEST_PASSING_QUEUES),
-            Self::Fall(_) | Self::Crowd(..) => size,
+            Self::Fall(_) | Self::Widespread(..) => size,
             _ => 2,
         }
     }

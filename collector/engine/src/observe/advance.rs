@@ -14,7 +14,7 @@ use crate::sparse::Sparse;
 use crate::time::seconds;
 use crate::tuning::observe::{
     ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FULL_SHARE, LEAST_DUTY,
-    PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
+    PATIENCE_SAMPLES, PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
 };
 use crate::tuning::queue::NEARLY_ALL_MARKS;
 
@@ -143,7 +143,10 @@ impl Fabric {
         for flow in [flow].into_iter().chain(own).filter(|flow| flow.span > 0.0 && flow.hold.is_some()) {
             let [pressed, surely] = [self.duty(id), 1.0].map(|flat_out| self.is_pressed(id, &flow, flat_out));
             let choked = pressed && self.can_starve(id, &flow);
-            self[id].recent.timeline.mark(now, flow.span, [pressed, surely, choked]);
+            // A window that bridges a gap may hide a stall in its average.
+            if pressed || flow.span <= PATIENCE_SAMPLES * self.link_pace(id) {
+                self[id].recent.timeline.mark(now, flow.span, [pressed, surely, choked]);
+            }
         }
     }
 
