@@ -74,7 +74,8 @@ struct Port {
     series: Vec<Series>,
     _reading: Option<Reading>,
     _flow: ([Option<f32>; 2], Option<Hold>, [bool; 4]),
-    _links: (Option<Id>, bool, [Option<Id>; 2], Option<Time>, u32, bool),
+    _peers: (Option<Id>, bool, [Option<Id>; 2]),
+    _marks: (Option<Time>, u32, bool),
     neighbor: Option<(schema::Neighbor, bool)>,
     _settings: (Option<u8>, u64),
 }
@@ -133,7 +134,8 @@ struct Memory {
 
 #[derive(Deserialize)]
 struct Finding {
-    _what: ([String; 3], Id, Option<Id>, Option<u8>, [Vec<Key>; 2]),
+    _what: ([String; 3], Id, Option<Id>, Option<u8>),
+    _keys: [Vec<Key>; 2],
     _when: (Time, Time, f32, bool, bool),
     _words: (String, Vec<Evidence>, Vec<Unobserved>, Vec<Affected>, Vec<Id>),
 }
