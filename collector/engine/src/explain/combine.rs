@@ -154,7 +154,9 @@ fn unexplained_loss(fabric: &Fabric, gaps: &[&Symptom]) -> Option<(Symptom, Vec<
     spanning(fault.graded(lasting, false), &nics)
 }
 
+/// The one switch that the NICs are cabled to, where that is known for most of them.
 fn shared_switch(fabric: &Fabric, nics: &[PortId]) -> Option<DeviceId> {
-    let switch = fabric.peer_of(*nics.first()?)?.device;
-    nics.iter().all(|&nic| fabric.peer_of(nic).is_some_and(|peer| peer.device == switch)).then_some(switch)
+    let switches: Vec<_> = nics.iter().filter_map(|&nic| Some(fabric.peer_of(nic)?.device)).collect();
+    let &switch = switches.first()?;
+    (2 * switches.len() > nics.len() && switches.iter().all(|&other| other == switch)).then_some(switch)
 }

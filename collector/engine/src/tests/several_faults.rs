@@ -1,4 +1,4 @@
-use fabricscope_model::{Culprit, Kind, Signal};
+use fabricscope_model::{Culprit, FactKey, Kind, Signal};
 
 use super::story::Story;
 
@@ -84,4 +84,15 @@ fn a_storm_does_not_explain_drops_on_a_link_that_it_never_stalled() {
         .run(5);
     story.set("leaf2 Ethernet2", Signal::IngressDrops, 100.0).run(20);
     story.exactly(&[(Kind::PauseStorm, "gpu1 eth0"), (Kind::LosslessDrops, "leaf2 Ethernet2")]);
+}
+
+#[test]
+fn loss_is_laid_to_the_leaf_that_the_nics_share_although_one_is_uncabled() {
+    let mut story = Story::one_leaf(3);
+    story.fact("gpu4", FactKey::Role, "host").set("leaf Ethernet4", Signal::SpeedBps, 100e9);
+    story.send("leaf Ethernet4", 0.5, 0.0).run(5);
+    for number in 1..=4 {
+        story.set(&format!("gpu{number} eth0"), Signal::RdmaOutOfSequence, 100.0);
+    }
+    assert_eq!(story.run(40).only(Kind::UnexplainedLoss, "leaf").cause, "shared_switch");
 }
