@@ -46,6 +46,8 @@ pub(crate) mod observe {
     /// How long a port whose bytes have never moved is watched before it is taken as idle: if its siblings have
     /// shown their refresh period, and if not. Switches refresh every 1 to 30 s.
     pub const WATCHED_SECONDS: [f32; 2] = [12.0, 30.0];
+    /// A device none of whose counters has moved for this long is idle, and not serving stale ones.
+    pub const FROZEN_SECONDS: f32 = 8.0;
     /// The far end is used only if it is sampled this many times as often.
     pub const QUICKER_FACTOR: f32 = 2.0;
     /// A window this long averages over whole phases of a job, and may hold only the edge of a fault.

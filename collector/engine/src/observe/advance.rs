@@ -13,8 +13,9 @@ use super::series::{Rate, Silence};
 use crate::sparse::Sparse;
 use crate::time::seconds;
 use crate::tuning::observe::{
-    ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FULL_SHARE, LEAST_DUTY,
-    PATIENCE_SAMPLES, PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED, USUAL_TICK_BYTES,
+    ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FROZEN_SECONDS, FULL_SHARE,
+    LEAST_DUTY, PATIENCE_SAMPLES, PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED,
+    USUAL_TICK_BYTES,
 };
 use crate::tuning::queue::NEARLY_ALL_MARKS;
 
@@ -143,11 +144,21 @@ impl Fabric {
         for flow in [flow].into_iter().chain(own).filter(|flow| flow.span > 0.0 && flow.hold.is_some()) {
             let [pressed, surely] = [self.duty(id), 1.0].map(|flat_out| self.is_pressed(id, &flow, flat_out));
             let choked = pressed && self.can_starve(id, &flow);
-            // A window that bridges a gap may hide a stall in its average.
-            if pressed || flow.span <= PATIENCE_SAMPLES * self.link_pace(id) {
+            if pressed || self.can_clear(id, &flow) {
                 self[id].recent.timeline.mark(now, flow.span, [pressed, surely, choked]);
             }
         }
+    }
+
+    /// Whether a window would have shown a stall. One that bridges a gap may hide it in its average, and a device none
+    /// of whose counters has moved may be serving them from a cache.
+    fn can_clear(&self, id: PortId, flow: &Flow) -> bool {
+        let is_frozen = |end: PortId| {
+            let device = self.device_of(end);
+            device.moved_at.is_some_and(|at| Some(at) < device.heard_at && self.age(at) < FROZEN_SECONDS)
+        };
+        let by_peer = self[id].peer.is_some_and(|peer| self[peer].inward.counts_pause() && !is_frozen(peer));
+        flow.span <= PATIENCE_SAMPLES * self.link_pace(id) && (by_peer || !is_frozen(id))
     }
 
     /// Notes a link's falls, and its watchdog's trips. A trip needs some pause or drops behind it to be believed.

@@ -80,3 +80,13 @@ fn a_module_that_is_fitted_but_not_in_use_opens_nothing() {
     story.set(spare, Signal::OpticTxPowerDbm, -9.0).set(spare, Signal::OpticRxPowerDbm, -18.0).run(600);
     assert_eq!(story.changes, []);
 }
+
+#[test]
+fn a_switch_whose_counters_freeze_in_a_storm_is_not_accused() {
+    let mut story = Story::leaf_spine();
+    story.storm(true).run(20);
+    let ports = ["leaf2 Ethernet1", "leaf2 Ethernet2", "leaf2 Ethernet9"];
+    ports.iter().fold(&mut story, |story, port| story.send(port, 0.0, 0.0)).run(7);
+    story.add("leaf2 Ethernet9", Signal::PfcRxPauseSeconds, 7.0).storm(true).run(20);
+    story.only(Kind::PauseStorm, "gpu1 eth0");
+}
