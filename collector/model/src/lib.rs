@@ -1,4 +1,4 @@
-//! The vocabulary that every other crate shares. No I/O and no clock.
+//! The vocabulary that every other crate shares. It has no clock, and its only I/O is to read a text.
 //!
 //! A source fills a [`BatchWriter`] and hands each [`Batch`] to a [`Sink`]. The pipeline stamps it into a
 //! [`Record`]; the ordered records of one fabric are everything that the engine ever learns.
@@ -14,6 +14,7 @@ mod record;
 mod signal;
 mod silence;
 mod target;
+mod text;
 mod time;
 mod topology;
 mod value;
@@ -34,6 +35,7 @@ pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};
 pub use silence::Silence;
 pub use target::{Sink, TargetCounts, TargetStatus};
+pub use text::{read_exact_text, read_text, utf8_reader};
 pub use time::{Time, parse_duration};
 pub use topology::{Cable, PortRef, Role, host_key, port_key, short_host_name};
 pub use value::Value;

@@ -1,7 +1,9 @@
 //! TOML files that are layered over one another, with errors that still name file, line and key.
 
+use std::fs::File;
 use std::path::Path;
 
+use fabricscope_model::read_text;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
@@ -30,27 +32,10 @@ impl TomlFile {
         Self { path, text }
     }
 
-    /// Reads a file in UTF-8, or in the UTF-16 that Windows tools write.
+    /// Reads a file, in whatever encoding it was saved.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let bytes = std::fs::read(path).map_err(|error| FileError::unreadable(path, &error))?;
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            let units: Vec<_> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
-            String::from_utf16_lossy(&units).into_bytes()
-        };
-        let bytes = match bytes[..] {
-            [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-            [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-            _ => bytes,
-        };
-        let text = String::from_utf8_lossy(&bytes);
-        let text = fabricscope_model::composed(text.trim_start_matches('\u{feff}'));
-        let file = Self::new(path.display().to_string(), text.replace("\r\n", "\n").replace('\r', "\n"));
-        match file.text.find(char::REPLACEMENT_CHARACTER) {
-            Some(offset) => {
-                Err(FileError(format!("{}: this is not UTF-8; save the file as UTF-8", file.place(offset))))
-            }
-            None => Ok(file),
-        }
+        let text = File::open(path).and_then(read_text).map_err(|error| FileError::unreadable(path, &error))?;
+        Ok(Self::new(path.display().to_string(), text))
     }
 
     /// The whole text.

@@ -11,8 +11,8 @@ pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Str
 }
 
 pub(super) fn read_secret(file: &Path) -> Result<String, String> {
-    let text = std::fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+    let text = fabricscope_model::read_exact_text(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    match text.trim_end_matches(['\r', '\n']) {
         "" => Err(format!("{} is empty", file.display())),
         text => Ok(text.to_owned()),
     }

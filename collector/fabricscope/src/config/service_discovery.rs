@@ -65,11 +65,12 @@ fn from_json(text: &str) -> Result<Vec<Group>> {
 }
 
 fn text(source: impl Read) -> Result<String> {
-    let text = std::io::read_to_string(source.take(MAX_BYTES + 1))?;
-    ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than {} MB", MAX_BYTES >> 20);
+    let mut source = source.take(MAX_BYTES + 1);
+    let text = fabricscope_model::read_text(&mut source)?;
+    ensure!(source.limit() > 0, "it is larger than {} MB", MAX_BYTES >> 20);
     // A file that is being rewritten is empty for a moment, which must not remove every target.
     ensure!(!text.trim().is_empty(), "it is empty; write [] for no targets");
-    Ok(fabricscope_model::composed(text.trim_start_matches('\u{feff}')).into_owned())
+    Ok(text)
 }
 
 /// A server that lists targets.

@@ -61,7 +61,7 @@ impl Options {
             set_property(&mut config, key, value);
         }
         if let Some(file) = &self.password_file {
-            let password = std::fs::read_to_string(file)
+            let password = fabricscope_model::read_exact_text(file)
                 .map_err(|error| KafkaError(format!("kafka.password_file {}: {error}", file.display())))?;
             config.set("sasl.password", password.trim_end_matches(['\r', '\n']));
         }

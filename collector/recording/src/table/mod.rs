@@ -1,6 +1,6 @@
 //! One reader for CSV as people and spreadsheets save it.
 //!
-//! It takes gzip, UTF-8, UTF-16 and Latin-1; any line ends; commas, semicolons, tabs or bars; columns in any
+//! It takes gzip, any encoding and any line ends; commas, semicolons, tabs or bars; columns in any
 //! order and letter case; and passes over title rows, blank rows, `#` comments and repeated headers.
 
 mod number;
@@ -85,13 +85,12 @@ impl<'a> Table<'a> {
     /// The next row with data in it.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         loop {
-            let mut bytes = std::mem::take(&mut self.record).into_byte_record();
             let first_line = self.header_line + self.reader.position().line();
             self.reader.get_mut().row_bytes = 0;
-            let read = self.reader.read_byte_record(&mut bytes);
+            let read = self.reader.read_record(&mut self.record);
             let next_line = self.header_line + self.reader.position().line();
             match read {
-                Ok(true) => self.record = decode(bytes),
+                Ok(true) => compose(&mut self.record),
                 Ok(false) => return Ok(None),
                 Err(error) => {
                     let cause = format!("the file is cut short or damaged here or soon after: {error}");
@@ -188,7 +187,7 @@ fn clean(cell: &str) -> &str {
         return cell;
     }
     let trimmed =
-        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}'));
+        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
     // After a space, the CSV parser takes a quote as part of the text.
     trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed)
 }
@@ -206,18 +205,10 @@ fn csv_reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
 }
 
-/// Cells as UTF-8, or else Latin-1.
-fn decode(record: csv::ByteRecord) -> csv::StringRecord {
-    let record = match csv::StringRecord::from_byte_record(record) {
-        Ok(record) if record.as_slice().is_ascii() => return record,
-        Ok(record) => record.into_byte_record(),
-        Err(error) => error.into_byte_record(),
-    };
-    let text = |cell| match str::from_utf8(cell) {
-        Ok(text) => composed(text),
-        Err(_) => cell.iter().copied().map(char::from).collect(),
-    };
-    record.iter().map(text).collect()
+fn compose(record: &mut csv::StringRecord) {
+    if !record.as_slice().is_ascii() {
+        *record = record.iter().map(composed).collect();
+    }
 }
 
 /// Reads up to and including the header, and returns its line, separator and names.
@@ -237,8 +228,9 @@ fn find_header(path: &Path, text: &mut Text, required: &[&str]) -> Result<(u64, 
         let possible = SEPARATORS.iter().filter(|separator| bytes.contains(separator));
         let readings = possible.chain(SEPARATORS.last().filter(|comma| !bytes.contains(comma))).filter_map(
             |&separator| {
-                let record = csv_reader(separator, &bytes[..]).into_byte_records().next()?.ok()?;
-                let names: Vec<String> = decode(record).iter().map(column_name).collect();
+                let mut record = csv_reader(separator, &bytes[..]).into_records().next()?.ok()?;
+                compose(&mut record);
+                let names: Vec<String> = record.iter().map(column_name).collect();
                 let missing: Vec<&str> =
                     required.iter().copied().filter(|name| !names.iter().any(|n| n == name)).collect();
                 Some((separator, names, missing))

@@ -1,22 +1,14 @@
-//! Bytes as they were saved, to lines that each end in one `\n`: gzip, UTF-16 and line ends stop here.
+//! Bytes as they were saved, to lines that each end in one `\n`: gzip, encodings and line ends stop here.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use fabricscope_model::utf8_reader;
 
 const CHUNK_BYTES: u64 = 64 * 1024;
 const MAX_ROW_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy)]
-enum Encoding {
-    /// UTF-8 or a one-byte code page. Each cell is tried as UTF-8 first.
-    Bytes,
-    Utf16(fn([u8; 2]) -> u16),
-}
-
 pub(super) struct Text<'a> {
     source: Box<dyn Read + 'a>,
-    encoding: Encoding,
-    /// The first half of a surrogate pair that the last chunk cut.
-    held_unit: Option<u16>,
     last_byte: u8,
     chunk: Cursor<Vec<u8>>,
     /// What has been read since the reader of rows last set this to zero.
@@ -36,35 +28,23 @@ impl<'a> Text<'a> {
         if start.starts_with(&[0x1f, 0x8b]) {
             (start, source) = peek(Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(source))))?;
         }
-        let encoding = match start[..] {
-            [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
-                return Err(io::Error::other("this is a workbook or a zip archive; save the sheet as CSV"));
-            }
-            [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0] => Encoding::Utf16(u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255] => Encoding::Utf16(u16::from_be_bytes),
-            _ => Encoding::Bytes,
-        };
-        Ok(Self {
-            source,
-            encoding,
-            held_unit: None,
-            last_byte: b'\n',
-            chunk: Cursor::default(),
-            row_bytes: 0,
-        })
+        if matches!(start[..], [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0]) {
+            return Err(io::Error::other("this is a workbook or a zip archive; save the sheet as CSV"));
+        }
+        let source = Box::new(utf8_reader(source)?);
+        Ok(Self { source, last_byte: b'\n', chunk: Cursor::default(), row_bytes: 0 })
     }
 
-    /// The next chunk as UTF-8 or code-page bytes; `None` at the end.
-    fn decode_chunk(&mut self) -> io::Result<Option<Vec<u8>>> {
+    /// The next chunk, without NULs, which mean nothing in a table; `None` at the end.
+    fn next_chunk(&mut self) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize);
         if self.source.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)? == 0 {
             return Ok(None);
         }
-        let Encoding::Utf16(unit) = self.encoding else { return Ok(Some(bytes)) };
-        let fresh = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-        let mut units: Vec<u16> = self.held_unit.take().into_iter().chain(fresh).collect();
-        self.held_unit = units.pop_if(|last| (0xd800..0xdc00).contains(last));
-        Ok(Some(String::from_utf16_lossy(&units).into_bytes()))
+        if bytes.contains(&0) {
+            bytes.retain(|&byte| byte != 0);
+        }
+        Ok(Some(bytes))
     }
 
     fn unify_line_ends(&mut self, bytes: &mut Vec<u8>) {
@@ -86,7 +66,7 @@ impl<'a> Text<'a> {
 impl BufRead for Text<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.chunk.fill_buf()?.is_empty() {
-            let mut bytes = match self.decode_chunk()? {
+            let mut bytes = match self.next_chunk()? {
                 Some(bytes) => bytes,
                 None if matches!(self.last_byte, b'\n' | b'\r') => break,
                 None => vec![b'\n'],

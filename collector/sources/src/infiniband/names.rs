@@ -58,15 +58,15 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn load(map: Option<&Path>) -> Result<Self, Failure> {
         let Some(path) = map else { return Ok(Self::default()) };
-        let text = std::fs::read(path).map_err(|error| format!(" {error}"));
-        text.and_then(|text| Self::parse(&String::from_utf8_lossy(&text)))
+        let text = std::fs::File::open(path).and_then(fabricscope_model::read_text).map_err(|error| format!(" {error}"));
+        text.and_then(|text| Self::parse(&text))
             .map_err(|why| Failure::new(FailureKind::Setup, format!("{}:{why}", path.display())))
     }
 
     /// Each line is a GUID and a name, which may be quoted. `#` starts a comment.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let mut map = HashMap::new();
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
