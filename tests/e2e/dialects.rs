@@ -15,11 +15,12 @@ use crate::process::Scratch;
 
 /// What each platform offers beyond traffic, discards, CRC errors and link state, which all of them have.
 #[rustfmt::skip]
-const OFFERS: [(&str, &str); 16] = [
+const OFFERS: [(&str, &str); 17] = [
     ("arista-eos", "pfc_rx_frames pfc_tx_frames pfc_rx_pause_seconds pfc_watchdog_trips ingress_drops \
         ecn_marked_packets queue_drops fec_uncorrected_codewords link_downs optic_rx_power_dbm"),
     ("sonic", "pfc_rx_frames pfc_tx_frames pfc_rx_pause_seconds pfc_watchdog_trips ecn_marked_packets queue_drops \
         ingress_drops queue_depth_bytes fec_uncorrected_codewords link_downs optic_rx_power_dbm"),
+    ("sonic-broadcom", "pfc_rx_frames pfc_tx_frames pfc_watchdog_trips ecn_marked_packets queue_drops"),
     ("cumulus", "pfc_rx_frames pfc_tx_frames pfc_rx_pause_seconds pfc_tx_pause_seconds ingress_drops \
         ecn_marked_packets queue_drops queue_depth_bytes fec_uncorrected_codewords link_downs optic_rx_power_dbm"),
     ("cumulus-5.13", "pfc_rx_frames pfc_tx_frames ecn_marked_packets queue_drops fec_uncorrected_codewords \

@@ -34,7 +34,7 @@ pub use port_filter::PortFilter;
 pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};
 pub use silence::Silence;
-pub use target::{Sink, TargetCounts, TargetStatus};
+pub use target::{Cost, Sink, TargetCounts, TargetStatus};
 pub use text::{read_exact_text, read_text, utf8_reader};
 pub use time::{Time, parse_duration};
 pub use topology::{Cable, PortRef, Role, host_key, port_key, short_host_name};

@@ -19,6 +19,17 @@ pub struct TargetCounts {
     pub failures: u64,
 }
 
+/// What being read asks of a switch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Cost {
+    /// gNMI calls held open, or SNMP requests in each poll.
+    pub calls: usize,
+    /// gNMI paths, or the SNMP columns that are polled.
+    pub paths: usize,
+    /// The values that it sends, of use or not.
+    pub values_per_second: f64,
+}
+
 /// How one target is doing.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct TargetStatus {
@@ -45,6 +56,9 @@ pub struct TargetStatus {
     pub labels: Labels,
     /// Running totals.
     pub counts: TargetCounts,
+    /// What a switch's first reading showed it to cost.
+    #[serde(skip)]
+    pub cost: Option<Cost>,
 }
 
 /// Where sources deliver. No method may block.

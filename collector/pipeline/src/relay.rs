@@ -73,6 +73,7 @@ impl Publishers {
                 interval,
                 labels,
                 counts: TargetCounts::default(),
+                cost: None,
             };
             targets.insert(target, status);
         }

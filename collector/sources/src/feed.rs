@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{BatchWriter, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name};
+use fabricscope_model::{BatchWriter, Cost, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
@@ -47,6 +47,7 @@ impl Feed {
             interval: target.interval,
             labels: target.labels.clone(),
             counts: TargetCounts::default(),
+            cost: None,
         };
         sink.report(&status);
         let progress = Progress { status, reported_at: sink.now(), facts_due: HashMap::new() };
@@ -97,6 +98,15 @@ impl Feed {
             }
             status.notes.push(text);
         }
+    }
+
+    /// Takes back the notes that start with `subject`, since they no longer hold.
+    pub(crate) fn withdraw_notes(&self, subject: &str) {
+        self.progress.lock().status.notes.retain(|note| !note.starts_with(subject));
+    }
+
+    pub(crate) fn set_cost(&self, cost: Cost) {
+        self.progress.lock().status.cost = Some(cost);
     }
 
     /// Counts values or replies that could not be read.

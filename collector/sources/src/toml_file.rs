@@ -34,7 +34,8 @@ impl TomlFile {
 
     /// Reads a file, in whatever encoding it was saved.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = File::open(path).and_then(read_text).map_err(|error| FileError::unreadable(path, &error))?;
+        let text =
+            File::open(path).and_then(read_text).map_err(|error| FileError::unreadable(path, &error))?;
         Ok(Self::new(path.display().to_string(), text))
     }
 

@@ -154,6 +154,7 @@ impl Review {
             interval: Duration::ZERO,
             labels: BTreeMap::new(),
             counts: Default::default(),
+            cost: None,
         })
     }
 

@@ -11,7 +11,8 @@ pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Str
 }
 
 pub(super) fn read_secret(file: &Path) -> Result<String, String> {
-    let text = fabricscope_model::read_exact_text(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    let text =
+        fabricscope_model::read_exact_text(file).map_err(|error| format!("{}: {error}", file.display()))?;
     match text.trim_end_matches(['\r', '\n']) {
         "" => Err(format!("{} is empty", file.display())),
         text => Ok(text.to_owned()),

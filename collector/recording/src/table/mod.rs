@@ -186,8 +186,7 @@ fn clean(cell: &str) -> &str {
     {
         return cell;
     }
-    let trimmed =
-        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+    let trimmed = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
     // After a space, the CSV parser takes a quote as part of the text.
     trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed)
 }

@@ -277,7 +277,7 @@ impl<'a> At<'a> {
 fn announced(platform: Platform, state: &DeviceSnapshot, port: usize) -> (PortIdKind, String) {
     match (platform, state.ports[port].fact(FactKey::Mac, None)) {
         (Platform::Junos, _) => (PortIdKind::Local, platform.if_index(port).to_string()),
-        (Platform::Sonic, _) => (PortIdKind::Local, platform.if_name(state, port)),
+        (Platform::Sonic | Platform::SonicBroadcom, _) => (PortIdKind::Local, platform.if_name(state, port)),
         (Platform::Openconfig | Platform::Standard, Some(mac)) => (PortIdKind::Mac, mac.to_owned()),
         _ => (PortIdKind::Name, platform.if_name(state, port)),
     }

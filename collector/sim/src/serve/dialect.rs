@@ -11,6 +11,7 @@ use crate::snapshot::DeviceSnapshot;
 pub(super) enum Platform {
     AristaEos,
     Sonic,
+    SonicBroadcom,
     Cumulus,
     Cumulus513,
     CiscoNxos,
@@ -52,6 +53,7 @@ impl Dialect {
     pub const ALL: &'static [Self] = &[
         gnmi("arista-eos", Platform::AristaEos),
         gnmi("sonic", Platform::Sonic),
+        gnmi("sonic-broadcom", Platform::SonicBroadcom),
         gnmi("cumulus", Platform::Cumulus),
         gnmi("cumulus-5.13", Platform::Cumulus513),
         gnmi("cisco-nxos", Platform::CiscoNxos),
@@ -108,7 +110,7 @@ impl Platform {
             Self::AristaEos | Self::Openconfig | Self::Standard | Self::Agent => {
                 device.ports[port].name.to_string()
             }
-            Self::Sonic => format!("Ethernet{}", port * SONIC_LANES),
+            Self::Sonic | Self::SonicBroadcom => format!("Ethernet{}", port * SONIC_LANES),
             Self::Cumulus | Self::Cumulus513 => format!("swp{number}"),
             Self::CiscoNxos => format!("Ethernet1/{number}"),
             Self::Junos => format!("et-0/0/{port}"),
@@ -121,14 +123,14 @@ impl Platform {
     /// The name that SNMP and LLDP show.
     pub(super) fn if_name(self, device: &DeviceSnapshot, port: usize) -> String {
         match self {
-            Self::Sonic => format!("etp{}", port + 1),
+            Self::Sonic | Self::SonicBroadcom => format!("etp{}", port + 1),
             _ => self.port_name(device, port),
         }
     }
 
     pub(super) fn if_index(self, port: usize) -> u32 {
         let (first, step) = match self {
-            Self::Sonic => (1, SONIC_LANES as u32),
+            Self::Sonic | Self::SonicBroadcom => (1, SONIC_LANES as u32),
             Self::Cumulus | Self::Cumulus513 => (4, 1),
             Self::CiscoNxos => (436_207_616, 4096),
             // Each port's logical unit takes the number after it.
@@ -151,7 +153,7 @@ impl Platform {
     pub(super) fn description(self) -> &'static str {
         match self {
             Self::AristaEos => "Arista Networks EOS version 4.36.1F running on a simulated switch",
-            Self::Sonic => "SONiC Software Version: SONiC.202411 - HwSku: simulated",
+            Self::Sonic | Self::SonicBroadcom => "SONiC Software Version: SONiC.202411 - HwSku: simulated",
             Self::Cumulus => "Cumulus-linux 5.15.0 (simulated)",
             Self::Cumulus513 => "Cumulus-linux 5.13.0 (simulated)",
             Self::CiscoNxos => "Cisco NX-OS(tm) simulated, Software (nxos), Version 10.4(5)",

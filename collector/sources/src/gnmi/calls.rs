@@ -1,9 +1,10 @@
-//! Subscribe calls: agreeing terms that the device accepts, and listening to what it sends.
+//! Subscribe calls: opening one, and listening to what it sends.
 
 use std::time::Duration;
 
 use fabricscope_model::Name;
 use fabricscope_proto::gnmi::lean::Response;
+use fabricscope_proto::gnmi::subscription_list::Mode;
 use fabricscope_proto::gnmi::{
     self, CapabilityResponse, Path, Subscription, SubscriptionList, SubscriptionMode,
 };
@@ -22,14 +23,16 @@ use crate::profile::Profile;
 use crate::{Failure, Feed};
 
 /// Tried in turn on a device that refuses an interval. The last is the longest minimum of any known platform.
-const LONGER_SECONDS: [u64; 4] = [2, 5, 10, 30];
+pub(super) const LONGER_SECONDS: [u64; 4] = [2, 5, 10, 30];
 /// A device counts a cancelled call against its limit for a moment.
-const BUSY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
+const FULL_PAUSES_MILLIS: &[u64] = &[100, 500];
+/// Another client's set-up, or the end of our own last call, may take seconds.
+const OVERLAP_PAUSES_MILLIS: &[u64] = &[100, 200, 400, 800, 1600, 3200];
 
 /// How a call asks for its paths.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Terms {
-    encoding: Encoding,
+    pub(super) encoding: Encoding,
     /// `None` asks for changes.
     pub(super) interval: Option<Duration>,
 }
@@ -40,8 +43,11 @@ pub(super) struct Call<'a> {
     pub(super) terms: Terms,
     responses: Responses,
     pub(super) messages: u64,
+    /// The values in those messages, mapped or not.
+    values: u64,
     /// Whether any message held a value that the profile maps.
     pub(super) gave_values: bool,
+    /// Whether the last round that was asked for is complete.
     pub(super) synced: bool,
     pub(super) closed: bool,
 }
@@ -55,13 +61,17 @@ impl Call<'_> {
             (Some(_), _) => Pace::Fast,
         }
     }
-}
 
-/// What came of asking for one group of paths.
-#[derive(Default)]
-pub(super) struct Agreement<'a> {
-    pub(super) calls: Vec<Call<'a>>,
-    pub(super) refused: Vec<(&'a Line, Refusal)>,
+    /// Asks a polled call for its next round.
+    pub(super) fn poll(&mut self) {
+        self.synced = false;
+        self.responses.poll();
+    }
+
+    /// What the device will send, if each round is like the first and that is all that has been heard.
+    pub(super) fn values_per_second(&self) -> f64 {
+        self.terms.interval.map_or(0.0, |interval| self.values as f64 / interval.as_secs_f64())
+    }
 }
 
 /// What all calls of one session share. They run on one task, so the lock is never contended.
@@ -70,10 +80,12 @@ pub(super) struct Calls<'a> {
     pub(super) feed: &'a Feed,
     pub(super) dialect: &'a Dialect,
     /// Best first; never empty.
-    encodings: Vec<Encoding>,
+    pub(super) encodings: Vec<Encoding>,
     pub(super) device: Mutex<Device<'a>>,
     /// Rung by the first message of each batch.
     pub(super) arrived: Notify,
+    /// Held while a call is set up, on a device that takes one at a time.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl<'a> Calls<'a> {
@@ -89,7 +101,7 @@ impl<'a> Calls<'a> {
             feed.target().gnmi.encoding.map_or_else(|| dialect.encodings.clone(), |only| vec![only]);
         encodings.sort_by_key(|encoding| !offer.supported_encodings.contains(&encoding.number()));
         let device = Mutex::new(Device::new(profile, name, feed));
-        Self { client, feed, dialect, encodings, device, arrived: Notify::new() }
+        Self { client, feed, dialect, encodings, device, arrived: Notify::new(), turn: Default::default() }
     }
 
     pub(super) fn slow_interval(&self) -> Duration {
@@ -125,105 +137,15 @@ impl<'a> Calls<'a> {
         Ok(find(&self.device.lock()))
     }
 
-    /// Opens as few calls as the device allows for `lines`, which share origin, target and pace.
-    ///
-    /// One bad path fails a whole call, so after a refusal each path is tried alone, one call at a time.
-    pub(super) async fn agree(&self, lines: Vec<&'a Line>) -> Result<Agreement<'a>, Failure> {
-        let pace = lines[0].every;
-        let asked = Terms {
-            encoding: self.encodings[0],
-            interval: (pace != Pace::Change).then(|| self.interval(pace)),
-        };
-        let refusal = match self.open(&lines, asked, None).await? {
-            Ok(call) => return Ok(Agreement { calls: vec![call], refused: Vec::new() }),
-            Err(refusal) => refusal,
-        };
-        let mut verdicts = Vec::new();
-        for &line in &lines {
-            verdicts.push(match lines.len() == 1 || refusal.is_busy() {
-                true => Err(refusal.clone()),
-                false => self.open(&[line], asked, None).await?.map(|_| asked),
-            });
-        }
-        let mut known = verdicts.iter().find_map(|verdict| verdict.as_ref().ok().copied());
-        let (mut agreement, mut accepted) = (Agreement::default(), Vec::<(Terms, Vec<&Line>)>::new());
-        for (line, verdict) in lines.into_iter().zip(verdicts) {
-            let verdict = match verdict {
-                Err(refusal) => self.other_terms(line, asked, known, &refusal).await?.ok_or(refusal),
-                fine => fine,
-            };
-            match verdict {
-                Ok(terms) => match accepted.iter_mut().find(|(same, _)| *same == terms) {
-                    Some((_, lines)) => lines.push(line),
-                    None => accepted.push((terms, vec![line])),
-                },
-                Err(refusal) => agreement.refused.push((line, refusal)),
-            }
-            known = known.or(accepted.first().map(|(terms, _)| *terms));
-        }
-        for (terms, lines) in accepted {
-            match self.open(&lines, terms, None).await? {
-                Ok(call) => agreement.calls.push(call),
-                Err(refusal) => {
-                    agreement.refused.extend(lines.into_iter().map(|line| (line, refusal.clone())))
-                }
-            }
-        }
-        Ok(agreement)
-    }
-
-    /// Looks for terms on which a refused path is accepted. `known` are terms that a path beside it got.
-    async fn other_terms(
-        &self,
-        line: &'a Line,
-        asked: Terms,
-        known: Option<Terms>,
-        refusal: &Refusal,
-    ) -> Result<Option<Terms>, Failure> {
-        if refusal.is_busy() || matches!(refusal.code, Code::NotFound | Code::PermissionDenied) {
-            return Ok(None);
-        }
-        let wanted = self.interval(line.every);
-        let longer = LONGER_SECONDS.map(Duration::from_secs).into_iter().filter(|&longer| longer > wanted);
-        let mut intervals = vec![asked.interval];
-        intervals.extend(known.map(|known| known.interval));
-        intervals.extend([wanted].into_iter().chain(longer).map(Some));
-        intervals.push(None);
-        let encodings = known.map_or_else(|| self.encodings.clone(), |known| vec![known.encoding]);
-        let (mut tried, mut last) = (vec![asked], refusal.clone());
-        for encoding in encodings {
-            for &interval in &intervals {
-                let terms = Terms { encoding, interval };
-                // The specification's code for a bad interval is also what some devices say to a bad path.
-                let too_fast =
-                    last.mentions("interval") || (last.code == Code::InvalidArgument && known != Some(asked));
-                let pointless = match interval {
-                    _ if Some(terms) == known => false,
-                    Some(interval) => interval > wanted && !too_fast,
-                    None => known.is_some() && !last.mentions("mode"),
-                };
-                let same_encoding = tried.last().is_some_and(|last| last.encoding == encoding);
-                if pointless || tried.contains(&terms) || (same_encoding && last.mentions("encoding")) {
-                    continue;
-                }
-                match self.open(&[line], terms, None).await? {
-                    Ok(_) => return Ok(Some(terms)),
-                    Err(refusal) => last = refusal,
-                }
-                tried.push(terms);
-            }
-        }
-        Ok(None)
-    }
-
     /// Makes a call and reads its first round of values.
-    async fn open(
+    pub(super) async fn open(
         &self,
         lines: &[&'a Line],
         terms: Terms,
         enough: Option<&(dyn Fn(&Device<'_>) -> bool + Sync)>,
     ) -> Result<Result<Call<'a>, Refusal>, Failure> {
-        let mut pauses = BUSY_PAUSES.into_iter();
+        let _turn = if self.dialect.opens_in_turn { Some(self.turn.lock().await) } else { None };
+        let mut retries = 0;
         loop {
             let list = self.request(lines, terms);
             let mut call = Call {
@@ -231,14 +153,18 @@ impl<'a> Calls<'a> {
                 terms,
                 responses: self.client.subscribe(list).await?,
                 messages: 0,
+                values: 0,
                 gave_values: false,
                 synced: false,
                 closed: false,
             };
-            match (self.first_round(&mut call, enough).await?, pauses.next()) {
-                (Err(refusal), Some(pause)) if refusal.is_busy() => sleep(pause).await,
-                (verdict, _) => return Ok(verdict.map(|()| call)),
+            let Err(refusal) = self.first_round(&mut call, enough).await? else { return Ok(Ok(call)) };
+            let pauses = if refusal.is_overlap() { OVERLAP_PAUSES_MILLIS } else { FULL_PAUSES_MILLIS };
+            match pauses.get(retries).filter(|_| refusal.is_busy()) {
+                Some(&millis) => sleep(Duration::from_millis(millis)).await,
+                None => return Ok(Err(refusal)),
             }
+            retries += 1;
         }
     }
 
@@ -286,6 +212,7 @@ impl<'a> Calls<'a> {
         match Response::decode(&message) {
             Ok(Response::Notification(notification)) => {
                 call.gave_values |= device.apply(&notification, call.pace())?;
+                call.values += device.values_applied();
             }
             Ok(Response::Sync) => call.synced = true,
             Ok(Response::Empty) => {}
@@ -298,8 +225,14 @@ impl<'a> Calls<'a> {
         Ok(Ok(()))
     }
 
-    /// Always a stream, which every platform has, and always the whole state, since Junos never repeats a zero.
+    /// Whether a call on these terms has to ask for each round.
+    pub(super) fn is_polled(&self, terms: Terms) -> bool {
+        self.dialect.polled && terms.interval.is_some()
+    }
+
+    /// Always the whole state, since Junos never repeats a zero.
     fn request(&self, lines: &[&Line], terms: Terms) -> SubscriptionList {
+        let list_mode = if self.is_polled(terms) { Mode::Poll } else { Mode::Stream };
         let mode =
             if terms.interval.is_some() { SubscriptionMode::Sample } else { SubscriptionMode::OnChange };
         let device = self.device.lock();
@@ -314,6 +247,7 @@ impl<'a> Calls<'a> {
             prefix: target.map(|target| Path { target, ..Path::default() }),
             subscription: subscription.collect(),
             encoding: terms.encoding.number(),
+            mode: list_mode.into(),
             ..SubscriptionList::default()
         }
     }

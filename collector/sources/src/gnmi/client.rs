@@ -7,7 +7,7 @@ use base64::Engine;
 use bytes::{Buf, Bytes};
 use fabricscope_proto::gnmi::g_nmi_client::GNmiClient;
 use fabricscope_proto::gnmi::{
-    CapabilityRequest, CapabilityResponse, SubscribeRequest, SubscriptionList, subscribe_request,
+    CapabilityRequest, CapabilityResponse, Poll, SubscribeRequest, SubscriptionList, subscribe_request,
 };
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -16,8 +16,9 @@ use prost::Message;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::codec::{BufferSettings, Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::codegen::http::uri::{PathAndQuery, Uri};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
@@ -53,8 +54,15 @@ pub(super) struct Client<'a> {
 pub(super) struct Responses {
     pub(super) messages: BoxStream<'static, Result<Bytes, Status>>,
     /// Many servers end a call whose request stream closes, so that stream lasts as long as this.
-    _keep_open: oneshot::Sender<()>,
+    polls: mpsc::UnboundedSender<Poll>,
     _connection: Channel,
+}
+
+impl Responses {
+    /// Asks a call in POLL mode for another round. If the call has ended, its messages say so.
+    pub(super) fn poll(&self) {
+        let _ended = self.polls.send(Poll {});
+    }
 }
 
 /// The device's own reason for ending a call.
@@ -69,10 +77,20 @@ impl Refusal {
         self.reason.to_lowercase().contains(word)
     }
 
-    /// Whether the device has no room for another call, whatever that asks for.
+    /// Whether the device cannot take another call now, whatever that asks for.
     pub(super) fn is_busy(&self) -> bool {
-        matches!(self.code, Code::ResourceExhausted | Code::OutOfRange | Code::Unavailable)
-            && !self.mentions("interval")
+        let full = matches!(self.code, Code::ResourceExhausted | Code::OutOfRange | Code::Unavailable);
+        self.is_overlap() || (full && !self.mentions("interval") && !self.is_too_large())
+    }
+
+    /// Whether the device is still setting up or ending another call, as Cumulus does one at a time.
+    pub(super) fn is_overlap(&self) -> bool {
+        self.code == Code::Cancelled && self.mentions("busy")
+    }
+
+    /// Whether an answer is more than the device's gRPC server may send.
+    pub(super) fn is_too_large(&self) -> bool {
+        self.mentions("larger than max")
     }
 
     pub(super) fn into_failure(self, what: &str) -> Failure {
@@ -130,9 +148,10 @@ impl<'a> Client<'a> {
     pub(super) async fn subscribe(&self, list: SubscriptionList) -> Result<Responses, Failure> {
         // Boxed, since a TLS handshake takes several kilobytes that every call would otherwise keep.
         let connection = Box::pin(self.connection()).await?;
-        let (keep_open, dropped) = oneshot::channel();
-        let first = SubscribeRequest { request: Some(subscribe_request::Request::Subscribe(list)) };
-        let request = self.request(stream::iter([first]).chain(stream::pending()).take_until(dropped));
+        let (polls, later) = mpsc::unbounded_channel();
+        let later = UnboundedReceiverStream::new(later).map(subscribe_request::Request::Poll);
+        let requests = stream::iter([subscribe_request::Request::Subscribe(list)]).chain(later);
+        let request = self.request(requests.map(|request| SubscribeRequest { request: Some(request) }));
         let mut grpc =
             tonic::client::Grpc::new(connection.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let opening = async move {
@@ -142,7 +161,7 @@ impl<'a> Client<'a> {
         };
         Ok(Responses {
             messages: stream::once(opening).try_flatten().boxed(),
-            _keep_open: keep_open,
+            polls,
             _connection: connection,
         })
     }

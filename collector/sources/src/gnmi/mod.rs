@@ -1,9 +1,10 @@
 //! Switches over gNMI.
 //!
-//! A session dials ([`client`]), learns platform and host name ([`identify`]), agrees a few streaming calls
-//! ([`calls`]) and runs them ([`session`]). Their messages update one [`device`], which a profile ([`dialect`])
+//! A session dials ([`client`]), learns platform and host name ([`identify`]), agrees ([`agreement`]) a few
+//! [`calls`] and runs them ([`session`]). Their messages update one [`device`], which a profile ([`dialect`])
 //! explains.
 
+mod agreement;
 mod calls;
 mod client;
 mod device;

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use fabricscope_model::Cost;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, MissedTickBehavior, interval, interval_at, sleep, sleep_until};
 
-use super::calls::{Agreement, Call, Calls};
+use super::agreement::Agreement;
+use super::calls::{Call, Calls};
 use super::client::Refusal;
 use super::dialect::{Line, Pace};
 use crate::{Failure, FailureKind};
@@ -46,6 +48,8 @@ struct Session<'s, 'a> {
     accepted: bool,
     answered: bool,
     refusals: Vec<(&'a Line, Refusal)>,
+    /// Of the calls that the first answers gave.
+    cost: Cost,
     /// Held until the first reading is out, for a server that hangs up after its data.
     failure: Option<Failure>,
 }
@@ -65,6 +69,7 @@ pub(super) async fn run(calls: &Calls<'_>) -> Result<Ending, Failure> {
             if let Some(failure) = session.review()? {
                 return Ok(Ending::Refused(failure));
             }
+            calls.feed.set_cost(session.cost);
             calls.device.lock().settle()?;
             if calls.feed.once() {
                 return Ok(Ending::Read);
@@ -105,6 +110,7 @@ impl<'s, 'a> Session<'s, 'a> {
             accepted: false,
             answered: false,
             refusals: Vec::new(),
+            cost: Cost::default(),
             failure: None,
         };
         session.open(ready);
@@ -134,6 +140,7 @@ impl<'s, 'a> Session<'s, 'a> {
         match event {
             Event::Opened(agreement) => {
                 self.refusals.extend(agreement.refused.iter().cloned());
+                agreement.calls.iter().for_each(|call| self.count(call));
                 self.adopt(agreement);
                 self.opening -= 1;
                 for lines in if self.opening == 0 { std::mem::take(&mut self.waiting) } else { Vec::new() } {
@@ -143,7 +150,14 @@ impl<'s, 'a> Session<'s, 'a> {
                     }
                 }
             }
-            Event::Reopened(agreement) => self.adopt(agreement),
+            Event::Reopened(agreement) => {
+                self.revise_notes(&agreement);
+                self.adopt(agreement);
+            }
+            // Asking again finds the path that has outgrown the limit, and keeps the rest.
+            Event::Ended(call, Some(refusal)) if refusal.is_too_large() => {
+                self.reopen(call.lines, self.calls.feed.target().interval);
+            }
             Event::Ended(call, refusal) if call.lines[0].every == Pace::Fast && call.gave_values => {
                 let what = "the device ended the subscription";
                 let failure = refusal.map(|refusal| refusal.into_failure(what));
@@ -151,6 +165,13 @@ impl<'s, 'a> Session<'s, 'a> {
             }
             Event::Ended(call, _) => self.reopen(call.lines, self.calls.slow_interval()),
         }
+    }
+
+    fn count(&mut self, call: &Call<'_>) {
+        let device = self.calls.device.lock();
+        self.cost.calls += 1;
+        self.cost.paths += call.lines.iter().map(|line| device.paths_of(line).len()).sum::<usize>();
+        self.cost.values_per_second += call.values_per_second();
     }
 
     fn adopt(&mut self, Agreement { calls, refused }: Agreement<'a>) {
@@ -163,10 +184,32 @@ impl<'s, 'a> Session<'s, 'a> {
             }
             self.tasks.push(follow(self.calls, call).boxed());
         }
-        if let Some((_, refusal)) = refused.first() {
-            let after = if refusal.is_busy() { self.calls.slow_interval() } else { ASK_AGAIN };
+        if !refused.is_empty() {
+            let busy = refused.iter().any(|(_, refusal)| refusal.is_busy());
+            let after = if busy { self.calls.slow_interval() } else { ASK_AGAIN };
             self.reopen(refused.into_iter().map(|(line, _)| line).collect(), after);
         }
+    }
+
+    fn revise_notes(&self, Agreement { calls, refused }: &Agreement<'_>) {
+        for line in calls.iter().flat_map(|call| &call.lines) {
+            self.calls.feed.withdraw_notes(&format!("{}: ", line.text));
+        }
+        refused.iter().for_each(|(line, refusal)| self.note_refusal(line, refusal));
+    }
+
+    fn note_refusal(&self, line: &Line, refusal: &Refusal) {
+        let why = if refusal.is_too_large() {
+            "not read, since its answer is larger than the device may send; raise its gNMI server's limit"
+                .into()
+        } else if refusal.is_busy() {
+            "not read yet, since the device takes no more calls for now".into()
+        } else if line.optional {
+            return;
+        } else {
+            format!("the device refuses this path ({})", refusal.reason)
+        };
+        self.calls.feed.note(format!("{}: {why}", line.text));
     }
 
     fn remark_on(&self, call: &Call<'_>) {
@@ -208,9 +251,7 @@ impl<'s, 'a> Session<'s, 'a> {
                 format!("the subscriptions are open, but no value or sync_response came within {waited:?}");
             return Err(Failure::new(FailureKind::Timeout, detail));
         }
-        for (line, refusal) in refusals.iter().filter(|(line, _)| !line.optional) {
-            feed.note(format!("{}: the device refuses this path ({})", line.text, refusal.reason));
-        }
+        refusals.iter().for_each(|(line, refusal)| self.note_refusal(line, refusal));
         Ok(None)
     }
 }
@@ -222,6 +263,10 @@ async fn follow<'a>(calls: &Calls<'a>, mut call: Call<'a>) -> Result<Event<'a>, 
     let limit = round.saturating_mul(MISSED_ROUNDS).saturating_add(calls.feed.target().timeout);
     let mut checks = interval(limit / CHECKS);
     checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    // A poll waits for the last one's answer, so a slow device is asked less often.
+    let mut polls = interval_at(Instant::now() + round, round);
+    polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let polled = calls.is_polled(call.terms);
     let (mut counted, mut silent_checks) = (u64::MAX, 0);
     while !call.closed {
         tokio::select! {
@@ -229,6 +274,7 @@ async fn follow<'a>(calls: &Calls<'a>, mut call: Call<'a>) -> Result<Event<'a>, 
             heard = calls.listen(&mut call) => if let Err(refusal) = heard? {
                 return Ok(Event::Ended(call, Some(refusal)));
             },
+            _ = polls.tick(), if polled && call.synced => call.poll(),
             _ = checks.tick() => {
                 let silent = std::mem::replace(&mut counted, call.messages) == call.messages;
                 silent_checks = if silent { silent_checks + 1 } else { 0 };
@@ -240,7 +286,7 @@ async fn follow<'a>(calls: &Calls<'a>, mut call: Call<'a>) -> Result<Event<'a>, 
                         return Err(Failure::new(FailureKind::Timeout, detail));
                     }
                     (true, Pace::Fast | Pace::Slow, true) => break,
-                    (true, ..) if call.messages == 0 => break,
+                    (true, ..) if polled || call.messages == 0 => break,
                     _ => {}
                 }
             }

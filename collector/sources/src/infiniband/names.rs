@@ -58,7 +58,9 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn load(map: Option<&Path>) -> Result<Self, Failure> {
         let Some(path) = map else { return Ok(Self::default()) };
-        let text = std::fs::File::open(path).and_then(fabricscope_model::read_text).map_err(|error| format!(" {error}"));
+        let text = std::fs::File::open(path)
+            .and_then(fabricscope_model::read_text)
+            .map_err(|error| format!(" {error}"));
         text.and_then(|text| Self::parse(&text))
             .map_err(|why| Failure::new(FailureKind::Setup, format!("{}:{why}", path.display())))
     }

@@ -1,5 +1,7 @@
 //! Writes `docs/platforms.md` from the built-in profiles, so that the page cannot drift from them.
 
+use std::collections::BTreeSet;
+
 use fabricscope_model::{FactKey, Protocol, Signal};
 
 use super::Profiles;
@@ -45,6 +47,45 @@ fn table(profiles: &[Summary<'_>]) -> String {
     text
 }
 
+const COST: &str = "
+## What reading costs a switch
+
+These are the most that a profile asks for. Values are the series that it can fill for one port at each interval, with
+eight priorities and eight queues. A device also sends the other leaves of each gNMI path: `fabricscope probe` prints
+the calls, paths and values a second that one device really gives.
+";
+/// Priorities, or queues.
+const INDEXES: usize = 8;
+
+/// The series that one port can have.
+fn series(outputs: impl IntoIterator<Item = Output>) -> usize {
+    let count = |output| match output {
+        Output::Signal(signal) => signal.dimension().map_or(1, |_| INDEXES),
+        Output::Fact(_) => 0,
+    };
+    BTreeSet::from_iter(outputs).into_iter().map(count).sum()
+}
+
+fn costs(profiles: &Profiles) -> String {
+    let mut text = COST.to_owned();
+    text += "\n| gNMI | Calls | Paths | Values a second for each port, at 1 s | Counters come by |\n|---|--:|--:|--:|---|\n";
+    for profile in profiles.gnmi.iter() {
+        let (calls, paths, outputs) = profile.dialect.demand();
+        let mode = if profile.dialect.polled { "POLL" } else { "STREAM" };
+        text += &format!("| `{}` | {calls} | {paths} | {} | {mode} |\n", profile.name, series(outputs));
+    }
+    text += "\nOne of SONiC's paths is asked for once for each priority group. SNMP sends one request at a time for \
+        counters, and\nanother for slow tables.\n";
+    text += "\n| SNMP | Tables | Columns | Values for each port and poll | Polled at most every |\n|---|--:|--:|--:|--:|\n";
+    for profile in profiles.snmp.iter() {
+        let (tables, columns, outputs) = profile.dialect.demand();
+        let pace =
+            profile.dialect.refresh_seconds.map_or("interval".into(), |seconds| format!("{seconds} s"));
+        text += &format!("| `{}` | {tables} | {columns} | {} | {pace} |\n", profile.name, series(outputs));
+    }
+    text
+}
+
 fn notes(Summary { name, about, .. }: &Summary<'_>) -> String {
     let mut text = format!("\n### `{name}`: {}\n\n{}\n", about.title, about.remarks.trim());
     if !about.setup.trim().is_empty() {
@@ -65,6 +106,7 @@ fn the_platforms_page_is_current() {
     let profiles = Profiles::load(None).unwrap();
     let mut page = INTRODUCTION.to_owned();
     page.extend(Basis::ALL.iter().map(|basis| format!("- **{basis}**: {}\n", basis.help())));
+    page += &costs(&profiles);
     for (title, protocol) in [
         ("Switches over gNMI", Protocol::Gnmi),
         ("Switches over SNMP", Protocol::Snmp),

@@ -16,13 +16,27 @@ pub struct Dialect {
     #[serde(default)]
     pub(super) detect: Vec<Rule>,
     /// How often the agent refreshes its counters. It is polled no faster.
-    pub(super) refresh_seconds: Option<u16>,
+    pub(crate) refresh_seconds: Option<u16>,
     pub(super) queue_refresh_seconds: Option<u16>,
     #[serde(default)]
     pub(super) ports: PortRules,
     pub(super) sensors: Option<SensorRules>,
     #[serde(default)]
     pub(super) tables: BTreeMap<String, Table>,
+}
+
+impl Dialect {
+    /// The tables and columns that are polled at each interval, and their signals.
+    #[cfg(test)]
+    pub(crate) fn demand(&self) -> (usize, usize, Vec<Output>) {
+        let polled =
+            |output: &Output| matches!(output, Output::Signal(_)) && !super::table::is_optical(*output);
+        let columns =
+            |table: &Table| table.columns.values().map(|mapping| mapping.to).filter(polled).collect();
+        let tables: Vec<Vec<_>> = self.tables.values().map(columns).collect();
+        let outputs = tables.concat();
+        (tables.iter().filter(|columns| !columns.is_empty()).count(), outputs.len(), outputs)
+    }
 }
 
 /// One way to recognise the platform. Every key that it has must match.

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::FactKey;
+use fabricscope_model::{Cost, FactKey};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, sleep, sleep_until};
@@ -20,7 +20,7 @@ use super::sensors::Sensors;
 use super::survey::Survey;
 use super::system::Uptime;
 use super::traps::Trap;
-use super::walk::Walker;
+use super::walk::{Walker, Work};
 use crate::profile::Profile;
 use crate::{Failure, FailureKind, Feed};
 
@@ -207,8 +207,16 @@ impl<'a, A: Agent> Poller<'a, A> {
             self.state_pace()?;
             self.session.feed.note("a poll takes longer than the interval, so counters are read less often");
         }
+        self.state_cost();
         outbox.flush()?;
         Ok(if complete && links_complete { Polled::Complete } else { Polled::RowsMissing })
+    }
+
+    fn state_cost(&mut self) {
+        let Work { requests, columns, values } = std::mem::take(&mut self.walker.work);
+        let values_per_second = values as f64 / self.session.period().as_secs_f64();
+        // Each poll starts with a request for the uptime.
+        self.session.feed.set_cost(Cost { calls: requests + 1, paths: columns, values_per_second });
     }
 
     /// Returns whether every port is still there.

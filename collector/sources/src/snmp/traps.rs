@@ -44,9 +44,9 @@ impl TrapOptions {
                 format!("traps.community_file: {}: {why}", self.community_file.display()),
             )
         };
-        let text = fabricscope_model::read_exact_text(&self.community_file).map_err(|error| bad(error.to_string()))?;
-        let lines =
-            text.lines().map(str::trim).filter(|line| !line.is_empty());
+        let text = fabricscope_model::read_exact_text(&self.community_file)
+            .map_err(|error| bad(error.to_string()))?;
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
         let communities: Vec<_> = lines.map(str::to_owned).collect();
         // With an empty list, the receiver would accept every community.
         if communities.is_empty() { Err(bad("it names no community".into())) } else { Ok(communities) }

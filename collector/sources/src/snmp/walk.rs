@@ -75,6 +75,7 @@ pub(super) struct Walk {
     /// The length of a column's OID.
     prefix: usize,
     cursors: Vec<Cursor>,
+    columns: usize,
     values: usize,
     started: Instant,
     /// Set after an error status, which may be about what lies past the table and not about the table.
@@ -93,6 +94,7 @@ impl Walk {
         Self {
             prefix: entry.len() + 1,
             cursors,
+            columns: spans.chunk_by(|a, b| a.column == b.column).count(),
             values: 0,
             started: Instant::now(),
             row_by_row: false,
@@ -167,11 +169,26 @@ pub(super) struct Walker<'a, A> {
     pub(super) bulk_size: usize,
     /// How many walks have ended early.
     pub(super) faults: usize,
+    /// What the walks have asked of the agent since this was last reset.
+    pub(super) work: Work,
+}
+
+#[derive(Default)]
+pub(super) struct Work {
+    pub(super) requests: usize,
+    pub(super) columns: usize,
+    pub(super) values: usize,
 }
 
 impl<'a, A: Agent> Walker<'a, A> {
     pub(super) fn new(agent: &'a A, feed: &'a Feed) -> Self {
-        Self { agent, feed, bulk_size: feed.target().snmp.bulk_size.get().into(), faults: 0 }
+        Self {
+            agent,
+            feed,
+            bulk_size: feed.target().snmp.bulk_size.get().into(),
+            faults: 0,
+            work: Work::default(),
+        }
     }
 
     /// Reads whole columns. After a fault, the rows read so far are kept.
@@ -211,6 +228,7 @@ impl<'a, A: Agent> Walker<'a, A> {
         loop {
             walk.cursors.retain(|cursor| !cursor.done);
             if walk.cursors.is_empty() {
+                self.work.columns += walk.columns;
                 if let Some(fault) = &walk.fault {
                     (self.bulk_size, self.faults) = (size_before, self.faults + 1);
                     self.feed.count_bad(1);
@@ -249,7 +267,7 @@ impl<'a, A: Agent> Walker<'a, A> {
     }
 
     /// Sends one GETBULK. Also returns how many values it asked for.
-    async fn request(&self, walk: &mut Walk) -> (usize, Result<Vec<Cell>, Unanswered>) {
+    async fn request(&mut self, walk: &mut Walk) -> (usize, Result<Vec<Cell>, Unanswered>) {
         let columns = walk.cursors.len().min(MAX_COLUMNS).min(self.bulk_size);
         let cursors = &walk.cursors[..columns];
         let expected = |cursor: &Cursor| cursor.until.map(|(_, rows)| rows).filter(|&rows| rows > 0);
@@ -262,6 +280,8 @@ impl<'a, A: Agent> Walker<'a, A> {
             received += 1;
         };
         let reply = self.agent.get_bulk(&after, repetitions, each).await;
+        self.work.requests += 1;
+        self.work.values += received;
         // A short reply is not the end of the table, but an empty one makes no progress.
         (columns * repetitions, reply.and(if received == 0 { Err(Unanswered::TooBig) } else { Ok(cells) }))
     }

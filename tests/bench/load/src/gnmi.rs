@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use axum::http::{HeaderMap, HeaderValue, Request, Response};
 use bytes::Bytes;
 use fabricscope_proto::gnmi::{
-    CapabilityResponse, Encoding, SubscribeRequest, SubscriptionList, subscribe_request,
+    CapabilityResponse, Encoding, SubscribeRequest, SubscriptionList, subscribe_request, subscription_list,
 };
 use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
@@ -50,7 +50,7 @@ async fn call(
 ) -> anyhow::Result<()> {
     let mut out = reply
         .send_response(Response::builder().header("content-type", "application/grpc").body(())?, false)?;
-    let message = first_message(request.body_mut()).await?;
+    let message = next_message(request.body_mut()).await?;
     if request.uri().path().ends_with("/Capabilities") {
         let supported_encodings = vec![Encoding::Proto.into()];
         let offer = CapabilityResponse { supported_encodings, ..CapabilityResponse::default() };
@@ -58,15 +58,19 @@ async fn call(
         return Ok(out.send_trailers(HeaderMap::from_iter([("grpc-status".parse()?, HeaderValue::from(0))]))?);
     }
     match SubscribeRequest::decode(&*message)?.request {
-        Some(subscribe_request::Request::Subscribe(list)) => stream(&list, &mut out, switch).await,
+        Some(subscribe_request::Request::Subscribe(list)) => {
+            stream(&list, request.body_mut(), &mut out, switch).await
+        }
         _ => bail!("not a subscription"),
     }
 }
 
-async fn first_message(body: &mut RecvStream) -> anyhow::Result<Vec<u8>> {
+async fn next_message(body: &mut RecvStream) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     loop {
-        bytes.extend(body.data().await.context("no request")??);
+        let data = body.data().await.context("no request")??;
+        body.flow_control().release_capacity(data.len())?;
+        bytes.extend(data);
         if let Some((&[_, a, b, c, d], message)) = bytes.split_first_chunk()
             && message.len() >= u32::from_be_bytes([a, b, c, d]) as usize
         {
@@ -75,8 +79,13 @@ async fn first_message(body: &mut RecvStream) -> anyhow::Result<Vec<u8>> {
     }
 }
 
-/// Sends a round each interval, up to the first with the clock held. A client that falls behind gets fewer rounds.
-async fn stream(list: &SubscriptionList, out: &mut SendStream<Bytes>, switch: Switch) -> anyhow::Result<()> {
+/// Sends a round each interval or poll, up to the first with the clock held. A slow client gets fewer rounds.
+async fn stream(
+    list: &SubscriptionList,
+    polls: &mut RecvStream,
+    out: &mut SendStream<Bytes>,
+    switch: Switch,
+) -> anyhow::Result<()> {
     let Switch { load, device, phase } = switch;
     let paths = list.subscription.iter().filter_map(|subscription| subscription.path.as_ref());
     let sensors: Vec<_> = paths.map(|path| Sensor::new(load, device, &path.to_string())).collect();
@@ -86,7 +95,13 @@ async fn stream(list: &SubscriptionList, out: &mut SendStream<Bytes>, switch: Sw
     send(out, vec![messages::sync()]).await?;
 
     let period = Duration::from_nanos(list.subscription.first().context("no path")?.sample_interval);
-    if !period.is_zero() {
+    if list.mode() == subscription_list::Mode::Poll {
+        while !held {
+            next_message(polls).await?;
+            held = load.held_at.get().is_some();
+            send(out, round().into_iter().chain([messages::sync()]).collect()).await?;
+        }
+    } else if !period.is_zero() {
         let next = (load.started.elapsed().div_duration_f64(period) + 1.0 - phase).floor() + phase;
         let mut ticks = interval_at((load.started + period.mul_f64(next)).into(), period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);

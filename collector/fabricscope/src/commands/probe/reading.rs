@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fabricscope_model::{
-    Batch, BatchWriter, FactKey, Name, Quality, Signal, Sink, TargetCounts, TargetStatus, Time, Value,
+    Batch, BatchWriter, Cost, FactKey, Name, Quality, Signal, Sink, TargetCounts, TargetStatus, Time, Value,
 };
 use fabricscope_pipeline::Clock;
 use parking_lot::Mutex;
@@ -76,6 +76,7 @@ struct Json<'a> {
     platform: Option<&'a str>,
     notes: &'a [String],
     counts: TargetCounts,
+    cost: Option<Cost>,
     samples: Vec<JsonSample<'a>>,
     facts: Vec<JsonFact<'a>>,
 }
@@ -123,8 +124,17 @@ impl Reading {
                 facts.push(JsonFact { device, port: port.as_deref(), key, index, value });
             }
         }
-        let TargetStatus { target, device, platform, notes, counts, .. } = &self.status;
+        let TargetStatus { target, device, platform, notes, counts, cost, .. } = &self.status;
         let platform = platform.as_deref();
-        serde_json::to_string(&Json { target, device, platform, notes, counts: *counts, samples, facts })
+        serde_json::to_string(&Json {
+            target,
+            device,
+            platform,
+            notes,
+            counts: *counts,
+            cost: *cost,
+            samples,
+            facts,
+        })
     }
 }

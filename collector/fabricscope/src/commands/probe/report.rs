@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
 
 use fabricscope_engine::{Sight, visibility};
-use fabricscope_model::{FactKey, Name, Protocol, Quality, Role, Signal, natural_order, printable};
+use fabricscope_model::{
+    Cost, FactKey, Name, Protocol, Quality, Role, Signal, TargetStatus, natural_order, printable,
+};
 use fabricscope_sources::Profiles;
 use fabricscope_sources::profile::{Output, Summary};
 
@@ -32,6 +34,7 @@ pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles
         "read".into(),
         format!("{series} series; {bad} unreadable values; {unmapped} of no use here"),
     ]);
+    head.extend(status.cost.map(|cost| vec!["cost".into(), cost_in_words(cost, status)]));
     head.extend(status.notes.iter().map(|note| vec!["note".into(), note.clone()]));
     write!(out, "{}", columns("", &head))?;
 
@@ -39,6 +42,14 @@ pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles
         write!(out, "\nPorts of {}\n{}", printable(name), columns("  ", &ports(device)))?;
     }
     coverage(out, reading, &summaries)
+}
+
+fn cost_in_words(Cost { calls, paths, values_per_second }: Cost, status: &TargetStatus) -> String {
+    let asked = match status.protocol {
+        Protocol::Snmp => format!("{calls} requests a poll for {paths} columns"),
+        _ => format!("{calls} calls for {paths} paths"),
+    };
+    format!("{asked}; {values_per_second:.0} values a second at an interval of {:?}", status.interval)
 }
 
 fn ports(device: &Device) -> Vec<Vec<String>> {

@@ -13,6 +13,7 @@ mod tests;
 mod vendors;
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use fabricscope_proto::gnmi::g_nmi_server::{GNmi, GNmiServer};
 use fabricscope_proto::gnmi::{
@@ -34,6 +35,8 @@ use super::device::Device;
 use super::dialect::Platform;
 
 const QUEUED_ANSWERS: usize = 256;
+/// How long a switch that sets up one call at a time takes over each.
+const SET_UP_TIME: Duration = Duration::from_millis(30);
 
 fn model(platform: Platform) -> &'static Model {
     macro_rules! once {
@@ -44,7 +47,8 @@ fn model(platform: Platform) -> &'static Model {
     }
     match platform {
         Platform::AristaEos => once!(vendors::arista),
-        Platform::Sonic => once!(sonic::model),
+        Platform::Sonic => once!(sonic::spectrum),
+        Platform::SonicBroadcom => once!(sonic::broadcom),
         Platform::Cumulus => once!(vendors::cumulus),
         Platform::Cumulus513 => once!(vendors::cumulus_5_13),
         Platform::CiscoNxos => once!(vendors::nxos),
@@ -56,7 +60,8 @@ fn model(platform: Platform) -> &'static Model {
 
 pub(super) async fn serve(listener: TcpListener, device: Arc<Device>) {
     let model = model(device.platform);
-    let switch = Switch { device, model, calls: Arc::new(Semaphore::new(model.most_calls)) };
+    let calls = Arc::new(Semaphore::new(model.most_calls));
+    let switch = Switch { device, model, calls, setting_up: Semaphore::new(1) };
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     if let Err(error) = Server::builder().serve_with_incoming(GNmiServer::new(switch), incoming).await {
         tracing::warn!("a simulated gNMI server stopped: {error}");
@@ -67,6 +72,7 @@ struct Switch {
     device: Arc<Device>,
     model: &'static Model,
     calls: Arc<Semaphore>,
+    setting_up: Semaphore,
 }
 
 impl Switch {
@@ -118,6 +124,10 @@ impl GNmi for Switch {
         request: Request<Streaming<SubscribeRequest>>,
     ) -> Result<Response<Self::SubscribeStream>, Status> {
         self.reached().await?;
+        if self.model.has(Quirk::OneSetUpAtATime) {
+            let _turn = self.setting_up.try_acquire().map_err(|_| Status::cancelled("System is busy"))?;
+            tokio::time::sleep(SET_UP_TIME).await;
+        }
         let busy = |_| Status::resource_exhausted("too many subscriptions");
         let permit = self.calls.clone().try_acquire_owned().map_err(busy)?;
         let (device, model, mut requests) = (self.device.clone(), self.model, request.into_inner());

@@ -23,6 +23,10 @@ pub(super) enum Quirk {
     Decimals,
     /// Neither Get, ONCE nor POLL.
     StreamOnly,
+    /// A subscription that comes while another is being set up is cancelled.
+    OneSetUpAtATime,
+    /// A message over 4 MiB ends its call.
+    LimitsMessages,
     /// The origin is ignored.
     AnyOrigin,
     /// Paths lead into the Redis database that the target names: rows are sent whole, with every value a string.

@@ -1,4 +1,4 @@
-//! Community SONiC's Redis databases, on a Spectrum chip, with the default polling periods.
+//! Community SONiC's Redis databases, with the default polling periods.
 
 use std::time::Duration;
 
@@ -14,20 +14,23 @@ use crate::serve::source::*;
 const PORTS_REFRESH: RefreshSeconds = 1;
 const QUEUES_REFRESH: RefreshSeconds = 10;
 const OPTICS_REFRESH: RefreshSeconds = 60;
+const WATCHDOG_PERIOD_MICROS: u64 = 200_000;
 
 /// The server resolves these paths itself, and keys the rows by the ports' aliases.
 fn counters(each: Each, path: &str, row: &str) -> Group {
     Group::new(each, &format!("{path}/{row}")).sensor(path).within("COUNTERS_DB")
 }
 
-fn port_counters() -> Group {
+fn port_counters(pause_prefix: &str, pause_micros: &Source) -> Group {
+    let pause = |priority| {
+        (
+            format!("{pause_prefix}_PORT_STAT_PFC_{priority}_RX_PAUSE_DURATION_US"),
+            pause_micros.clone().of(priority),
+        )
+    };
     let pfc = (0..8).flat_map(|priority| {
-        [
-            ("RX_PKTS", count(PfcRxFrames)),
-            ("TX_PKTS", count(PfcTxFrames)),
-            ("RX_PAUSE_DURATION_US", count(PfcRxPauseSeconds).per(MICROS)),
-        ]
-        .map(|(field, source)| (format!("PFC_{priority}_{field}"), source.of(priority)))
+        [("RX_PKTS", count(PfcRxFrames)), ("TX_PKTS", count(PfcTxFrames))]
+            .map(|(field, source)| (format!("PFC_{priority}_{field}"), source.of(priority)))
     });
     let fields = [
         ("IF_IN_OCTETS", RxBytes),
@@ -50,6 +53,7 @@ fn port_counters() -> Group {
     let all = plain.into_iter().chain(none).chain(pfc);
     counters(Each::Port, "/COUNTERS/Ethernet*", "{ifname}")
         .leaves(all.map(|(field, source)| (format!("SAI_PORT_STAT_{field}"), source)))
+        .leaves((0..8).map(pause))
         .refreshed(PORTS_REFRESH)
 }
 
@@ -103,6 +107,7 @@ fn port_row(table: &str) -> Group {
         .leaf("admin_status", state(AdminUp, "up", "down"))
         .leaf("speed", megabits())
         .leaf("mtu", fact(Mtu))
+        .leaf("index", fact(Module))
 }
 
 fn configuration() -> [Group; 6] {
@@ -126,10 +131,25 @@ fn configuration() -> [Group; 6] {
     .map(|group| group.within("CONFIG_DB"))
 }
 
-pub(super) fn model() -> Model {
+pub(super) fn spectrum() -> Model {
+    model(port_counters("SAI", &count(PfcRxPauseSeconds).per(MICROS)))
+}
+
+/// Its watchdog takes each of its periods that holds a pause frame as paused from end to end.
+pub(super) fn broadcom() -> Model {
+    let estimate = Source::new(|at| {
+        let frames = at.reading(PfcRxFrames)?.as_counter();
+        Some(Datum::Count(
+            frames.saturating_mul(WATCHDOG_PERIOD_MICROS).min(at.state.uptime.as_micros() as u64),
+        ))
+    });
+    model(port_counters("EST", &estimate))
+}
+
+fn model(port_counters: Group) -> Model {
     let trips = "PFC_WD_QUEUE_STATS_DEADLOCK_DETECTED";
     let mut groups = vec![
-        port_counters(),
+        port_counters,
         counters(Each::Queue, "/COUNTERS/Ethernet*/Queues", "{ifname}:{i}")
             .leaf("SAI_QUEUE_STAT_BYTES", count(QueueTxBytes))
             .leaf("SAI_QUEUE_STAT_DROPPED_PACKETS", count(QueueDrops))
@@ -152,7 +172,7 @@ pub(super) fn model() -> Model {
     ];
     groups.extend(optics().into_iter().chain(configuration()).chain(priority_groups()));
     Model {
-        quirks: &[Quirk::Database],
+        quirks: &[Quirk::Database, Quirk::LimitsMessages],
         refusal: Code::NotFound,
         shortest_sample: Duration::from_secs(1),
         ..base("0.7.0", &[("sonic-db", "SONiC")], groups)

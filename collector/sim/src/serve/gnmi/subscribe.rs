@@ -25,6 +25,8 @@ const TARGET_DEFINED_INTERVAL: Duration = Duration::from_secs(1);
 /// Keeps a requested interval from overflowing the clock.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
 
+const LARGEST_MESSAGE_BYTES: usize = 4 << 20;
+
 pub(super) type Answers = mpsc::Sender<Result<SubscribeResponse, Status>>;
 
 /// One path of a call.
@@ -97,9 +99,14 @@ impl Call {
     async fn sync(&mut self, out: &Answers, with_values: bool) -> Result<(), Status> {
         for watch in &mut self.watches {
             let notifications = self.style.render(&self.device, &mut watch.selections, Round::First);
-            send(out, notifications.into_iter().filter(|_| with_values).map(Response::Update)).await?;
+            send(
+                self.style.model,
+                out,
+                notifications.into_iter().filter(|_| with_values).map(Response::Update),
+            )
+            .await?;
         }
-        send(out, [Response::SyncResponse(true)]).await
+        send(self.style.model, out, [Response::SyncResponse(true)]).await
     }
 
     async fn stream(&mut self, out: &Answers) -> Result<(), Status> {
@@ -113,7 +120,7 @@ impl Call {
                 }
                 let round = if full { Round::Sample } else { Round::Changes };
                 let notifications = self.style.render(&self.device, &mut watch.selections, round);
-                send(out, notifications.into_iter().map(Response::Update)).await?;
+                send(self.style.model, out, notifications.into_iter().map(Response::Update)).await?;
                 // A reader that fell behind loses samples; it does not get a burst of equal ones.
                 watch.next_look = (due + watch.interval).max(Instant::now());
             }
@@ -157,8 +164,15 @@ fn timing(model: &Model, subscription: &Subscription) -> Result<(Duration, Optio
     ))
 }
 
-async fn send(out: &Answers, responses: impl IntoIterator<Item = Response>) -> Result<(), Status> {
+async fn send(
+    model: &Model,
+    out: &Answers,
+    responses: impl IntoIterator<Item = Response>,
+) -> Result<(), Status> {
     for response in responses {
+        if model.has(Quirk::LimitsMessages) && response.encoded_len() > LARGEST_MESSAGE_BYTES {
+            return Err(Status::resource_exhausted("trying to send message larger than max"));
+        }
         let sent = out.send(Ok(SubscribeResponse { response: Some(response) })).await;
         sent.map_err(|_| Status::cancelled("the client left"))?;
     }

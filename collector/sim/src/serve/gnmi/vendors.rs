@@ -101,7 +101,7 @@ fn cumulus_with(moved: [Group; 2]) -> Model {
     // The manual's capabilities show no module of NVIDIA's own.
     let modules = ["openconfig-ospf-types", "openconfig-platform-fabric", "openconfig-platform-healthz"];
     Model {
-        quirks: &[Quirk::StreamOnly, Quirk::AnyOrigin],
+        quirks: &[Quirk::StreamOnly, Quirk::AnyOrigin, Quirk::OneSetUpAtATime],
         refusal: Code::NotFound,
         shortest_sample: Duration::from_secs(1),
         ..base("0.10.0", &modules.map(|name| (name, WORKING_GROUP)), groups)

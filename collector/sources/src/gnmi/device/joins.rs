@@ -3,6 +3,7 @@
 use fabricscope_model::{FactKey, Name};
 use hashbrown::{HashMap, HashSet};
 
+use super::breakouts::Breakouts;
 use super::places::{Place, TextId, Texts};
 use super::store::Store;
 use crate::gnmi::dialect::{Action, Dialect, Hole, Join, Rule, unqualified};
@@ -25,6 +26,7 @@ pub(super) struct Joins<'a> {
     /// The ports and indexes behind each alias, module, profile and object.
     named: HashMap<(Hole, TextId), Vec<PortIndex>>,
     lanes: HashMap<Name, Vec<u8>>,
+    breakouts: Breakouts,
     empty_cages: HashSet<TextId>,
     queue_numbers: HashMap<TextId, u8>,
 }
@@ -40,6 +42,7 @@ impl<'a> Joins<'a> {
             known_ports: HashSet::new(),
             named: HashMap::new(),
             lanes: HashMap::new(),
+            breakouts: Breakouts::default(),
             empty_cages: HashSet::new(),
             queue_numbers: HashMap::new(),
         };
@@ -57,6 +60,9 @@ impl<'a> Joins<'a> {
             subjects.sort();
             subjects.dedup();
         });
+        for (_, ports) in joins.named.iter().filter(|((hole, _), _)| *hole == Hole::Module) {
+            joins.breakouts.deal(ports.iter().map(|(port, _)| port.clone()).collect());
+        }
         joins
     }
 
@@ -98,6 +104,12 @@ impl<'a> Joins<'a> {
                 self.lanes.insert(port, lanes.collect());
                 return;
             }
+            (
+                &Action::Join(join @ (Join::ChipLanes | Join::HostLaneCount | Join::MediaLaneCount)),
+                Some(port),
+            ) => {
+                return self.breakouts.learn(port, join, self.texts.get(value));
+            }
             (Action::Join(Join::Port), _) if !self.dialect.ports.skips(self.texts.get(place.owner)) => {
                 let port = self.dialect.ports.name(self.texts.get(value));
                 self.named
@@ -120,7 +132,14 @@ impl<'a> Joins<'a> {
         };
         let Some(hole) = rule.owner else { return add(None, None) };
         match (hole, self.named.get(&(hole, place.owner))) {
-            (Hole::Port, _) => self.ports[&place.owner].iter().for_each(|port| add(Some(port), None)),
+            (Hole::Port, _) => {
+                let Some(port) = &self.ports[&place.owner] else { return };
+                let lane = self.indexes(rule, place).next().flatten();
+                match rule.action.output().and_then(|output| self.breakouts.sharers(port, output, lane)) {
+                    Some(ports) => ports.iter().for_each(|port| add(Some(port), None)),
+                    None => add(Some(port), None),
+                }
+            }
             (Hole::Module, _) if self.empty_cages.contains(&place.owner) => {}
             (Hole::Module, Some(ports)) if rule.index == Some(Hole::Lane) => {
                 let lane = self.texts.get(place.index).parse().unwrap_or(u8::MAX);

@@ -2,6 +2,7 @@
 //!
 //! Freshness goes by arrival alone: EOS stamps a value with its last change, which may be days ago.
 
+mod breakouts;
 mod facts;
 mod joins;
 mod json;

@@ -44,9 +44,10 @@ pub(in crate::gnmi) struct Device<'a> {
     pub(super) fast_interval: Duration,
     pub(super) slow_interval: Duration,
 
-    /// The pace of the notification in hand, and whether it has held a mapped value.
+    /// The pace of the notification in hand, and how many of its values the profile maps and does not know.
     pub(super) pace: Pace,
-    pub(super) mapped: bool,
+    pub(super) mapped: u64,
+    pub(super) unknown: u64,
 
     /// When the first message of the batch in hand arrived.
     pub(super) batch_at: Option<Time>,
@@ -77,7 +78,8 @@ impl<'a> Device<'a> {
             fast_interval: feed.target().interval,
             slow_interval: feed.target().interval,
             pace: Pace::Fast,
-            mapped: false,
+            mapped: 0,
+            unknown: 0,
             batch_at: None,
             device_time: 0,
             bad: 0,
@@ -92,6 +94,11 @@ impl<'a> Device<'a> {
         let first = self.batch_at.is_none();
         self.batch_at.get_or_insert_with(|| self.feed.now());
         first
+    }
+
+    /// How many values the last notification held.
+    pub(in crate::gnmi) fn values_applied(&self) -> u64 {
+        self.mapped + self.unknown
     }
 
     /// How many distinct values the device has given so far.

@@ -28,10 +28,11 @@ impl Device<'_> {
         notification: &Notification<'_>,
         pace: Pace,
     ) -> Result<bool, Failure> {
-        (self.pace, self.mapped) = (pace, false);
+        (self.pace, self.mapped, self.unknown) = (pace, 0, 0);
         self.device_time = self.device_time.max(notification.timestamp);
         let Some(prefix) = self.places.follow(Place::ROOT, notification.prefix) else {
-            self.unmapped += notification.updates().count() as u64;
+            self.unknown = notification.updates().count() as u64;
+            self.unmapped += self.unknown;
             return Ok(false);
         };
         // Nothing lies below the root, so the empty delete that some devices send does not erase the device.
@@ -50,7 +51,7 @@ impl Device<'_> {
             };
             match (self.places.follow(prefix, update.path), update.value) {
                 (_, Wire::Absent) => {}
-                (None, _) => self.unmapped += 1,
+                (None, _) => self.unknown += 1,
                 (Some(place), Wire::Json(text)) => match self.walk(&mut Json::new(text), place) {
                     Ok(()) => {}
                     Err(JsonError::Malformed) => self.bad += 1,
@@ -70,6 +71,7 @@ impl Device<'_> {
                 }
             }
         }
+        self.unmapped += self.unknown;
         self.reshaped |= self.store.bury();
         if self.store.slots.len() > MAX_VALUES {
             return Err(limit(format!("more than {MAX_VALUES} distinct values")));
@@ -77,7 +79,7 @@ impl Device<'_> {
         if self.places.texts.bytes > MAX_TEXTS_BYTES {
             return Err(limit(format!("more than {} MiB of distinct names", MAX_TEXTS_BYTES >> 20)));
         }
-        Ok(self.mapped)
+        Ok(self.mapped > 0)
     }
 
     /// Merges a JSON value into the store, leaf by leaf.
@@ -121,7 +123,7 @@ impl Device<'_> {
                 }
                 Some(place) => self.walk(json, place)?,
                 None => {
-                    self.unmapped += 1;
+                    self.unknown += 1;
                     json.skip()?;
                 }
             }
@@ -132,10 +134,10 @@ impl Device<'_> {
     #[inline]
     fn leaf(&mut self, place: Place, mut wire: Wire<'_>) {
         let Some(rule) = &self.dialect.tree[place.node].rule else {
-            self.unmapped += 1;
+            self.unknown += 1;
             return;
         };
-        self.mapped = true;
+        self.mapped += 1;
         let (known, mut state) = (self.store.find(place), State::Fresh);
         if known.is_some_and(|id| self.is_overtaken(id)) {
             return;

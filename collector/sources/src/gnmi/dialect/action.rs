@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::profile::Mapping;
+use crate::profile::{Mapping, Output};
 
 fabricscope_model::words! {
     /// A value that is no signal or fact, but says where others belong.
@@ -10,6 +10,9 @@ fabricscope_model::words! {
         Hostname = "hostname", "The device's name.";
         Port = "port", "The port behind an `{alias}`.";
         Lanes = "lanes", "The lanes of its module that a port uses.";
+        ChipLanes = "chip_lanes", "The switch chip's lanes that a port uses.";
+        HostLaneCount = "host_lane_count", "How many lanes a port's module has towards the chip.";
+        MediaLaneCount = "media_lane_count", "How many optical lanes carry those.";
         Present = "present", "`NOT_PRESENT` if a `{module}`'s cage is empty.";
         QueueNumber = "queue_number", "The number of a `{queue}`.";
         Profile = "profile", "The `{profile}` that a queue uses.";
@@ -35,4 +38,13 @@ pub(in crate::gnmi) struct Extras {
 pub(in crate::gnmi) enum Action {
     Map(Mapping<Extras>),
     Join(Join),
+}
+
+impl Action {
+    pub(in crate::gnmi) fn output(&self) -> Option<Output> {
+        match self {
+            Self::Map(mapping) => Some(mapping.to),
+            Self::Join(_) => None,
+        }
+    }
 }

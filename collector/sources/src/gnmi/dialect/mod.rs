@@ -131,6 +131,8 @@ struct File {
     encodings: Vec<Encoding>,
     omits_zeros: bool,
     connection_per_call: bool,
+    polled: bool,
+    opens_in_turn: bool,
     detect: Detect,
     ports: Ports,
     queues: Queues,
@@ -150,6 +152,10 @@ pub struct Dialect {
     pub(super) omits_zeros: bool,
     /// The device ends a subscription when another comes over the same connection.
     pub(super) connection_per_call: bool,
+    /// A sampled stream harms the device, so each round is asked for with POLL.
+    pub(crate) polled: bool,
+    /// The device refuses a call while it sets up another.
+    pub(super) opens_in_turn: bool,
     pub(super) detect: Detect,
     pub(super) ports: Ports,
     pub(super) queues: Queues,
@@ -163,18 +169,7 @@ impl TryFrom<File> for Dialect {
     type Error = String;
 
     fn try_from(file: File) -> Result<Self, String> {
-        let File {
-            encodings,
-            omits_zeros,
-            connection_per_call,
-            detect,
-            ports,
-            queues,
-            facts,
-            subscribe,
-            join,
-            map,
-        } = file;
+        let File { encodings, detect, subscribe, join, map, .. } = file;
         let mut tree = Tree::new();
         for (parent, leaves) in map {
             for (leaf, mapping) in leaves {
@@ -202,7 +197,19 @@ impl TryFrom<File> for Dialect {
             return Err(format!("[detect] {path}: it is not in [subscribe]"));
         }
         let encodings = if encodings.is_empty() { Encoding::ALL.to_vec() } else { encodings };
-        Ok(Self { encodings, omits_zeros, connection_per_call, detect, ports, queues, facts, lines, tree })
+        Ok(Self {
+            encodings,
+            omits_zeros: file.omits_zeros,
+            connection_per_call: file.connection_per_call,
+            polled: file.polled,
+            opens_in_turn: file.opens_in_turn,
+            detect,
+            ports: file.ports,
+            queues: file.queues,
+            facts: file.facts,
+            lines,
+            tree,
+        })
     }
 }
 
@@ -215,16 +222,24 @@ impl Dialect {
         }
         groups.into_values().collect()
     }
+
+    /// The calls and paths that the profile asks for, and the signals that come every interval.
+    #[cfg(test)]
+    pub(crate) fn demand(&self) -> (usize, usize, Vec<Output>) {
+        let groups = self.groups();
+        let fast = || self.lines.iter().filter(|line| line.every == Pace::Fast);
+        let read_fast =
+            self.tree.rules().filter(|(id, _)| fast().any(|line| self.tree.is_under(*id, &line.path)));
+        let outputs = read_fast.filter_map(|(_, rule)| rule.action.output());
+        (groups.len(), groups.iter().map(Vec::len).sum(), outputs.collect())
+    }
 }
 
 impl crate::profile::Dialect for Dialect {
     const FOLDER: &'static str = "gnmi";
 
     fn outputs(&self) -> Vec<Output> {
-        let mapped = self.tree.rules().filter_map(|rule| match &rule.action {
-            Action::Map(mapping) => Some(mapping.to),
-            Action::Join(_) => None,
-        });
+        let mapped = self.tree.rules().filter_map(|(_, rule)| rule.action.output());
         let stated = self.facts.keys().copied().chain([FactKey::Role, FactKey::Platform]).map(Output::Fact);
         mapped.chain(stated).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }

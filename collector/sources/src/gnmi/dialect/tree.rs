@@ -49,9 +49,7 @@ impl Rule {
             Action::Join(Join::Port) => needs(owner == Some(Hole::Alias), "{alias}")?,
             Action::Join(Join::Present) => needs(owner == Some(Hole::Module), "{module}")?,
             Action::Join(Join::QueueNumber) => needs(index == Some(Hole::Queue), "{queue}")?,
-            Action::Join(Join::Lanes | Join::Profile | Join::Object) => {
-                needs(owner == Some(Hole::Port), "{port}")?
-            }
+            Action::Join(_) => needs(owner == Some(Hole::Port), "{port}")?,
         }
         Ok(Self { action, owner, index })
     }
@@ -85,8 +83,8 @@ impl Tree {
         Self(vec![Node::default()])
     }
 
-    pub(super) fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.0.iter().filter_map(|node| node.rule.as_ref())
+    pub(super) fn rules(&self) -> impl Iterator<Item = (NodeId, &Rule)> {
+        (ROOT..).zip(&self.0).filter_map(|(id, node)| Some((id, node.rule.as_ref()?)))
     }
 
     pub(super) fn insert(&mut self, path: &str, action: Action) -> Result<(), String> {

@@ -1,6 +1,7 @@
 //! The rules of the protocol and the quirks of devices, each as a test.
 
 mod formats;
+mod limits;
 mod platforms;
 mod sessions;
 mod switch;

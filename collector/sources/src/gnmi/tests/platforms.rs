@@ -70,6 +70,34 @@ fn sonic_counters_wait_for_their_alias_and_periodic_is_not_a_queue() {
 }
 
 #[test]
+fn broadcoms_estimate_of_pause_time_is_no_measurement() {
+    let mut sonic = Bench::new("sonic");
+    let row = r#"{"Ethernet0":{"SAI_PORT_STAT_PFC_3_RX_PKTS":"9","EST_PORT_STAT_PFC_3_RX_PAUSE_DURATION_US":"1800000"}}"#;
+    sonic.set("/COUNTERS/Ethernet*", json(row));
+    assert_eq!([PfcRxFrames, PfcRxPauseSeconds].map(|s| sonic.value("Ethernet0", s, 3)), [Some(9.0), None]);
+}
+
+#[test]
+fn a_sonic_breakout_gives_each_port_its_own_lanes_and_all_of_them_the_module() {
+    let mut sonic = Bench::new("sonic");
+    let ports = r#"{"Ethernet8":{"index":"2","lanes":"8,9,10,11"},"Ethernet12":{"index":"2","lanes":"12,13"},
+        "Ethernet14":{"index":"2","lanes":"14,15"},"Ethernet16":{"index":"3","lanes":"16,17,18,19"}}"#;
+    let light = r#"{"rx1power":"-1","rx2power":"-2","rx3power":"-3","rx4power":"-4","temperature":"50"}"#;
+    sonic.set("/PORT_TABLE", json(ports));
+    sonic.set("/TRANSCEIVER_DOM_SENSOR", json(&format!(r#"{{"Ethernet8":{light},"Ethernet16":{light}}}"#)));
+    let module = r#"{"Ethernet8":{"serial":"S1","host_lane_count":"8","media_lane_count":"4"}}"#;
+    sonic.set("/TRANSCEIVER_INFO", json(module));
+    let lanes = ["Ethernet8", "Ethernet12", "Ethernet14", "Ethernet16"]
+        .map(|port| (1..=4).filter_map(|lane| sonic.value(port, OpticRxPowerDbm, lane)).collect::<Vec<_>>());
+    assert_eq!(lanes, [vec![-1.0, -2.0], vec![-3.0], vec![-4.0], vec![-1.0, -2.0, -3.0, -4.0]]);
+    assert_eq!(sonic.value("Ethernet14", OpticTemperatureCelsius, None), Some(50.0));
+    assert_eq!(
+        ["Ethernet14", "Ethernet16"].map(|port| sonic.fact(port, ModuleSerial)),
+        [Some("S1".into()), None]
+    );
+}
+
+#[test]
 fn an_empty_sonic_row_is_no_data_and_never_zeros() {
     let mut sonic = Bench::new("sonic");
     sonic.set(

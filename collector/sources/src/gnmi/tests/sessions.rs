@@ -26,18 +26,21 @@ fn counters_only(list: &SubscriptionList) -> Answer {
     synced(asks_for(list, COUNTERS).then(|| octets(1)))
 }
 
-async fn session(feed: &Feed) -> Result<(), Failure> {
+pub(super) async fn session(feed: &Feed) -> Result<(), Failure> {
     let Address::Gnmi { endpoint, tls } = &feed.target().address else { unreachable!() };
     crate::gnmi::read(endpoint, *tls, feed, &PROFILES.gnmi).await
 }
 
-async fn probe(target: &Target) -> Result<(TargetStatus, Arc<Capture>), Failure> {
+pub(super) async fn probe(target: &Target) -> Result<(TargetStatus, Arc<Capture>), Failure> {
     let (feed, capture) = Capture::feed(target.clone(), true);
     session(&feed).await.map(|()| (feed.status(), capture))
 }
 
 /// Runs a session until `done`, or until it fails.
-async fn run_until(target: &Target, done: impl Fn(&Capture) -> bool) -> Result<Arc<Capture>, Failure> {
+pub(super) async fn run_until(
+    target: &Target,
+    done: impl Fn(&Capture) -> bool,
+) -> Result<Arc<Capture>, Failure> {
     let (feed, capture) = Capture::feed(target.clone(), false);
     let waiting = async {
         while !done(&capture) {
@@ -50,7 +53,7 @@ async fn run_until(target: &Target, done: impl Fn(&Capture) -> bool) -> Result<A
     }
 }
 
-async fn failure_of(target: &Target) -> Failure {
+pub(super) async fn failure_of(target: &Target) -> Failure {
     run_until(target, |_| false).await.err().unwrap()
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Poll;
 
 use fabricscope_proto::gnmi::g_nmi_server::{GNmi, GNmiServer};
 use fabricscope_proto::gnmi::{
@@ -20,7 +21,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::*;
 
 pub(super) type Answer = BoxStream<'static, Result<SubscribeResponse, Status>>;
-type Script = Box<dyn Fn(&SubscriptionList) -> Answer + Send + Sync>;
+type Script = dyn Fn(&SubscriptionList) -> Answer + Send + Sync;
 
 pub(super) fn sync() -> SubscribeResponse {
     SubscribeResponse { response: Some(subscribe_response::Response::SyncResponse(true)) }
@@ -70,7 +71,7 @@ impl Drop for OpenCall {
 
 struct Service {
     model: &'static str,
-    script: Script,
+    script: Arc<Script>,
     log: Arc<Log>,
 }
 
@@ -93,7 +94,7 @@ impl GNmi for Service {
         Err(Status::unimplemented("no Get"))
     }
 
-    /// Like many servers, it ends a call whose request stream closes.
+    /// Like many servers, it ends a call whose request stream closes. A poll gets the script's answer anew.
     async fn subscribe(
         &self,
         request: Request<Streaming<SubscribeRequest>>,
@@ -105,15 +106,20 @@ impl GNmi for Service {
         else {
             return Err(Status::invalid_argument("no subscription"));
         };
-        let answer = (self.script)(&list);
-        self.log.calls.lock().push((list, metadata));
+        let (script, answer) = (self.script.clone(), (self.script)(&list));
+        self.log.calls.lock().push((list.clone(), metadata));
         self.log.open_calls.fetch_add(1, Ordering::SeqCst);
         let open = OpenCall(self.log.clone());
-        let closed = async move {
-            let _open = open;
-            requests.next().await;
-        };
-        Ok(Response::new(answer.take_until(closed).boxed()))
+        let mut answer = answer.fuse();
+        let answers = stream::poll_fn(move |context| {
+            let _open = &open;
+            while let Poll::Ready(request) = requests.poll_next_unpin(context) {
+                let Some(Ok(_poll)) = request else { return Poll::Ready(None) };
+                answer = script(&list).fuse();
+            }
+            answer.poll_next_unpin(context)
+        });
+        Ok(Response::new(answers.boxed()))
     }
 }
 
@@ -134,7 +140,7 @@ impl Switch {
             Target::new(format!("gnmi+plain://{}", incoming.local_addr().unwrap()).parse().unwrap());
         target.timeout = Duration::from_secs(30);
         let log = Arc::<Log>::default();
-        let service = GNmiServer::new(Service { model, script: Box::new(script), log: log.clone() });
+        let service = GNmiServer::new(Service { model, script: Arc::new(script), log: log.clone() });
         let server = tokio::spawn(tonic::transport::Server::builder().serve_with_incoming(service, incoming));
         Self { target, log, server }
     }
