@@ -25,6 +25,7 @@ fabricscope_model::words! {
         Upstream = "upstream", "A cut-through switch is passing damaged frames on. Look for FEC and CRC errors on the links into the peer, or suspect the peer itself.";
         FecRising = "fec_rising", "Nothing is lost yet. Clean and reseat both ends at the next chance, and replace the module if the rate stays high.";
         StuckInInit = "stuck_in_init", "Check that a subnet manager is running and can reach this port.";
+        NicMissing = "nic_missing", "Drain the node. Look in the kernel's log for PCIe and firmware errors, then power-cycle it. If the NIC stays away, reseat or replace it.";
         WrongNeighbor = "wrong_neighbor", "Move the cable to its planned port, or correct the cabling file.";
         TrainedDown = "trained_down", "Check the configured speed at both ends, retrain the link, then replace the cable.";
         LowThroughput = "low_throughput", "The port cannot reach its stated speed: check its lanes, FEC mode and shapers, then retrain the link.";
@@ -51,6 +52,7 @@ fabricscope_model::words! {
         Unreachable = "unreachable", "Faults here cannot be seen. Run `fabricscope probe` on the target, and check the management network and credentials.";
         Silent = "silent", "Faults here cannot be seen. Check the device's telemetry agent and the management network.";
         Saturated = "saturated", "Growth of this counter cannot be seen. Enable extended counters, or have the subnet manager clear it.";
+        FalsePauseTime = "false_pause_time", "Pause is judged from frames here, and exported pause time is wrong. Find its unit on this release, and set `scale` in a profile.";
     }
 }
 
@@ -129,6 +131,7 @@ impl Cause {
                 Culprit::Unknown
             }
             (Self::SharedLink, ..) => Culprit::Link,
+            (Self::NicMissing, ..) => Culprit::Host,
             (_, LinkFlap | LinkDown | LinkErrors | OpticDegraded | LinkDegraded | Miscabled, _) => {
                 Culprit::Link
             }

@@ -115,6 +115,7 @@ pub(crate) enum Detail {
     },
     Silence,
     Saturated(Vec<(PortId, Signal)>),
+    FalsePauseTime,
 }
 
 /// What shows that a link can and should run faster.

@@ -17,6 +17,7 @@ crate::words! {
 
         Description = "description", "The operator's text for the port.";
         Alias = "alias", "Another name for the port, which its neighbour may report.";
+        UnitIfIndex = "unit_if_index", "The ifIndex of the port's first logical unit, which its neighbour may report.";
         Mac = "mac", "The port's MAC address.";
         Guid = "guid", "The InfiniBand port GUID, as `0x` and 16 hex digits.";
         LinkLayer = "link_layer", "`ethernet` or `infiniband`.";

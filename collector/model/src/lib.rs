@@ -37,7 +37,9 @@ pub use silence::Silence;
 pub use target::{Cost, Sink, TargetCounts, TargetStatus};
 pub use text::{read_exact_text, read_text, utf8_reader};
 pub use time::{Time, parse_duration};
-pub use topology::{Cable, PortRef, Role, host_key, port_key, short_host_name};
+pub use topology::{
+    Cable, PortRef, Role, host_key, is_placeholder_name, neighbor_merit, port_key, short_host_name,
+};
 pub use value::Value;
 pub use word::UnknownWord;
 pub use writer::BatchWriter;

@@ -75,6 +75,10 @@ signals! {
     RdmaAckTimeouts = "rdma_ack_timeouts", Counter, "Acknowledgements that timed out.";
     RdmaRetransmits = "rdma_retransmits", Counter, "RDMA retransmissions.";
     RdmaRetriesExceeded = "rdma_retries_exceeded", Counter, "Requests that used up their retries and failed.";
+    RdmaRnrNaks = "rdma_rnr_naks", Counter, "Receiver-not-ready NAKs seen by the data sender: the far application is slow.";
+    RdmaOutOfBuffer = "rdma_out_of_buffer", Counter, "Packets refused because the application had posted no receive buffer.";
+    RdmaCompletionErrors = "rdma_completion_errors", Counter, "Work requests that ended in an error, which may include those flushed after one.";
+    NicMissing = "nic_missing", Gauge, "1 while a NIC that was up is gone from its host. Other NICs have no such series.";
     IbXmitWaitTicks = "ib_xmit_wait_ticks", Counter, "InfiniBand ticks with data ready and none sent.";
     IbLinkRecoveries = "ib_link_recoveries", Counter, "InfiniBand link error recoveries.";
     IbPortState = "ib_port_state", Gauge, "InfiniBand port state: 1 down, 2 init, 3 armed, 4 active.";

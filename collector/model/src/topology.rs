@@ -49,10 +49,10 @@ pub struct Cable {
     pub peer_role: Option<Role>,
 }
 
-/// A host name without its domain. An IP address is kept whole.
+/// A host name without its domain. An IP address is kept whole, and so is a `name@address`.
 pub fn short_host_name(name: &str) -> &str {
     let name = name.trim();
-    if name.parse::<std::net::IpAddr>().is_ok() {
+    if name.contains('@') || name.parse::<std::net::IpAddr>().is_ok() {
         return name;
     }
     name.split_once('.').map_or(name, |(host, _)| host)
@@ -61,6 +61,35 @@ pub fn short_host_name(name: &str) -> &str {
 /// One spelling for all the ways to write a host's name, such as `GPU1` and `gpu1.example.net`. It is never shown.
 pub fn host_key(name: &str) -> String {
     short_host_name(name).to_lowercase()
+}
+
+/// What systems call themselves until they are given a name, and what LLDP agents print for none.
+const PLACEHOLDER_NAMES: [&str; 11] = [
+    "localhost",
+    "(none)",
+    "none",
+    "null",
+    "unknown",
+    "not advertised",
+    "sonic",
+    "cumulus",
+    "switch",
+    "ubuntu",
+    "debian",
+];
+
+/// Whether a host name says nothing of which host it is.
+pub fn is_placeholder_name(name: &str) -> bool {
+    PLACEHOLDER_NAMES.iter().any(|placeholder| short_host_name(name).eq_ignore_ascii_case(placeholder))
+}
+
+/// How well a system name tells a neighbour: a name of its own, then a placeholder, then none.
+pub fn neighbor_merit(name: Option<&str>) -> u8 {
+    match name.map(str::trim) {
+        None | Some("") => 0,
+        Some(name) if is_placeholder_name(name) => 1,
+        Some(_) => 2,
+    }
 }
 
 /// The short forms that command lines and LLDP use for a port's type, each with its long form.

@@ -54,6 +54,11 @@ impl BatchWriter {
         &self.device
     }
 
+    /// The facts that the next batch will hold.
+    pub fn pending_facts(&self) -> &[Fact] {
+        &self.facts
+    }
+
     /// The series named so far.
     pub fn layout(&self) -> &Layout {
         &self.layout

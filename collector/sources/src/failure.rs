@@ -16,6 +16,7 @@ fabricscope_model::words! {
         Timeout = "timeout", "The device did not answer in time.";
         Protocol = "bad reply", "The device answered something unusable.";
         Limit = "limit exceeded", "The device sent more than a stated limit allows.";
+        Renamed = "renamed", "Another device reports the same name. The session starts again under a new one.";
         Setup = "cannot start", "Something is missing on this machine or in the target's settings.";
     }
 }

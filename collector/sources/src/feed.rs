@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{BatchWriter, Cost, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name};
+use fabricscope_model::{
+    BatchWriter, Cost, Fact, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name,
+};
 use hashbrown::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
+use crate::namesakes::{Claim, Namesakes, Verdict};
 use crate::{Failure, FailureKind, Target};
 
 /// The most series that one device may have. A 512-port chassis has about 50,000.
@@ -16,11 +19,54 @@ const FACT_REPEAT: Duration = Duration::from_secs(300);
 /// Counts alone are reported no more often than this.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 const MAX_NOTES: usize = 64;
+const NAMESAKE_NOTE: &str = "another device reports the same name, so each is called by its domain or address; \
+    give each a host name of its own, or a `name` in the inventory";
+const MERGED_NOTE: &str = "another target has the same `name` and a different chassis id, so two devices are \
+    taken for one; give each its own";
 
 struct Progress {
     status: TargetStatus,
     reported_at: Time,
     facts_due: HashMap<Name, Time>,
+    namesakes: Arc<RwLock<Namesakes>>,
+    /// `None` until the device has a name of its own.
+    claim: Option<Claim>,
+}
+
+impl Progress {
+    /// Gives the device the name that is due to it now. Returns whether that is a new one.
+    fn follow_verdict(&mut self) -> bool {
+        let namesakes = self.namesakes.read();
+        let verdict = self.claim.as_ref().and_then(|claim| namesakes.verdict(&self.status.target, claim));
+        let Some(Verdict { name, is_changed, is_merged }) = verdict else { return false };
+        let is_new = std::mem::replace(&mut self.status.device, name.clone()) != *name;
+        if *is_changed {
+            add_note(&mut self.status, NAMESAKE_NOTE.into(), true);
+        }
+        if *is_merged {
+            add_note(&mut self.status, MERGED_NOTE.into(), true);
+        }
+        is_new
+    }
+
+    /// Whether these facts, or another target's, show that the device needs another name.
+    fn is_renamed_by(&mut self, facts: &[Fact]) -> bool {
+        if let Some(claim) = &mut self.claim
+            && claim.learn(facts)
+        {
+            self.namesakes.write().enter(&self.status.target, claim);
+        }
+        self.follow_verdict()
+    }
+}
+
+fn add_note(status: &mut TargetStatus, text: String, log: bool) {
+    if status.notes.len() < MAX_NOTES && !status.notes.contains(&text) {
+        if log {
+            tracing::warn!("{}: {text}", status.device);
+        }
+        status.notes.push(text);
+    }
 }
 
 /// One target's settings and output. Clones share them, so a session may use several tasks or threads.
@@ -50,8 +96,28 @@ impl Feed {
             cost: None,
         };
         sink.report(&status);
-        let progress = Progress { status, reported_at: sink.now(), facts_due: HashMap::new() };
+        let progress = Progress {
+            status,
+            reported_at: sink.now(),
+            facts_due: HashMap::new(),
+            namesakes: Arc::default(),
+            claim: None,
+        };
         Self { target, sink, progress: Arc::new(Mutex::new(progress)), once }
+    }
+
+    /// Has the device's name compared with those of the other feeds that share `namesakes`.
+    pub(crate) fn among(self, namesakes: &Arc<RwLock<Namesakes>>) -> Self {
+        self.progress.lock().namesakes = namesakes.clone();
+        self
+    }
+
+    /// Gives up the claim to the device's name.
+    pub(crate) fn leave(&self) {
+        let Progress { status, namesakes, claim, .. } = &mut *self.progress.lock();
+        if let Some(claim) = claim.take() {
+            namesakes.write().leave(&status.target, &claim);
+        }
     }
 
     /// The target's settings.
@@ -75,12 +141,28 @@ impl Feed {
     }
 
     /// Settles the device's name: the inventory's, else the reported one without its domain, else the address.
+    /// One that another device reports too gets its domain or its address.
     pub fn name_device(&self, reported: Option<&str>) -> Name {
-        let reported = reported.map(short_host_name).filter(|name| !name.is_empty());
-        let mut progress = self.progress.lock();
-        if let (None, Some(name)) = (&self.target.name, reported) {
-            progress.status.device = name.into();
+        let reported = reported.filter(|name| !short_host_name(name).is_empty());
+        self.claim(self.target.name.as_deref().or(reported).map(|name| Claim::new(&self.target, name)))
+    }
+
+    /// The same for a name that an agent has already settled, which keeps any domain.
+    pub(crate) fn name_device_in_full(&self, called: &str) -> Name {
+        self.claim(Some(Claim::new(&self.target, called).in_full()))
+    }
+
+    fn claim(&self, claim: Option<Claim>) -> Name {
+        let is_known =
+            |new: &Claim| self.progress.lock().claim.as_ref().is_some_and(|old| old.has_name_of(new));
+        if let Some(claim) = claim.filter(|claim| !is_known(claim)) {
+            self.leave();
+            let progress = &mut *self.progress.lock();
+            progress.namesakes.write().enter(&progress.status.target, &claim);
+            progress.claim = Some(claim);
         }
+        let mut progress = self.progress.lock();
+        progress.follow_verdict();
         progress.status.device.clone()
     }
 
@@ -91,13 +173,7 @@ impl Feed {
 
     /// Says, once, what cannot be read although the target answers, and what to do about it.
     pub fn note(&self, text: impl Into<String>) {
-        let (text, status) = (text.into(), &mut self.progress.lock().status);
-        if status.notes.len() < MAX_NOTES && !status.notes.contains(&text) {
-            if !self.once {
-                tracing::warn!("{}: {text}", status.device);
-            }
-            status.notes.push(text);
-        }
+        add_note(&mut self.progress.lock().status, text.into(), !self.once);
     }
 
     /// Takes back the notes that start with `subject`, since they no longer hold.
@@ -135,7 +211,14 @@ impl Feed {
                 format!("{device} has more than {MAX_SERIES} series"),
             ));
         }
-        let Progress { status, reported_at, facts_due } = &mut *self.progress.lock();
+        let progress = &mut *self.progress.lock();
+        if progress.status.device == device && progress.is_renamed_by(writer.pending_facts()) {
+            return Err(Failure::new(
+                FailureKind::Renamed,
+                format!("{device} is now {}", progress.status.device),
+            ));
+        }
+        let Progress { status, reported_at, facts_due, .. } = progress;
         let due = facts_due.entry(device).or_insert(at + FACT_REPEAT);
         if *due <= at {
             writer.repeat_facts();
@@ -258,5 +341,27 @@ mod tests {
         assert_eq!(capture.0.lock().iter().map(|batch| batch.facts.len()).collect::<Vec<_>>(), [1, 0, 1]);
         assert_eq!(capture.fact(None, FactKey::Role).as_deref(), Some("switch"));
         assert_eq!(capture.value("Ethernet1", Signal::RxBytes, None), Some(5.0));
+    }
+
+    #[test]
+    fn a_namesake_is_found_before_its_first_batch_leaves_and_both_start_again() {
+        let namesakes = Arc::default();
+        let [(first, _), (second, capture)] = ["gnmi://127.0.0.1:1", "snmp://127.0.0.1:2"].map(|address| {
+            let (feed, capture) = Capture::feed(Target::new(address.parse().unwrap()), false);
+            (feed.among(&namesakes), capture)
+        });
+        let deliver = |feed: &Feed, name: Name, chassis| {
+            let mut writer = BatchWriter::new(name, Protocol::Snmp);
+            writer.fact(None, FactKey::ChassisId, None, chassis);
+            feed.deliver(&mut writer, feed.now(), None).map_err(|failure| failure.kind)
+        };
+        let name = |feed: &Feed| feed.name_device(Some("leaf01"));
+        assert_eq!(deliver(&first, name(&first), "A"), Ok(()));
+        assert_eq!(deliver(&second, name(&second), "B"), Err(FailureKind::Renamed));
+        assert_eq!(deliver(&first, "leaf01".into(), "A"), Err(FailureKind::Renamed));
+        assert_eq!(deliver(&second, name(&second), "B"), Ok(()));
+        let sent: Vec<_> = capture.0.lock().iter().map(|batch| batch.device.to_string()).collect();
+        assert_eq!(sent, ["leaf01@127.0.0.1:2"]);
+        assert_eq!(first.status().notes, [NAMESAKE_NOTE]);
     }
 }

@@ -9,6 +9,7 @@ mod feed;
 pub mod gnmi;
 pub mod host;
 pub mod infiniband;
+mod namesakes;
 mod options;
 mod platforms;
 pub mod profile;

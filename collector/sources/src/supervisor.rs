@@ -8,10 +8,12 @@ use std::time::Duration;
 use fabricscope_model::{Sink, TargetStatus};
 use futures_util::FutureExt;
 use hashbrown::HashMap;
+use parking_lot::RwLock;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::Profiles;
+use crate::namesakes::Namesakes;
 use crate::{Address, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(500);
@@ -58,33 +60,34 @@ impl Shared {
 pub struct Sources {
     shared: Arc<Shared>,
     sink: Arc<dyn Sink>,
-    running: HashMap<String, (Arc<Target>, JoinHandle<()>)>,
+    running: HashMap<String, (Feed, JoinHandle<()>)>,
+    namesakes: Arc<RwLock<Namesakes>>,
 }
 
 impl Sources {
     /// No targets yet.
     pub fn new(shared: Arc<Shared>, sink: Arc<dyn Sink>) -> Self {
-        Self { shared, sink, running: HashMap::new() }
+        Self { shared, sink, running: HashMap::new(), namesakes: Arc::default() }
     }
 
     /// Makes `targets` the running set. Unchanged ones are not disturbed.
     pub async fn set_targets(&mut self, targets: Vec<Target>) {
         let wanted: HashMap<_, _> =
             targets.into_iter().map(|target| (target.address.to_string(), target)).collect();
-        let stale = self.running.extract_if(|address, (target, _)| wanted.get(address) != Some(&**target));
-        for (address, (_, task)) in stale.collect::<Vec<_>>() {
+        let stale = self.running.extract_if(|address, (feed, _)| wanted.get(address) != Some(feed.target()));
+        for (address, (feed, task)) in stale.collect::<Vec<_>>() {
             task.abort();
             // Its last report must come before the pipeline forgets it.
             let _cancelled = task.await;
+            feed.leave();
             self.sink.forget(&address);
         }
         let mut turn = Instant::now();
         for (address, target) in wanted {
             self.running.entry(address).or_insert_with(|| {
-                let target = Arc::new(target);
-                let feed = Feed::new(target.clone(), self.sink.clone(), false);
+                let feed = Feed::new(Arc::new(target), self.sink.clone(), false).among(&self.namesakes);
                 turn += DIAL_SPACING;
-                (target, tokio::spawn(redial(feed, self.shared.clone(), turn)))
+                (feed.clone(), tokio::spawn(redial(feed, self.shared.clone(), turn)))
             });
         }
     }
@@ -108,7 +111,9 @@ async fn redial(feed: Feed, shared: Arc<Shared>, start: Instant) {
                 Failure::new(FailureKind::Protocol, "its reader panicked; this is a bug in fabricscope")
             }
         };
-        feed.fail(&failure);
+        if failure.kind != FailureKind::Renamed {
+            feed.fail(&failure);
+        }
         if started.elapsed() > SLOWEST_REDIAL {
             wait = FIRST_REDIAL;
         }

@@ -74,6 +74,15 @@ impl Address {
         }
     }
 
+    /// The machine that is dialled.
+    pub(crate) fn host(&self) -> &str {
+        match self {
+            Self::Gnmi { endpoint, .. } | Self::Snmp(endpoint) => &endpoint.host,
+            Self::Scrape(url) => url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+            Self::Host | Self::Infiniband => "localhost",
+        }
+    }
+
     /// The name of last resort for the device. It has the port, since simulators and proxies share one host.
     pub fn device_name(&self) -> String {
         match self {

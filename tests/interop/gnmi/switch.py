@@ -39,12 +39,12 @@ def selected(recording: Recording, request: Any) -> Iterator[Any]:
     """The part of a recording that a subscription names."""
     if request.prefix.target != recording.database:
         return
-    wanted = [names(request.prefix, subscription.path) for subscription in request.subscription]
+    wanted = {tuple(names(request.prefix, subscription.path)) for subscription in request.subscription}
 
     def is_wanted(prefix: Any, path: Any) -> bool:
         if recording.sensor:
-            return recording.sensor.split("/")[1:] in wanted
-        found = names(prefix, path)
+            return tuple(recording.sensor.split("/")[1:]) in wanted
+        found = tuple(names(prefix, path))
         if recording.database:
             return found in wanted
         return any(found[: len(query)] == query[: len(found)] for query in wanted)
@@ -60,8 +60,8 @@ def selected(recording: Recording, request: Any) -> Iterator[Any]:
 class Switch:
     """Serves on loopback. Use it in `with`.
 
-    It sends what was subscribed, a sync, and then the same again at each sample interval. A `careless` one
-    sends everything whatever was asked, and hangs up with no sync.
+    It sends what was subscribed, a sync, and then the same again at each sample interval or poll. A
+    `careless` one sends everything whatever was asked, and hangs up with no sync.
     """
 
     def __init__(
@@ -73,9 +73,11 @@ class Switch:
         tls: Any = None,
         login: tuple[str, str] | None = None,
         careless: bool = False,
+        largest_message: int = -1,
     ) -> None:
         self.platform, self.recordings, self.login, self.careless = platform, recordings, login, careless
-        self._server = grpc.server(ThreadPoolExecutor(32))
+        limits = [("grpc.max_send_message_length", largest_message)]
+        self._server = grpc.server(ThreadPoolExecutor(32), options=limits)
         calls = SimpleNamespace(
             Capabilities=self._capabilities, Subscribe=self._subscribe, Get=None, Set=None
         )
@@ -103,6 +105,9 @@ class Switch:
         models = [pb.ModelData(name=name, organization=owner) for name, owner in self.platform.models]
         return pb.CapabilityResponse(supported_models=models, supported_encodings=self.platform.encodings)
 
+    def accept(self, request: Any, context: Any) -> None:
+        """Lets a platform count what a subscription costs it, or refuse it."""
+
     def _subscribe(self, requests: Iterator[Any], context: Any) -> Iterable[Any]:
         self._authenticate(context)
         request = next(requests).subscribe
@@ -114,8 +119,14 @@ class Switch:
         ended = threading.Event()
         if not context.add_callback(ended.set):
             return
+        self.accept(request, context)
         one_round = [pb.SubscribeResponse(update=n) for r in self.recordings for n in selected(r, request)]
         yield from one_round
         yield pb.SubscribeResponse(sync_response=True)
+        if request.mode == pb.SubscriptionList.POLL:
+            for _ in requests:
+                yield from one_round
+                yield pb.SubscribeResponse(sync_response=True)
+            return
         while not ended.wait(request.subscription[0].sample_interval / 1e9 or None):
             yield from one_round

@@ -37,6 +37,8 @@ pub(super) struct Outage {
     pub was_in_use: bool,
     /// Whether a NIC at one end ran out of retries.
     pub killed_requests: bool,
+    /// The end whose NIC vanished.
+    pub missing_end: Option<PortId>,
 }
 
 impl Outage {
@@ -96,6 +98,8 @@ impl History {
         self.outage
             .take_if(|outage| shut || (is_over && !fabric.is_within(Some(outage.last), OUTAGE_RECALLED, id)));
         if let Some(outage) = &mut self.outage {
+            outage.missing_end =
+                fabric.ends(id).find(|&end| fabric[end].reading.missing).or(outage.missing_end);
             outage.killed_requests |=
                 fabric.ends(id).any(|end| fabric[end].reading.grew(Count::RetriesExceeded) > 0.0);
         }

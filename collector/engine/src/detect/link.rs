@@ -175,7 +175,8 @@ fn flapping(fabric: &Fabric, history: &History, id: PortId) -> Option<Symptom> {
 fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Symptom> {
     let (outage, limits) = (history.outage.as_ref()?, &fabric.settings(id).link);
     let initialising = fabric.ends(id).find(|&end| fabric[end].reading.initialising);
-    if !(history.was_up || fabric[id].planned || initialising.is_some()) {
+    let missing = fabric.ends(id).find(|&end| Some(end) == outage.missing_end);
+    if !(history.was_up || fabric[id].planned || initialising.or(missing).is_some()) {
         return None;
     }
     // Where nothing shows that the host has run since, it may only be rebooting.
@@ -188,7 +189,7 @@ fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Sympto
         };
         host.is_host && (host.heard_at < Some(ran_until) || !host.live) && !other_link_up()
     });
-    let wait = match (may_be_booting, outage.was_in_use) {
+    let wait = match (may_be_booting, outage.was_in_use || missing.is_some()) {
         (true, _) => limits.reboot_seconds,
         (false, true) => limits.outage_seconds.min(limits.down_seconds),
         (false, false) => limits.down_seconds,
@@ -208,8 +209,11 @@ fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Sympto
     let is_over = history.down_since.is_none();
     let shown = warning || (!is_over && outage.seconds() >= RECORD_SECONDS);
 
-    let cause = if initialising.is_some() { Cause::StuckInInit } else { Cause::Unknown };
-    let root = initialising.unwrap_or_else(|| handier_end(fabric, id));
+    let (cause, root) = match (missing, initialising) {
+        (Some(nic), _) => (Cause::NicMissing, nic),
+        (None, Some(end)) => (Cause::StuckInInit, end),
+        (None, None) => (Cause::Unknown, handier_end(fabric, id)),
+    };
     let symptom = Symptom::at_port(fabric, Kind::LinkDown, cause, root, Detail::Outage { is_over });
     let (since, last, unseen) = (outage.since, outage.last, fabric.link_up(id).is_none());
     Some(

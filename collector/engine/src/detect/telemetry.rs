@@ -12,7 +12,7 @@ pub(super) fn judge(fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
         let only_twins = || !device.ports.is_empty() && fabric.ports_of(id).next().is_none();
         match blindness(fabric, device).filter(|_| !only_twins()) {
             Some((cause, since)) => symptoms.push(lost(fabric, id, cause, since)),
-            None => symptoms.extend(saturated(fabric, id)),
+            None => symptoms.extend(false_pause_time(fabric, id).or_else(|| saturated(fabric, id))),
         }
     }
 }
@@ -51,4 +51,10 @@ fn saturated(fabric: &Fabric, id: DeviceId) -> Option<Symptom> {
     (!stuck.is_empty()).then(|| {
         Symptom::at_device(fabric, Kind::TelemetryLost, Cause::Saturated, id, Detail::Saturated(stuck))
     })
+}
+
+fn false_pause_time(fabric: &Fabric, id: DeviceId) -> Option<Symptom> {
+    let symptom =
+        || Symptom::at_device(fabric, Kind::TelemetryLost, Cause::FalsePauseTime, id, Detail::FalsePauseTime);
+    fabric[id].pause_time_doubts.any_distrusted().then(symptom)
 }

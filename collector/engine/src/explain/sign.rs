@@ -34,7 +34,7 @@ fabricscope_model::words! {
         Gaps = "sequence errors", "A NIC misses packets.";
         Timeouts = "timeouts", "A NIC's requests time out.";
         Silence = "silence", "A device does not report.";
-        Saturated = "saturated counter", "A counter is stuck at its maximum.";
+        BadCounter = "bad counter", "A counter is stuck at its maximum, or cannot be right.";
     }
 }
 
@@ -69,7 +69,7 @@ impl Sign {
             (Detail::Miscabled { .. }, _) => Self::Miscabled,
             (Detail::DeviceDown { .. }, _) => Self::DeviceDown,
             (Detail::Silence, _) => Self::Silence,
-            (Detail::Saturated(_), _) => Self::Saturated,
+            (Detail::Saturated(_) | Detail::FalsePauseTime, _) => Self::BadCounter,
         }
     }
 }

@@ -57,9 +57,10 @@ impl Bond {
                 bonds.extend(switches.map(|switch| Self::Fall(switch.name.clone())));
             }
             (.., Detail::BitErrors { has_risen: false, .. }) => bonds.push(Self::NoisyLinks(island())),
-            (TelemetryLost, ..) => {
-                bonds.push(Self::Widespread(None, Some(cause).filter(|_| cause == Cause::Saturated)))
+            (TelemetryLost, Cause::Saturated | Cause::FalsePauseTime, _) => {
+                bonds.push(Self::Widespread(None, Some(cause)))
             }
+            (TelemetryLost, ..) => bonds.push(Self::Widespread(None, None)),
             (_, Cause::SlowReceiver, _) | (Congestion, ..) => bonds.push(Self::Widespread(island(), None)),
             (DeviceDown, ..) if device.tier != 1 => bonds.push(Self::Widespread(island(), None)),
             (CnpNotWorking | ConfigMismatch | EcnNotMarking, ..) => {

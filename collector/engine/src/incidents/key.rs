@@ -24,7 +24,7 @@ fabricscope_model::words! {
         Firmware = "firmware", "Mixed firmware.";
         Down = "down", "A device without links.";
         Telemetry = "telemetry", "A device out of sight.";
-        Saturated = "saturated", "A counter at its maximum.";
+        Saturated = "saturated", "A counter at its maximum, or one that cannot be right.";
     }
 }
 
@@ -45,7 +45,7 @@ impl Family {
             (ConfigMismatch, Cause::Firmware) => Self::Firmware,
             (ConfigMismatch, _) => Self::Config,
             (DeviceDown, _) => Self::Down,
-            (TelemetryLost, Cause::Saturated) => Self::Saturated,
+            (TelemetryLost, Cause::Saturated | Cause::FalsePauseTime) => Self::Saturated,
             (TelemetryLost, _) => Self::Telemetry,
         }
     }

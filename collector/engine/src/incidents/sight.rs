@@ -3,7 +3,7 @@
 use fabricscope_model::{Kind, Name};
 use fabricscope_rates::SLOWEST_REFRESH_SECONDS;
 
-use crate::observe::{Count, DeviceId, Fabric, PortId};
+use crate::observe::{Count, Device, DeviceId, Fabric, PortId};
 
 /// A port, or a whole device, whose readings showed a fault.
 pub(super) type Watched = (Name, Option<Name>);
@@ -21,6 +21,16 @@ pub(super) fn sight(fabric: &Fabric, kind: Kind, watched: &[Watched]) -> Sight {
         watched.iter().filter_map(|(device, port)| Some((fabric.find_device(device)?, port))).peekable();
     if known.peek().is_none() {
         return Sight::Gone;
+    }
+    // A NIC that its host no longer speaks of has not come back.
+    let is_forgotten = |(device, port): (DeviceId, &Option<Name>)| {
+        let port = port.as_ref().and_then(|port| fabric.find_port(device, port));
+        let is_unread = |port: PortId| fabric[port].series.is_empty() && fabric.link_up(port).is_none();
+        fabric[device].is_host && port.is_none_or(is_unread)
+    };
+    if kind == Kind::LinkDown && known.clone().all(is_forgotten) {
+        let has_said_all = |host: &Device| host.live && fabric.age(host.live_since) > host.patience();
+        return if known.all(|(host, _)| has_said_all(&fabric[host])) { Sight::Gone } else { Sight::Blind };
     }
     let paces = known.filter_map(|(device, port)| {
         let port = port.as_ref().and_then(|port| fabric.find_port(device, port));

@@ -7,6 +7,7 @@ use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
 use super::flow::{Direction, End, Flow};
 use super::inventory::Departure;
 use super::passage::{Counters, Passage};
+use super::pause_time::Showing;
 use super::queue::QueueCounters;
 use super::reading::{self, Count, Moment, Pause, Queues, Worst};
 use super::series::{Rate, Silence};
@@ -104,6 +105,7 @@ impl Fabric {
         let repeats = device.repeated_at.is_some_and(|at| seconds(at, now) <= device.patience());
         let silence = Silence { now, pace: device.pace, means_no_growth: !repeats };
         let island = self.paused_priorities.entry(device.island).or_default();
+        let mut showings = [Showing::Nothing; 2];
         for (port, news) in device.ports.iter().zip(news) {
             let port = &mut self.port_slots[port.position()];
             let closings = port.cadence.close(&news, &device.cadence, sampling, port.flow.speed_bps);
@@ -111,6 +113,13 @@ impl Fabric {
             let queues =
                 Queues { lossless: port.pfc_priorities.unwrap_or(*island | port.paused_priorities()), cnp };
             port.reading.take(&mut port.series, &Moment { news, closings, silence, queues });
+            let shown = port.check_pause_time();
+            showings = [0, 1].map(|way| showings[way].max(shown[way]));
+        }
+        device.pause_time_doubts.take(showings);
+        for port in &device.ports {
+            let port = &mut self.port_slots[port.position()];
+            port.drop_false_pause_time(device.pause_time_doubts);
             port.take_passages(device.queue_pace.is_some());
             device.paused_priorities |= port.paused_priorities();
         }

@@ -14,6 +14,7 @@ use super::cadence::{DeviceCadence, PortCadence};
 use super::facts::{Facts, Neighbor};
 use super::flow::Flow;
 use super::passage::Passage;
+use super::pause_time::PauseTimeDoubts;
 use super::queue::Queue;
 use super::reading::Reading;
 use super::recent::Recent;
@@ -81,6 +82,7 @@ pub(crate) struct Device {
     pub duty: Option<f32>,
     /// The ports by which it holds up a sender now.
     pub pausing: Vec<PortId>,
+    pub pause_time_doubts: PauseTimeDoubts,
     pub in_inventory: bool,
     /// Whether the cabling plan names it.
     pub planned: bool,

@@ -2,12 +2,14 @@
 
 mod advance;
 mod cadence;
+mod claims;
 mod fabric;
 mod facts;
 mod flow;
 mod ingest;
 mod inventory;
 mod passage;
+mod pause_time;
 mod queue;
 mod reading;
 mod recent;

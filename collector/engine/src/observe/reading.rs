@@ -135,6 +135,8 @@ pub(crate) struct Reading {
     pub shut: bool,
     /// An InfiniBand port whose link is up, but which no subnet manager has made active.
     pub initialising: bool,
+    /// A NIC that has vanished from its host, and so counts as down.
+    pub missing: bool,
     pub speed_bps: Option<f32>,
     pub received: Pause,
     pub sent: Pause,
@@ -249,6 +251,7 @@ impl Reading {
         if moment.news.any_in_doubt && up == Some(true) {
             (self.up, self.shut, self.falls) = (up, shut, 0);
         }
+        self.up = if self.missing { Some(false) } else { self.up };
     }
 
     fn add_counter(&mut self, signal: Signal, index: Option<u8>, rate: Rate, queues: Queues) {
@@ -293,6 +296,7 @@ impl Reading {
                 self.initialising = IB_INITIALISING.contains(&value);
                 self.up = self.up.or(Some(value == IB_ACTIVE));
             }
+            NicMissing => self.missing = value != 0.0,
             SpeedBps => self.speed_bps = positive,
             PcieSpeedBps => self.pcie_bps = positive,
             PcieMaxSpeedBps => self.pcie_max_bps = positive,

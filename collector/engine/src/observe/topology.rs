@@ -1,8 +1,9 @@
 //! Which port is cabled to which: from what neighbours announce, then from the cabling plan.
 
-use fabricscope_model::{FactKey, Name, PortRef, Role, port_key, short_host_name};
+use fabricscope_model::{FactKey, Name, PortRef, Role, host_key, port_key, short_host_name};
 use hashbrown::HashMap;
 
+use super::claims::Claim;
 use super::fabric::{DeviceId, Fabric, PortId};
 use super::facts::Neighbor;
 
@@ -12,15 +13,6 @@ struct Directory {
     devices: HashMap<String, DeviceId>,
     /// By MAC address or GUID; `None` where several ports share one, as a switch's often do.
     addresses: HashMap<String, Option<PortId>>,
-}
-
-fn device_key(name: &str) -> String {
-    short_host_name(name).to_lowercase()
-}
-
-fn is_address(name: &str) -> bool {
-    let mac = name.len() == 17 && name.split(':').count() == 6;
-    mac || (name.len() == 18 && name.starts_with("0x"))
 }
 
 impl Fabric {
@@ -70,16 +62,14 @@ impl Fabric {
         }
         self.plan = plan;
 
-        let all = self.devices().flat_map(|(_, device)| &device.ports);
-        let mut claims: Vec<_> = all.filter_map(|&id| Some((id, self[id].neighbor.clone()?))).collect();
-        claims.sort_by_key(|(_, neighbor)| std::cmp::Reverse(neighbor.at));
+        let claims = self.claims();
         // A claim that names a monitored port goes before one that has to make a port up.
         for sure in [true, false] {
-            for (claimant, neighbor) in &claims {
+            for claim @ Claim { claimant, neighbor, .. } in &claims {
                 let id = self[*claimant].twin.unwrap_or(*claimant);
                 let peer = self.announced_port(&directory, neighbor).or_else(|| {
                     (!sure && self[id].peer.is_none())
-                        .then(|| self.guess_port(&mut directory, neighbor, planned.get(&id).copied()))
+                        .then(|| self.guess_port(&mut directory, claim, planned.get(&id).copied()))
                 });
                 let Some(peer) = peer else { continue };
                 self.join(id, peer);
@@ -124,8 +114,8 @@ impl Fabric {
         known.sort_by_key(|(_, device)| device.in_band);
         let mut twins = Vec::new();
         for (id, device) in known {
-            let chassis = device.facts.get(FactKey::ChassisId).map(|chassis| device_key(chassis));
-            for key in chassis.into_iter().chain([device_key(&device.name)]) {
+            let chassis = device.facts.get(FactKey::ChassisId).map(|chassis| host_key(chassis));
+            for key in chassis.into_iter().chain([host_key(&device.name)]) {
                 directory.devices.entry(key).or_insert(id);
             }
             for (&port, key) in
@@ -150,13 +140,13 @@ impl Fabric {
 
     fn monitored_device(&self, directory: &Directory, name: &str) -> Option<DeviceId> {
         let exact = self.find_device(name).filter(|&id| self[id].heard_at.is_some());
-        exact.or_else(|| directory.devices.get(&device_key(name)).copied())
+        exact.or_else(|| directory.devices.get(&host_key(name)).copied())
     }
 
     fn resolve_device(&mut self, directory: &mut Directory, name: &str) -> DeviceId {
         self.monitored_device(directory, name).unwrap_or_else(|| {
             let id = self.device_named(&short_host_name(name).into());
-            directory.devices.insert(device_key(name), id);
+            directory.devices.insert(host_key(name), id);
             id
         })
     }
@@ -171,7 +161,8 @@ impl Fabric {
         let ports = || self[device].ports.iter().copied();
         let spelled = |id: &PortId| port_key(&self[*id].name) == key;
         let aliased = |id: &PortId| {
-            let aliases = [FactKey::Alias, FactKey::RdmaDevice].map(|alias| self[*id].facts.get(alias));
+            let aliases = [FactKey::Alias, FactKey::UnitIfIndex, FactKey::RdmaDevice]
+                .map(|alias| self[*id].facts.get(alias));
             aliases.into_iter().flatten().any(|alias| port_key(alias) == key)
         };
         let own = ports().filter(|&id| self[id].reported).find(spelled).or_else(|| ports().find(aliased));
@@ -182,11 +173,13 @@ impl Fabric {
     fn announced_port(&self, directory: &Directory, neighbor: &Neighbor) -> Option<PortId> {
         let by_address = |address: &Name| *directory.addresses.get(&address.to_lowercase())?;
         let by_name = || {
-            let names = std::iter::once(&neighbor.device).chain(&neighbor.chassis);
+            let names = neighbor.chassis.iter().chain([&neighbor.device]);
             let device = names.filter_map(|name| self.monitored_device(directory, name)).next();
             let device = device.or_else(|| Some(self[by_address(neighbor.chassis.as_ref()?)?].device))?;
             let mut names = std::iter::once(&neighbor.port).chain(&neighbor.description);
-            names.find_map(|name| self.known_port(device, name, true))
+            let known = |name: &str| self.known_port(device, name, true);
+            // Junos may announce a port's first unit.
+            names.find_map(|name| known(name).or_else(|| known(name.strip_suffix(".0")?)))
         };
         let port = by_address(&neighbor.port).or_else(by_name)?;
         Some(self[port].twin.unwrap_or(port))
@@ -197,20 +190,15 @@ impl Fabric {
     fn guess_port(
         &mut self,
         directory: &mut Directory,
-        neighbor: &Neighbor,
+        Claim { neighbor, is_anonymous, .. }: &Claim,
         planned: Option<PortId>,
     ) -> PortId {
-        let described = neighbor.description.as_ref().filter(|text| !text.contains(char::is_whitespace));
-        let opaque =
-            is_address(&neighbor.port) || neighbor.port.parse::<u32>().is_ok_and(|index| index > 255);
-        let name = described.filter(|_| opaque).unwrap_or(&neighbor.port);
+        let name = neighbor.port_name();
         if let Some(planned) = planned {
             let PortRef { device, port } = self.name(planned);
             let family = |name: &str| port_key(name).replace(|c: char| c.is_ascii_digit(), "");
             let other_port = family(&port) == family(name) && port_key(&port) != port_key(name);
-            if is_address(&neighbor.device)
-                || (device_key(&device) == device_key(&neighbor.device) && !other_port)
-            {
+            if *is_anonymous || (host_key(&device) == host_key(&neighbor.device) && !other_port) {
                 return planned;
             }
         }

@@ -1,4 +1,4 @@
-use fabricscope_model::{FactKey, Kind, Signal};
+use fabricscope_model::{FactKey, Incident, Kind, Severity, Signal};
 
 use super::story::{Story, UPLINK};
 
@@ -89,4 +89,40 @@ fn a_switch_whose_counters_freeze_in_a_storm_is_not_accused() {
     ports.iter().fold(&mut story, |story, port| story.send(port, 0.0, 0.0)).run(7);
     story.add("leaf2 Ethernet9", Signal::PfcRxPauseSeconds, 7.0).storm(true).run(20);
     story.only(Kind::PauseStorm, "gpu1 eth0");
+}
+
+const HELD: [&str; 4] = ["leaf1 Ethernet1", "spine Ethernet1", "leaf2 Ethernet9", "gpu3 eth0"];
+
+fn distrusts_pause_time(story: &Story, device: &str) -> bool {
+    let is_told = |incident: &&Incident| incident.cause == "false_pause_time";
+    story.engine.incidents().filter(is_told).any(|incident| &*incident.root.device == device)
+}
+
+#[test]
+fn a_storm_is_found_from_frames_where_milliseconds_were_taken_for_microseconds() {
+    let mut story = Story::leaf_spine();
+    for port in HELD {
+        story.send(port, 0.0, 0.001).set(port, Signal::PfcRxFrames, 6000.0);
+    }
+    story.run(20).only(Kind::PauseStorm, "gpu1 eth0");
+    assert!(distrusts_pause_time(&story, "leaf1"));
+}
+
+#[test]
+fn pause_time_that_outruns_the_clock_or_its_frames_pages_nobody() {
+    for (seconds, frames) in [(4.0, 4000.0), (0.9, 100.0)] {
+        let mut story = Story::leaf_spine();
+        story.send(HELD[0], 0.5, seconds).set(HELD[0], Signal::PfcRxFrames, frames);
+        assert!(story.run(60).changes.iter().all(|change| change.severity < Severity::Critical), "{seconds}");
+        assert!(distrusts_pause_time(&story, "leaf1"), "{seconds}");
+    }
+}
+
+#[test]
+fn true_pause_time_is_believed_however_light_or_heavy() {
+    for (seconds, frames) in [(1.0, 6000.0), (0.004, 4000.0), (0.0001, 100.0), (0.0, 10.0)] {
+        let mut story = Story::leaf_spine();
+        story.send(HELD[0], 0.5 * (1.0 - seconds), seconds).set(HELD[0], Signal::PfcRxFrames, frames);
+        assert!(!distrusts_pause_time(story.run(30), "leaf1"), "{seconds}");
+    }
 }

@@ -1,4 +1,4 @@
-use fabricscope_model::{Culprit, FactKey, Incident, Kind, Severity, Signal, State};
+use fabricscope_model::{Culprit, FactKey, Incident, Kind, Resolution, Severity, Signal, State};
 
 use super::story::{Story, UPLINK};
 
@@ -180,4 +180,28 @@ fn an_error_rate_that_wanders_round_its_limit_is_one_ticket_until_it_is_repaired
     assert_eq!(story.only(Kind::LinkErrors, UPLINK[0]).state, State::Open);
     story.set(UPLINK[0], Signal::FecBitCorrections, 1e2).run(600);
     assert_eq!(story.only(Kind::LinkErrors, UPLINK[0]).state, State::Resolved);
+}
+
+#[test]
+fn a_nic_that_vanishes_is_one_ticket_against_its_host_whether_or_not_its_link_falls() {
+    for link_falls in [true, false] {
+        let mut story = Story::leaf_spine();
+        story.fact("gpu1 eth0", FactKey::PciAddress, "0000:3b:00.0");
+        story.set("gpu1 eth0", Signal::NicMissing, 1.0).link_up(&["leaf1 Ethernet1"], !link_falls).run(15);
+        let ticket = story.only(Kind::LinkDown, "gpu1 eth0");
+        assert_eq!(ticket.title, "gpu1 eth0 (0000:3b:00.0) has vanished from its host");
+        assert_eq!(ticket.at_fault, Culprit::Host);
+    }
+}
+
+#[test]
+fn a_missing_nic_that_its_agent_forgets_has_not_recovered() {
+    let mut story = Story::new();
+    story.fact("gpu", FactKey::Role, "host").set("gpu eth1", Signal::LinkUp, 1.0);
+    story.set("gpu eth0", Signal::NicMissing, 1.0).run(30).only(Kind::LinkDown, "gpu eth0");
+    let writer = story.omit(Signal::NicMissing).writer("gpu");
+    let series = writer.series("eth0", Signal::NicMissing, None);
+    writer.retire(series);
+    let ended = story.run(120).changes.last().unwrap();
+    assert_eq!(ended.resolution, Some(Resolution::Removed));
 }

@@ -91,3 +91,52 @@ fn only_a_plain_contradiction_of_the_plan_is_miscabling() {
     let title = &story.only(Kind::Miscabled, "leaf Ethernet1").title;
     assert_eq!(title, "leaf Ethernet1 is cabled to node2 eth0, not to node1 eth0");
 }
+
+#[test]
+fn hosts_that_announce_one_name_keep_their_links() {
+    for name in ["localhost.localdomain", "node"] {
+        let mut story = Story::with_ports(&["leaf swp1", "leaf swp2"]);
+        for (port, chassis) in [("leaf swp1", "02:00:00:00:00:01"), ("leaf swp2", "02:00:00:00:00:02")] {
+            story.neighbor(port, name, "eth0").fact(port, FactKey::NeighborChassisId, chassis);
+        }
+        assert_eq!(
+            story.links(),
+            ["02:00:00:00:00:01 eth0 - leaf swp1", "02:00:00:00:00:02 eth0 - leaf swp2"]
+        );
+
+        story.plan(&[("leaf swp1", "gpu1 eth0"), ("leaf swp2", "gpu2 eth0")]);
+        assert_eq!(story.links(), ["gpu1 eth0 - leaf swp1", "gpu2 eth0 - leaf swp2"]);
+        story.run(60).exactly(&[]);
+    }
+}
+
+#[test]
+fn one_host_that_announces_a_placeholder_is_not_miscabled() {
+    let mut story = Story::with_ports(&["leaf swp1"]);
+    story.plan(&[("leaf swp1", "gpu1 eth0")]).neighbor("leaf swp1", "localhost", "eth0");
+    assert_eq!(story.links(), ["gpu1 eth0 - leaf swp1"]);
+    story.run(60).exactly(&[]);
+}
+
+#[test]
+fn namesakes_are_joined_by_chassis_id_or_by_their_full_names() {
+    let ports = ["leaf.pod1 swp9", "leaf.pod2 swp9", "sonic@a swp9", "sonic@b swp9"];
+    let mut story = Story::with_ports(&ports);
+    story.fact("sonic@a", FactKey::ChassisId, "02:00:00:00:00:0a");
+    story.fact("sonic@b", FactKey::ChassisId, "02:00:00:00:00:0b");
+    story.neighbor("spine swp1", "leaf.pod1", "swp9").neighbor("spine swp2", "leaf.pod2", "swp9");
+    for (port, chassis) in [("spine swp3", "02:00:00:00:00:0a"), ("spine swp4", "02:00:00:00:00:0b")] {
+        story.neighbor(port, "sonic", "swp9").fact(port, FactKey::NeighborChassisId, chassis);
+    }
+    let expected: Vec<_> =
+        (1..).zip(ports).map(|(number, port)| format!("{port} - spine swp{number}")).collect();
+    assert_eq!(story.links(), expected);
+}
+
+#[test]
+fn a_junos_unit_stands_for_its_port() {
+    let mut story = Story::with_ports(&["leaf et-0/0/0", "leaf et-0/0/1"]);
+    story.fact("leaf et-0/0/1", FactKey::UnitIfIndex, "510");
+    story.neighbor("spine swp1", "leaf", "et-0/0/0.0").neighbor("spine swp2", "leaf", "510");
+    assert_eq!(story.links(), ["leaf et-0/0/0 - spine swp1", "leaf et-0/0/1 - spine swp2"]);
+}

@@ -75,6 +75,7 @@ pub(crate) fn outline<'a>(fabric: &'a Fabric, symptom: &Symptom) -> Page<'a> {
         (&Detail::DeviceDown { fallen }, _) => page.device_down(symptom, fallen),
         (Detail::Silence, _) => page.silence(symptom),
         (Detail::Saturated(stuck), _) => page.saturated(symptom.device, stuck),
+        (Detail::FalsePauseTime, _) => page.false_pause_time(symptom.device),
         (Detail::Gaps { .. } | Detail::Timeouts { .. }, _) | (_, None) => {}
         (Detail::NicPause, Some(port)) => page.storm(symptom, port),
         (&Detail::SwitchPause { blocked_share, .. }, Some(port)) => {

@@ -26,6 +26,28 @@ impl Page<'_> {
         self.measure(nic, "pcie_max_speed_bps", max_bps, text);
     }
 
+    pub(super) fn missing_nic(&mut self, nic: PortId, seconds: f32, is_over: bool) {
+        let (name, port) = (self.fabric.name(nic), &self.fabric[nic]);
+        let ids = [FactKey::RdmaDevice, FactKey::PciAddress].map(|key| port.facts.get(key).map(|id| &**id));
+        let ids: Vec<_> = ids.into_iter().flatten().filter(|&id| id != &*port.name).collect();
+        let known_as = if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
+        self.headline = match is_over {
+            true => format!("{name}{known_as} was missing from its host for {seconds:.0} s"),
+            false => format!("{name}{known_as} has vanished from its host"),
+        };
+        let text =
+            format!("{name} was up, and for {seconds:.0} s its host did not list it or its RDMA device");
+        self.measure(nic, "down_seconds", seconds, text);
+    }
+
+    pub(super) fn false_pause_time(&mut self, device: DeviceId) {
+        let name = &self.fabric[device].name;
+        self.headline = format!("{name} reports pause time that its PFC frames or the clock contradict");
+        self.measure_device(device, "false_pause_time", 1.0, self.headline.clone());
+        let text = format!("Pause at {name} is known only from frames, which bound its time from above");
+        self.unobserved.push(Unobserved { device: name.clone(), port: None, signal: None, text });
+    }
+
     pub(super) fn setting(&mut self, port: PortId, cause: Cause, oddity: Oddity) {
         let (fabric, peer) = (self.fabric, self.fabric[port].peer.unwrap_or(port));
         let value = |port: PortId| setting(fabric, port, cause).unwrap_or_default();

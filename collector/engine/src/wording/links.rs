@@ -88,6 +88,9 @@ impl Page<'_> {
 
     pub(super) fn outage(&mut self, outage: &Symptom, port: PortId, is_over: bool) {
         let (fabric, seconds) = (self.fabric, outage.intensity.round());
+        if outage.cause == Cause::NicMissing {
+            return self.missing_nic(port, seconds, is_over);
+        }
         let state = if outage.cause == Cause::StuckInInit { "stuck in INIT" } else { "down" };
         let described = fabric[port].facts.get(FactKey::Description).filter(|_| fabric[port].peer.is_none());
         let link = link_name(fabric, port) + &described.map(|text| format!(" ({text})")).unwrap_or_default();

@@ -30,6 +30,10 @@ pub(super) struct Quirks {
     pub(super) stops_at: Option<u64>,
     /// The counter exists in RoCE mode too, but counts only in iWARP mode.
     pub(super) iwarp_only: bool,
+    /// Of a table's names for one series, only those of the lowest rank that the driver has are added up.
+    rank: u8,
+    /// The counter sees one PCI function's traffic, and stands in only where the port's is out of sight.
+    pub(super) function_only: bool,
 }
 
 /// One name's meaning.
@@ -40,6 +44,13 @@ pub(crate) struct Entry {
     pub(super) signal: Signal,
     pub(super) index: Option<u8>,
     pub(super) mapping: Mapping<Quirks>,
+}
+
+impl Entry {
+    /// Lower for the name to prefer.
+    pub(super) fn rank(&self) -> (bool, u8) {
+        (self.mapping.extras.function_only, self.mapping.extras.rank)
+    }
 }
 
 /// The names of one source. Those that map to one series are added up.
@@ -140,7 +151,7 @@ impl crate::profile::Dialect for Dialect {
         let mut signals: Vec<_> =
             tables.iter().flat_map(|table| table.0.values()).map(|e| e.signal).collect();
         let mut facts = vec![F::Role, F::Software, F::BootId, F::LinkLayer, F::RdmaDevice];
-        signals.extend([S::LinkUp, S::AdminUp, S::SpeedBps]);
+        signals.extend([S::LinkUp, S::AdminUp, S::SpeedBps, S::NicMissing]);
         if self.reads_netdevs() || !self.detect.drivers.is_empty() {
             signals.extend([S::PcieSpeedBps, S::PcieMaxSpeedBps]);
             facts.extend([F::Driver, F::Firmware, F::PciAddress, F::PcieLink, F::PcieMaxLink]);

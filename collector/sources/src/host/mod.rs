@@ -6,6 +6,7 @@
 
 mod choice;
 mod dialect;
+mod functions;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod kernel;
@@ -16,6 +17,7 @@ mod port;
 mod rdma;
 mod readers;
 mod reading;
+mod roll;
 mod round;
 mod session;
 mod survey;
@@ -35,6 +37,7 @@ use self::kernel::{Kernel, Running};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::port::{Driver, Kind, Link, LinkState, Port, RdmaPort, RdmaState, join};
 pub(crate) use self::reading::Reading;
+pub(crate) use self::roll::{Lost, Roll};
 use self::session::Session;
 pub(crate) use self::watched::{Catalog, Watched};
 pub use crate::options::host::Options;

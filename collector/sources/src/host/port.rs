@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use fabricscope_model::{FactKey, Signal};
 
 use super::dialect::{Entry, Source};
+use super::functions::Function;
 
 /// What a device is to the fabric, most telling first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +90,8 @@ pub(crate) struct RdmaPort {
     pub(crate) netdev: Option<String>,
     pub(crate) driver: Driver,
     pub(crate) guid: String,
+    /// Whether its hardware counters are in the device's folder, as in switchdev mode, and not in the port's.
+    pub(crate) counted_by_device: bool,
 }
 
 impl RdmaPort {
@@ -103,8 +106,6 @@ pub(crate) struct RdmaState {
     pub(crate) physical: Option<u64>,
     pub(crate) rate_bps: Option<f64>,
 }
-
-impl RdmaState {}
 
 /// One port of the fabric.
 #[derive(Debug, Clone, Default)]
@@ -121,6 +122,8 @@ pub(crate) struct Port {
     pub(crate) driver: Driver,
     /// The NIC's folder in sysfs.
     pub(crate) device: Option<PathBuf>,
+    /// Its virtual functions that are not watched themselves.
+    pub(crate) functions: Vec<Function>,
 }
 
 impl Port {

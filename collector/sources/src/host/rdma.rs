@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::functions::VPORT;
 use super::port::{Driver, Kind, Link, RdmaPort, RdmaState};
 use super::sysfs::{is_function, link_name, list, number, text};
 
@@ -15,6 +16,12 @@ pub(super) fn device_folder(sysfs: &Path, device: &str) -> PathBuf {
 
 pub(super) fn port_folder(sysfs: &Path, port: &RdmaPort) -> PathBuf {
     device_folder(sysfs, &port.device).join("ports").join(&port.number)
+}
+
+pub(super) fn hw_counters_folder(sysfs: &Path, port: &RdmaPort) -> PathBuf {
+    let owner =
+        if port.counted_by_device { device_folder(sysfs, &port.device) } else { port_folder(sysfs, port) };
+    owner.join("hw_counters")
 }
 
 /// Each device's name and inode. A device that is made again keeps its name and GUID, but not its inode.
@@ -38,6 +45,11 @@ pub(super) fn ports(sysfs: &Path, (device, instance): &(String, u64), links: &[L
         .partition(|link| link.ipoib || link.kind != Kind::Stacked);
     // An IPoIB parent is older than its children.
     netdevs.sort_by_key(|link| link.index);
+    let first_counters = list(&folder.join("ports/1/hw_counters"));
+    let counted_by_device =
+        folder.join("hw_counters").is_dir() && first_counters.iter().all(|name| name.starts_with(VPORT));
+    // Its other ports then stand for functions, whether or not those exist.
+    let is_switchdev = !representors.is_empty() || (counted_by_device && netdevs.len() < numbers.len());
     let describe = |port: &String| {
         let own = &folder.join("ports").join(port);
         let layer = text(own, "link_layer");
@@ -48,7 +60,7 @@ pub(super) fn ports(sysfs: &Path, (device, instance): &(String, u64), links: &[L
         };
         let by_gid = (0..OWN_GIDS).map(|gid| text(own, &format!("gid_attrs/ndevs/{gid}")));
         let named = || std::iter::once(text(folder, "parent")).chain(by_gid).find(|name| !name.is_empty());
-        let kind = match (is_function(&folder.join("device")), representors.is_empty() || port == "1") {
+        let kind = match (is_function(&folder.join("device")), !is_switchdev || port == "1") {
             (true, _) => Kind::Function,
             (false, true) => Kind::Physical,
             (false, false) => Kind::Stacked,
@@ -63,6 +75,7 @@ pub(super) fn ports(sysfs: &Path, (device, instance): &(String, u64), links: &[L
             netdev: netdevs.iter().find(serves).map(|link| link.name.clone()).or_else(named),
             driver: Driver { name: link_name(folder, "device/driver"), firmware: text(folder, "fw_ver") },
             guid: guid(&text(own, "gids/0")).filter(|_| infiniband == Some(true)).unwrap_or_default(),
+            counted_by_device: counted_by_device && port == "1",
         }
     };
     numbers.iter().map(describe).collect()

@@ -6,6 +6,7 @@ use fabricscope_model::{FactKey, Signal};
 use hashbrown::HashMap;
 
 use super::dialect::Source;
+use super::functions::Tally;
 use super::kernel::{Group, Kernel};
 use super::port::{Epoch, Kind, LinkState};
 use super::reading::{Reading, priorities};
@@ -85,20 +86,23 @@ impl NetReader {
 
 /// Reads an RDMA port's files. Each is its own firmware query, so only those that the profile maps are opened.
 #[derive(Default)]
-pub(super) struct RdmaReader(HashMap<(&'static str, usize), Backoff>);
+pub(super) struct RdmaReader {
+    backoffs: HashMap<(&'static str, usize), Backoff>,
+    functions: Tally,
+}
 
 impl RdmaReader {
     pub(super) fn read(&mut self, kernel: &dyn Kernel, watched: &Watched, with_counters: bool) -> Reading {
         let (port, mut reading) = (&watched.port, Reading::default());
-        let Some(folder) = port.rdma.as_ref().map(|port| rdma::port_folder(kernel.sysfs(), port)) else {
-            return reading;
-        };
-        let counters = with_counters.then_some((Source::Counters, "counters"));
-        for (source, table) in [(Source::HwCounters, "hw_counters")].into_iter().chain(counters) {
-            let files = sysfs::Counters::open(&folder.join(table));
+        let Some(rdma) = &port.rdma else { return reading };
+        let folder = rdma::port_folder(kernel.sysfs(), rdma);
+        let hardware = (Source::HwCounters, "hw_counters", rdma::hw_counters_folder(kernel.sysfs(), rdma));
+        let counters = with_counters.then(|| (Source::Counters, "counters", folder.join("counters")));
+        for (source, table, path) in [hardware].into_iter().chain(counters) {
+            let files = sysfs::Counters::open(&path);
             for (name, entry) in watched.table(source).iter().filter(|(_, entry)| port.admits(source, entry))
             {
-                let backoff = self.0.entry((table, entry.id)).or_default();
+                let backoff = self.backoffs.entry((table, entry.id)).or_default();
                 if let Some(count) = backoff.attempt(&mut reading.bad_values, || files.count(name)) {
                     reading.counter(source, entry, count);
                 }
@@ -108,6 +112,7 @@ impl RdmaReader {
                 }
             }
         }
+        self.functions.read(watched, &mut reading);
         if port.needs_rdma_state() {
             rdma::state(&folder).record(port, &mut reading);
         }

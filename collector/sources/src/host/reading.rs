@@ -14,7 +14,23 @@ pub(super) struct Part {
     pub(super) source: Source,
     pub(super) entry: Arc<Entry>,
     pub(super) raw: u64,
+    /// Whether it is the total of the port's virtual functions, which is 64 bits wide.
+    pub(super) of_functions: bool,
 }
+
+impl Part {
+    /// Tells the parts of one source apart.
+    pub(super) fn id(&self) -> (usize, bool) {
+        (self.entry.id, self.of_functions)
+    }
+
+    /// Lower for the parts to prefer.
+    pub(super) fn rank(&self) -> Rank {
+        (self.source, self.entry.rank())
+    }
+}
+
+pub(super) type Rank = (Source, (bool, u8));
 
 /// Whatever could not be read is left out.
 #[derive(Debug, Default)]
@@ -28,7 +44,7 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub(crate) fn counter(&mut self, source: Source, entry: &Arc<Entry>, raw: u64) {
-        self.parts.push(Part { source, entry: entry.clone(), raw });
+        self.parts.push(Part { source, entry: entry.clone(), raw, of_functions: false });
     }
 
     /// Adds a counter if the port's profile knows its name.

@@ -15,8 +15,10 @@ use super::ledger::Ledger;
 use super::port::LinkState;
 use super::readers::{NetReader, RdmaReader, details};
 use super::reading::Reading;
+use super::roll::Roll;
 use super::round::{Reader, Round};
 use super::survey::Surveyor;
+use super::sysfs::is_handed_over;
 use super::watched::{Catalog, Watched};
 use crate::profile::Shelf;
 use crate::{Failure, FailureKind, Feed, Target};
@@ -75,6 +77,7 @@ pub(super) struct Session {
     surveyor: Reader<Surveyor>,
     nics: Option<Vec<Nic>>,
     ledger: Ledger,
+    roll: Roll,
     software: String,
     boot_id: String,
 }
@@ -95,6 +98,7 @@ impl Session {
             kernel,
             nics: None,
             ledger: Ledger::new(feed.name_device(name), Protocol::Host),
+            roll: Roll::default(),
             software,
             boot_id,
         })
@@ -153,6 +157,9 @@ impl Session {
             }
         };
         survey.notes.drain(..).for_each(|note| self.feed.note(note));
+        if let Some(all) = &survey.all {
+            self.roll.call(all, |port, _| port.device.as_deref().is_some_and(is_handed_over));
+        }
         let identity = |Watched { port, .. }: &Watched| {
             (port.name.clone(), port.instance(Source::Netdev), port.instance(Source::Counters))
         };
@@ -245,8 +252,14 @@ impl Session {
             }
             nic.details.collect(&self.feed);
             let others = answers.iter().flatten().chain(&nic.details.last).map(|(_, reading)| reading);
-            self.ledger.write(&nic.watched, &others.chain([&own]).collect::<Vec<_>>(), batch_at);
+            let readings: Vec<_> = others.chain([&own]).collect();
+            self.roll.note(&nic.watched.port, &readings);
+            self.ledger
+                .write(&nic.watched, &readings, batch_at)
+                .into_iter()
+                .for_each(|note| self.feed.note(note));
         }
+        self.roll.write(&mut self.ledger.writer);
         self.ledger.writer.retire_unseen();
         self.feed.deliver(&mut self.ledger.writer, batch_at, None)
     }

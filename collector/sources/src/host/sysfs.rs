@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, open, openat};
@@ -60,6 +61,16 @@ pub(super) fn link_name(folder: &Path, name: &str) -> String {
 /// Whether a device is a virtual function or a sub-function. A guest cannot tell, and need not.
 pub(super) fn is_function(device: &Path) -> bool {
     ["physfn", "sfnum"].iter().any(|mark| device.join(mark).symlink_metadata().is_ok())
+}
+
+/// Whether a PCI function was handed to a virtual machine, or its devices to another network namespace.
+pub(super) fn is_handed_over(device: &Path) -> bool {
+    // A folder's link count includes the subfolders that this namespace is not shown.
+    let hides_devices = |class| {
+        let folder = device.join(class);
+        folder.metadata().is_ok_and(|folder| folder.nlink() > 2) && list(&folder).is_empty()
+    };
+    link_name(device, "driver").contains("vfio") || ["net", "infiniband"].into_iter().any(hides_devices)
 }
 
 /// A folder that is read in place of `/sys`. It has no ethtool, DCB or module data.

@@ -53,7 +53,9 @@ impl Catalog {
             let Some(rdma) = &port.rdma else { return Default::default() };
             let named = nic.detect.rdma_prefixes.iter().any(|prefix| rdma.device.starts_with(prefix));
             let counters = nic.hw_counters.iter().filter(|(name, _)| has(name)).count();
-            (drives(nic, &rdma.driver.name), counters, named)
+            // Drivers share many names.
+            let of_its_netdev = counters > 0 && drives(nic, &port.driver.name);
+            (drives(nic, &rdma.driver.name), of_its_netdev, counters, named)
         });
         Watched { port, net, rdma }
     }

@@ -20,7 +20,7 @@ pub(super) struct Received {
 pub(super) trait Wire {
     fn send(&mut self, to: Address<'_>, request: &Mad) -> io::Result<()>;
 
-    /// `None` if nothing came in time.
+    /// From the agents of the kind that was last sent to. `None` if nothing came in time.
     fn receive(&mut self) -> io::Result<Option<Received>>;
 }
 
@@ -28,14 +28,19 @@ pub(super) struct Bus<'a, W> {
     wire: W,
     pub(super) feed: &'a Feed,
     transaction: u32,
+    m_key: u64,
 }
 
 impl<'a, W: Wire> Bus<'a, W> {
     pub(super) fn new(wire: W, feed: &'a Feed) -> Self {
-        Self { wire, feed, transaction: 0 }
+        Self { wire, feed, transaction: 0, m_key: 0 }
     }
 
-    /// Hands `each` the tag and the attribute of every query that is answered, in any order.
+    pub(super) fn with_m_key(self, m_key: u64) -> Self {
+        Self { m_key, ..self }
+    }
+
+    /// Hands `each` the tag and the attribute of every query that is answered, in any order. All go to one kind of agent.
     /// An agent that leaves one unanswered is asked no more, so that it costs one timeout; those are returned.
     pub(super) fn ask<'q, T>(
         &mut self,
@@ -54,7 +59,7 @@ impl<'a, W: Wire> Bus<'a, W> {
             while let Some((tag, query)) = queries.next_if(|(_, query)| in_flight.len() < window(query.to)) {
                 if !silent.contains(&query.to) {
                     self.transaction = self.transaction.wrapping_add(1);
-                    self.wire.send(query.to, &query.encode(self.transaction)).map_err(broken)?;
+                    self.wire.send(query.to, &query.encode(self.transaction, self.m_key)).map_err(broken)?;
                     in_flight.insert(self.transaction, (tag, query.to));
                 }
             }

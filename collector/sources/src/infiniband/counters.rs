@@ -17,6 +17,9 @@ const FIELDS: [(Signal, usize, usize, usize); 10] = [
     (Signal::TxDiscards, 112, 16, 960),
     (Signal::IbXmitWaitTicks, 320, 32, 1344),
 ];
+/// The 32-bit port totals of PortExtendedSpeedsCounters, as it is laid out while a Reed-Solomon code is active.
+const RS_FEC_FIELDS: [(Signal, usize); 2] =
+    [(Signal::FecCorrectedCodewords, 1120), (Signal::FecUncorrectedCodewords, 1152)];
 /// The fields from this offset on were added to PortCountersExtended later.
 const FIRST_EXTENDED_ERROR: usize = 576;
 /// Data is counted in units of this many bytes, whatever the link's width.
@@ -37,6 +40,7 @@ pub(super) struct Capabilities {
     extended_traffic: bool,
     extended_errors: bool,
     xmit_wait: bool,
+    pub(super) rs_fec: bool,
 }
 
 impl Capabilities {
@@ -47,6 +51,7 @@ impl Capabilities {
             extended_traffic,
             extended_errors: extended_traffic && more & 1 << 1 != 0,
             xmit_wait: mask & 1 << 12 != 0,
+            rs_fec: mask & 1 << 14 != 0,
         }
     }
 
@@ -76,6 +81,13 @@ impl Capabilities {
             })
         })
     }
+}
+
+pub(super) fn rs_fec_counts(data: &[u8]) -> [Count; 2] {
+    RS_FEC_FIELDS.map(|(signal, offset)| {
+        let value = bits(data, offset, 32);
+        Count { signal, value, saturated: value == u64::from(u32::MAX) }
+    })
 }
 
 /// The bytes not sent for each tick of PortXmitWait, for the switch chips whose maker states it.

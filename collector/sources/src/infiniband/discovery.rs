@@ -76,11 +76,14 @@ impl Discovery {
         }
         match (self.frontier.is_empty(), self.fabric.nodes.len()) {
             (false, _) => Ok(None),
-            (true, 0) => Err(Failure::new(FailureKind::Timeout, "the local adapter does not answer")),
+            (true, 0) => Err(Failure::new(
+                FailureKind::Timeout,
+                "the local adapter does not answer; set infiniband.m_key_file if a key protects reads",
+            )),
             // Otherwise one pulled cable here would look like the death of every switch.
             (true, 1) => Err(Failure::new(
                 FailureKind::Unreachable,
-                "nothing answers behind the local port; check its link, and that no M_Key protects reads",
+                "nothing answers behind the local port; check its link, and set infiniband.m_key_file if a key protects reads",
             )),
             (true, _) => Ok(Some(std::mem::take(&mut self.fabric))),
         }

@@ -13,9 +13,11 @@ pub(super) const PATH: usize = 128;
 pub(super) const NODE_DESCRIPTION: u16 = 0x10;
 pub(super) const NODE_INFO: u16 = 0x11;
 pub(super) const PORT_INFO: u16 = 0x15;
+pub(super) const PORT_INFO_EXTENDED: u16 = 0x33;
 pub(super) const CLASS_PORT_INFO: u16 = 0x01;
 pub(super) const PORT_COUNTERS: u16 = 0x12;
 pub(super) const PORT_COUNTERS_EXTENDED: u16 = 0x1d;
+pub(super) const PORT_EXTENDED_SPEEDS_COUNTERS: u16 = 0x1f;
 
 pub(super) type Mad = [u8; SIZE];
 
@@ -38,7 +40,7 @@ pub(super) struct Query<'a> {
 }
 
 impl Query<'_> {
-    pub(super) fn encode(&self, transaction: u32) -> Mad {
+    pub(super) fn encode(&self, transaction: u32, m_key: u64) -> Mad {
         let mut mad = [0; SIZE];
         mad[..4].copy_from_slice(&[1, PERFORMANCE_CLASS, 1, GET]);
         mad[12..16].copy_from_slice(&transaction.to_be_bytes());
@@ -47,6 +49,7 @@ impl Query<'_> {
             Address::Lid(_) => mad[DATA + 1] = self.port,
             Address::Route(hops) => {
                 (mad[1], mad[7], mad[23]) = (DIRECTED_CLASS, hops.len() as u8, self.port);
+                mad[24..32].copy_from_slice(&m_key.to_be_bytes());
                 // With both LIDs permissive, the route is directed from end to end.
                 mad[32..36].fill(0xff);
                 mad[PATH + 1..][..hops.len()].copy_from_slice(hops);
@@ -75,6 +78,12 @@ pub(super) fn bits(data: &[u8], offset: usize, width: usize) -> u64 {
 pub(super) fn description(data: &[u8]) -> String {
     let text = data[..64].split(|&byte| byte == 0).next().unwrap_or_default();
     String::from_utf8_lossy(text).replace(char::is_control, " ").trim().to_owned()
+}
+
+/// Whether PortInfoExtended says that a Reed-Solomon code is active.
+pub(super) fn uses_rs_fec(data: &[u8]) -> bool {
+    const RS_MODES: [u64; 2] = [2, 4];
+    bits(data, 0, 32) & 1 != 0 && RS_MODES.contains(&bits(data, 32, 16))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -135,6 +144,7 @@ pub(super) struct PortBase {
     pub(super) lid: u16,
     extended_speeds: bool,
     xdr_speeds: bool,
+    pub(super) has_extended_info: bool,
 }
 
 impl PortBase {
@@ -144,6 +154,7 @@ impl PortBase {
             lid: bits(data, 128, 16) as u16,
             extended_speeds: capabilities & 0x4000 != 0,
             xdr_speeds: capabilities & 0x8000 != 0 && more & 0x0800 != 0,
+            has_extended_info: capabilities & 0x8000 != 0 && more & 0x0002 != 0,
         }
     }
 }

@@ -8,6 +8,7 @@ mod counters;
 mod discovery;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod key;
 mod mad;
 mod names;
 mod sweep;
@@ -34,8 +35,9 @@ const SHORTEST_REST: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
 impl Options {
-    /// Checks the node-name map.
+    /// Checks the key and the node-name map.
     pub fn check(&self) -> Result<(), Failure> {
+        key::load(self.m_key_file.as_deref())?;
         Names::load(self.node_name_map.as_deref()).map(drop)
     }
 }
@@ -47,7 +49,8 @@ pub(crate) async fn read(feed: &Feed) -> Result<(), Failure> {
     let session = move || {
         let options = &feed.target().infiniband;
         let names = Names::load(options.node_name_map.as_deref())?;
-        watch(Umad::open(options, feed.target().timeout)?, names, &feed, &stop)
+        let m_key = key::load(options.m_key_file.as_deref())?;
+        watch(Bus::new(Umad::open(options, feed.target().timeout)?, &feed).with_m_key(m_key), names, &stop)
     };
     std::thread::Builder::new()
         .name("infiniband".into())
@@ -59,8 +62,8 @@ pub(crate) async fn read(feed: &Feed) -> Result<(), Failure> {
 }
 
 /// Sweeps at each interval, and discovers the fabric anew in the time between sweeps.
-fn watch(wire: impl Wire, names: Names, feed: &Feed, stop: &mpsc::Receiver<()>) -> Result<(), Failure> {
-    let (mut bus, mut sweeper) = (Bus::new(wire, feed), Sweeper::new(names, feed));
+fn watch(mut bus: Bus<'_, impl Wire>, names: Names, stop: &mpsc::Receiver<()>) -> Result<(), Failure> {
+    let (feed, mut sweeper) = (bus.feed, Sweeper::new(names, bus.feed));
     let (mut discovery, mut took, mut discovered_at) = (Some(Discovery::new()), Duration::ZERO, None);
     let (mut next_sweep, mut changed) = (Instant::now(), false);
     loop {

@@ -6,7 +6,7 @@ use fabricscope_model::{BatchWriter, FactKey, Name, Protocol, Quality, Signal, T
 use hashbrown::{HashMap, HashSet};
 
 use super::bus::{Bus, Wire};
-use super::counters::{Capabilities, Count, tick_bytes};
+use super::counters::{Capabilities, Count, rs_fec_counts, tick_bytes};
 use super::discovery::{End, Fabric};
 use super::mad::{self, Address, PortInfo, Query};
 use super::names::{Names, NodeName};
@@ -29,6 +29,8 @@ struct Port {
     facts: Vec<(FactKey, String, bool)>,
     counts: Vec<Count>,
     link_downs: Option<u64>,
+    /// `None` until it has been asked, since its link last came up.
+    uses_rs_fec: Option<bool>,
 }
 
 struct Device {
@@ -60,7 +62,9 @@ impl<'a> Sweeper<'a> {
     pub(super) fn adopt(&mut self, fabric: &Fabric, bus: &mut Bus<'_, impl Wire>) -> Result<(), Failure> {
         let names = self.names.assign(fabric);
         let mut strangers = HashMap::new();
-        self.devices.values_mut().for_each(|device| device.ports.clear());
+        let old_ports = self.devices.values_mut().flat_map(|device| device.ports.drain(..));
+        let codes: HashMap<_, _> =
+            old_ports.map(|port| ((port.agent, port.number), (port.info, port.uses_rs_fec))).collect();
         for (&guid, node, name) in
             fabric.nodes.iter().filter_map(|(guid, node)| Some((guid, node, names.get(guid)?)))
         {
@@ -88,6 +92,9 @@ impl<'a> Sweeper<'a> {
                     facts,
                     counts: Vec::new(),
                     link_downs: None,
+                    uses_rs_fec: codes
+                        .get(&(port.guid, number))
+                        .and_then(|&(info, code)| code.filter(|_| info == port.info)),
                 });
             }
         }
@@ -121,6 +128,7 @@ impl<'a> Sweeper<'a> {
             }
             changed |= read_counters(&mut group, &mut self.agents, bus)?;
             changed |= read_doubtful_links(&mut group, bus)?;
+            read_fec(&mut group, &mut self.agents, bus)?;
             group.sort_by_key(|device| device.read_at);
             group.into_iter().try_for_each(|device| device.deliver(self.feed))?;
         }
@@ -191,15 +199,49 @@ fn read_doubtful_links(group: &mut [&mut Device], bus: &mut Bus<'_, impl Wire>) 
         if (flapped || downs.saturated || !port.info.is_active()) && !bus.feed.once() {
             let query =
                 Query { to: Address::Route(&port.route), attribute: mad::PORT_INFO, port: port.number };
-            doubtful.push((&mut port.info, query));
+            doubtful.push(((&mut port.info, &mut port.uses_rs_fec), query));
         }
     }
     let mut changed = false;
-    let silent = bus.ask(doubtful, |info, data| {
+    let silent = bus.ask(doubtful, |(info, uses_rs_fec), data| {
         let before = std::mem::replace(info, PortInfo::decode(data, info.base));
         changed |= before.state != info.state;
+        *uses_rs_fec = uses_rs_fec.filter(|_| before == *info);
     })?;
     Ok(changed || !silent.is_empty())
+}
+
+/// Asked apart from the other counters, so that an agent that ignores it loses only these.
+fn read_fec(
+    group: &mut [&mut Device],
+    agents: &mut HashMap<u64, Capabilities>,
+    bus: &mut Bus<'_, impl Wire>,
+) -> Result<(), Failure> {
+    let offers_fec = |port: &&mut Port| {
+        let counts_it = agents.get(&port.agent).is_some_and(|offers| offers.rs_fec);
+        counts_it && port.info.is_active() && port.info.base.has_extended_info
+    };
+    let mut ports: Vec<_> =
+        group.iter_mut().flat_map(|device| &mut device.ports).filter(offers_fec).collect();
+    ports.sort_by_key(|port| port.number);
+    let unasked = ports.iter_mut().filter(|port| port.uses_rs_fec.is_none()).map(|port| {
+        let query =
+            Query { to: Address::Route(&port.route), attribute: mad::PORT_INFO_EXTENDED, port: port.number };
+        (port.uses_rs_fec.insert(false), query)
+    });
+    bus.ask(unasked, |uses_it, data| *uses_it = mad::uses_rs_fec(data))?;
+
+    ports.retain(|port| port.uses_rs_fec == Some(true));
+    let queries = ports.iter_mut().map(|port| {
+        let (to, attribute) = (Address::Lid(port.info.base.lid), mad::PORT_EXTENDED_SPEEDS_COUNTERS);
+        (&mut port.counts, Query { to, attribute, port: port.number })
+    });
+    let silent = bus.ask(queries, |counts, data| counts.extend(rs_fec_counts(data)))?;
+    for port in ports.iter().filter(|port| silent.contains(&Address::Lid(port.info.base.lid))) {
+        agents.entry(port.agent).and_modify(|offers| offers.rs_fec = false);
+        bus.feed.note("some nodes offer FEC counters and do not answer for them; they are asked no more");
+    }
+    Ok(())
 }
 
 impl Device {

@@ -34,6 +34,8 @@ struct Subnet {
     replies: VecDeque<Received>,
     most_in_flight: usize,
     lost: usize,
+    /// If it is not 0, directed routes without it get no answer.
+    m_key: u64,
 }
 
 impl Subnet {
@@ -56,6 +58,7 @@ impl Subnet {
     fn answer(&self, to: Address<'_>, request: &Mad) -> Option<Mad> {
         let ((at, entry), port) = match to {
             Address::Lid(lid) => ((usize::from(lid) - 1, 0), request[mad::DATA + 1]),
+            Address::Route(_) if self.m_key != 0 && mad::bits(request, 192, 64) != self.m_key => return None,
             Address::Route(_) => {
                 let mut hops = request[mad::PATH + 1..][..request[7].into()].iter();
                 (hops.try_fold((0, 1), |(at, _), &hop| self.links.get(&(at, hop)).copied())?, request[23])
@@ -298,6 +301,35 @@ fn many_queries_are_in_flight() {
 fn a_local_port_without_a_link_fails_the_target_and_no_switch() {
     let (subnet, (feed, capture)) = (Subnet::star(&["a mlx5_0"]), feed());
     subnet.borrow_mut().links.clear();
-    let failure = watch(&subnet, Names::default(), &feed, &mpsc::channel().1).unwrap_err();
+    let failure = watch(Bus::new(&subnet, &feed), Names::default(), &mpsc::channel().1).unwrap_err();
     assert_eq!((failure.kind, capture.0.lock().len()), (FailureKind::Unreachable, 0));
+}
+
+#[test]
+fn a_protected_subnet_answers_only_with_its_key() {
+    let (subnet, (feed, _)) = (Subnet::star(&["gpu001 mlx5_0"]), feed());
+    subnet.borrow_mut().m_key = 0x0123_4567_89ab_cdef;
+    let refusal = Discovery::new().step(&mut Bus::new(&subnet, &feed)).err().unwrap();
+    assert!(refusal.detail.contains("m_key_file"), "{refusal}");
+    let (mut bus, mut discovery) =
+        (Bus::new(&subnet, &feed).with_m_key(0x0123_4567_89ab_cdef), Discovery::new());
+    let fabric = std::iter::repeat_with(|| discovery.step(&mut bus).unwrap()).flatten().next().unwrap();
+    assert_eq!(fabric.nodes.len(), 2);
+}
+
+#[test]
+fn fec_is_read_only_where_a_reed_solomon_code_is_active() {
+    let (subnet, (feed, capture)) = (Subnet::star(&["gpu001 mlx5_0", "gpu002 mlx5_0"]), feed());
+    subnet.borrow_mut().set_on_leaf(mad::PORT_INFO, 0, &[(160, 32, 0xc000), (480, 16, 2)]);
+    for (port, mode) in [(1, 4), (2, 1)] {
+        let subnet = &mut *subnet.borrow_mut();
+        subnet.set_on_leaf(mad::PORT_INFO_EXTENDED, port, &[(0, 32, 1), (32, 16, mode)]);
+        subnet.set_on_leaf(mad::PORT_EXTENDED_SPEEDS_COUNTERS, port, &[(1120, 32, 900), (1152, 32, 7)]);
+    }
+    Reader::start(&subnet, &feed, "");
+    let leaf = of("leaf01", &capture);
+    let fec = |port| {
+        [Signal::FecCorrectedCodewords, Signal::FecUncorrectedCodewords].map(|s| leaf.value(port, s, None))
+    };
+    assert_eq!([fec("1"), fec("2")], [[Some(900.0), Some(7.0)], [None, None]]);
 }

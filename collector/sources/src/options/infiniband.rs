@@ -11,6 +11,10 @@ pub struct Options {
     pub adapter: Option<String>,
     /// The adapter's port. Without it, the first that is active.
     pub port: Option<NonZeroU8>,
+    /// The device that carries subnet management, where that is not `adapter`: a multi-plane adapter's SMI device.
+    pub smi_adapter: Option<String>,
+    /// A file that holds the subnet's M_Key.
+    pub m_key_file: Option<PathBuf>,
     /// A file of node GUIDs and names, as the InfiniBand tools read it.
     pub node_name_map: Option<PathBuf>,
     /// The most counter queries in flight.
@@ -20,6 +24,13 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let in_flight = const { NonZeroU16::new(32).expect("not zero") };
-        Self { adapter: None, port: None, node_name_map: None, in_flight }
+        Self {
+            adapter: None,
+            port: None,
+            smi_adapter: None,
+            m_key_file: None,
+            node_name_map: None,
+            in_flight,
+        }
     }
 }

@@ -115,14 +115,8 @@ impl Agent {
         let mut fresh = false;
         for (called, reading) in &shown {
             // The inventory's name is for a host agent's one device, not for all that a collector shows.
-            let name = match &feed.target().name {
-                _ if shown.len() > 1 => called.as_ref().into(),
-                Some(name) => name.clone(),
-                None => {
-                    feed.name_device(Some(called));
-                    called.as_ref().into()
-                }
-            };
+            let name =
+                if shown.len() > 1 { called.as_ref().into() } else { feed.name_device_in_full(called) };
             let new = || Device {
                 writer: BatchWriter::new(name.clone(), Protocol::Scrape),
                 read_at: None,

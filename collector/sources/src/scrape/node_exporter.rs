@@ -9,8 +9,8 @@ use hashbrown::HashMap;
 use super::exposition::{Line, lines};
 use crate::host::pcie::{self, PcieLink};
 use crate::host::{
-    Catalog, Choice, Driver, Kind, Ledger, Link, LinkState, Port, RdmaPort, RdmaState, Reading, Source,
-    Watched, join,
+    Catalog, Choice, Driver, Kind, Ledger, Link, LinkState, Lost, Port, RdmaPort, RdmaState, Reading, Roll,
+    Source, Watched, join,
 };
 use crate::profile::{Raw, Shelf};
 use crate::{Failure, Feed};
@@ -39,7 +39,7 @@ const NETDEV_NAMES: [(&str, &str); 9] = [
 ];
 
 /// Each RDMA file's metric, and what node_exporter has multiplied it by.
-const RDMA_NAMES: [(&str, &str, u64); 19] = [
+const RDMA_NAMES: [(&str, &str, u64); 23] = [
     ("port_rcv_data", "port_data_received_bytes_total", 4),
     ("port_xmit_data", "port_data_transmitted_bytes_total", 4),
     ("port_rcv_packets", "port_packets_received_total", 1),
@@ -59,6 +59,10 @@ const RDMA_NAMES: [(&str, &str, u64); 19] = [
     ("implied_nak_seq_err", "implied_nak_seq_errors_total", 1),
     ("local_ack_timeout_err", "local_ack_timeout_errors_total", 1),
     ("roce_adp_retrans", "roce_adp_retransmits_total", 1),
+    ("rnr_nak_retry_err", "rnr_nak_retry_packets_received_total", 1),
+    ("out_of_buffer", "out_of_buffer_drops_total", 1),
+    ("req_cqe_error", "req_cqes_errors_total", 1),
+    ("resp_cqe_error", "resp_cqes_errors_total", 1),
 ];
 
 /// The lines about one device or port, by name without the collector's prefix.
@@ -109,7 +113,8 @@ struct Page<'a> {
     pci: Devices<'a>,
     bonds: Devices<'a>,
     uname: Option<Line<'a>>,
-    rdma_failed: bool,
+    /// The collectors that failed, or found nothing.
+    failed: Vec<Cow<'a, str>>,
     none: Metrics<'a>,
 }
 
@@ -138,7 +143,7 @@ impl<'a> Page<'a> {
                 return Some(());
             }
             _ => {
-                self.rdma_failed |= line.label("collector")? == "infiniband" && line.value == "0";
+                self.failed.extend(Some(line.label("collector")?).filter(|_| line.value == "0"));
                 return Some(());
             }
         };
@@ -148,6 +153,19 @@ impl<'a> Page<'a> {
 
     fn of<'s>(&'s self, devices: &'s Devices<'a>, device: &str) -> &'s Metrics<'a> {
         devices.get(device).unwrap_or(&self.none)
+    }
+
+    fn has_failed(&self, collector: &str) -> bool {
+        self.failed.iter().any(|failed| failed == collector)
+    }
+
+    /// Whether the page would show what is missing.
+    fn would_show(&self, lost: Lost) -> bool {
+        let collectors = match lost {
+            Lost::NetworkDevice => &["netdev", "netclass"][..],
+            Lost::RdmaDevice => &["infiniband"],
+        };
+        !collectors.iter().any(|collector| self.has_failed(collector))
     }
 
     fn link(&self, name: &str, network: &Metrics<'_>) -> Option<Link> {
@@ -203,6 +221,14 @@ impl<'a> Page<'a> {
             driver: Driver { name: String::new(), firmware },
             ..RdmaPort::default()
         })
+    }
+
+    fn all_ports(&self, netdevs: &BTreeMap<String, String>) -> Vec<Port> {
+        let links: Vec<_> =
+            self.network.iter().filter_map(|(name, metrics)| self.link(name, metrics)).collect();
+        let rdma: Vec<_> =
+            self.infiniband.keys().filter_map(|name| self.rdma_port(name, &links, netdevs)).collect();
+        join(&links, &rdma)
     }
 
     fn read_link(&self, watched: &Watched, link: &Link, reading: &mut Reading) {
@@ -279,7 +305,7 @@ impl<'a> Page<'a> {
         }
         let capable: Vec<_> =
             ethernet.iter().filter(|port| !port.table(Source::Ethtool).is_empty()).collect();
-        if self.rdma_failed && !capable.is_empty() {
+        if self.has_failed("infiniband") && !capable.is_empty() {
             feed.note(
                 "node_exporter shows no RDMA device; one unreadable file hides them all, so see its log",
             );
@@ -298,6 +324,7 @@ pub(super) struct NodeExporter {
     choice: Choice,
     catalog: Catalog,
     ledger: Option<Ledger>,
+    roll: Roll,
 }
 
 impl NodeExporter {
@@ -308,14 +335,21 @@ impl NodeExporter {
 
     pub(super) fn new(feed: &Feed, profiles: &Shelf<crate::host::Dialect>) -> Result<Self, Failure> {
         let catalog = Catalog::new(profiles, feed.target().profile.as_deref())?;
-        Ok(Self { choice: Choice::new(&feed.target().host.ports)?, catalog, ledger: None })
+        Ok(Self {
+            choice: Choice::new(&feed.target().host.ports)?,
+            catalog,
+            ledger: None,
+            roll: Roll::default(),
+        })
     }
 
     pub(super) fn deliver(&mut self, text: &str, feed: &Feed, at: Time) -> Result<(), Failure> {
         let mut page = Page::default();
         let all = lines(text, &PREFIXES);
         feed.count_bad(all.map(|line| u64::from(line.and_then(|line| page.add(line)).is_none())).sum());
-        let ports = self.ports(&page, feed);
+        let all = page.all_ports(&feed.target().host.rdma_netdevs);
+        let ports = self.watched(&page, &all, feed);
+        self.roll.call(&all, |_, lost| !page.would_show(lost));
         page.advise(&ports, feed);
 
         let uname = |label| page.uname.as_ref()?.label(label);
@@ -328,19 +362,16 @@ impl NodeExporter {
             let mut reading = Reading::default();
             watched.port.link.iter().for_each(|link| page.read_link(watched, link, &mut reading));
             page.read_rdma(watched, &mut reading);
-            ledger.write(watched, &[&reading], at);
+            self.roll.note(&watched.port, &[&reading]);
+            ledger.write(watched, &[&reading], at).into_iter().for_each(|note| feed.note(note));
         }
+        self.roll.write(&mut ledger.writer);
         ledger.writer.retire_unseen();
         feed.deliver(&mut ledger.writer, at, None)
     }
 
-    fn ports(&self, page: &Page<'_>, feed: &Feed) -> Vec<Watched> {
-        let links: Vec<_> =
-            page.network.iter().filter_map(|(name, metrics)| page.link(name, metrics)).collect();
-        let netdevs = &feed.target().host.rdma_netdevs;
-        let rdma: Vec<_> =
-            page.infiniband.keys().filter_map(|name| page.rdma_port(name, &links, netdevs)).collect();
-        let chosen = self.choice.apply(&join(&links, &rdma), |note| feed.note(note));
+    fn watched(&self, page: &Page<'_>, all: &[Port], feed: &Feed) -> Vec<Watched> {
+        let chosen = self.choice.apply(all, |note| feed.note(note));
         let identify = |mut port: Port| {
             if let Some(ethtool) = port.link.as_ref().map(|link| page.of(&page.ethtool, &link.name)) {
                 port.driver = Driver::new(ethtool.info("driver"), ethtool.info("firmware_version"));

@@ -1,14 +1,14 @@
 //! Neighbours, from LLDP-MIB. A wrong edge blames the wrong port for a storm, so a port is never guessed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use fabricscope_model::FactKey;
+use fabricscope_model::{FactKey, neighbor_merit};
 
 use super::agent::{Agent, Datum, hex};
 use super::dialect::PortRules;
 use super::facts::Facts;
-use super::ports::Ports;
+use super::ports::{FIRST_UNIT, Ports};
 use super::walk::Walker;
 use crate::Failure;
 
@@ -52,23 +52,27 @@ pub(super) async fn read(
     }
     let local = walker.rows("lldpLocPortTable", LOCAL_PORT_ENTRY, &[LOCAL_PORT_ID]).await?;
 
-    // The index is time mark, local port and a serial number, so a port's greatest index is its newest row.
-    let mut newest = BTreeMap::new();
-    for (row, _) in [CHASSIS_ID, PORT_ID, SYSTEM_NAME].into_iter().flat_map(|column| remote.column(column)) {
-        if let [_, number, _] = *row {
-            let known = newest.entry(number).or_insert(row);
-            *known = row.max(*known);
-        }
-    }
-    for (number, row) in newest {
+    let port_of = |number: u32| {
         let id = local.get(LOCAL_PORT_ID, number);
         let by_name = || ports.called(&id?.text()?);
+        let by_unit = || ports.called(id?.text()?.strip_suffix(FIRST_UNIT)?);
         let by_mac = || ports.with_mac(&id?.mac()?);
-        let by_number = || (rules.lldp_number_is_if_index && ports.name(number).is_some()).then_some(number);
-        let Some(port) = by_name().or_else(by_mac).or_else(by_number) else {
+        let by_number = || ports.with_if_index(number).filter(|_| rules.lldp_number_is_if_index);
+        by_name().or_else(by_unit).or_else(by_mac).or_else(by_number)
+    };
+    let rows = [CHASSIS_ID, PORT_ID, SYSTEM_NAME].into_iter().flat_map(|column| remote.column(column));
+    let mut best = BTreeMap::new();
+    // The index is time mark, local port and a serial number, so a port's greatest index is its newest row.
+    for row in rows.map(|(row, _)| row).collect::<BTreeSet<_>>() {
+        let [_, number, _] = *row else { continue };
+        let Some(port) = port_of(number) else {
             walker.feed.count_unmapped(1);
             continue;
         };
+        let offer = (neighbor_merit(remote.text(SYSTEM_NAME, row).as_deref()), row);
+        best.entry(port).and_modify(|best| *best = offer.max(*best)).or_insert(offer);
+    }
+    for (port, (_, row)) in best {
         let id =
             |column, subtype, mac| identifier(remote.get(column, row), remote.integer(subtype, row), mac);
         facts.port(port, FactKey::NeighborChassisId, id(CHASSIS_ID, CHASSIS_SUBTYPE, CHASSIS_MAC));

@@ -23,12 +23,17 @@ const INFINIBAND: i64 = 199;
 /// From this ifIndex on, a platform that numbers its ports has LAGs and management ports.
 const FIRST_UNNUMBERED: u32 = 1000;
 
+/// What Junos adds to a port's name for its first logical unit, which LLDP may name in the port's place.
+pub(super) const FIRST_UNIT: &str = ".0";
+
 /// A physical port.
 pub(super) struct Port {
     pub(super) name: Name,
     /// Its ifName and ifDescr.
     spellings: Vec<String>,
     mac: Option<String>,
+    /// The ifIndex of its first unit.
+    unit: Option<u32>,
 }
 
 /// The physical ports. LAGs, VLANs, loopbacks and logical units are left out.
@@ -42,6 +47,10 @@ impl Ports {
     ) -> Result<Self, Failure> {
         let rows = walker.rows("ifTable", IF_ENTRY, &[IF_DESCR, IF_TYPE, IF_PHYS_ADDRESS]).await?;
         let names = walker.rows("ifXTable", IF_X_ENTRY, &[IF_NAME]).await?;
+        let unit = |(if_index, name): (u32, &Datum)| {
+            Some((name.text()?.strip_suffix(FIRST_UNIT)?.to_owned(), if_index))
+        };
+        let units: BTreeMap<_, _> = names.numbered(IF_NAME).filter_map(unit).collect();
         let (mut ports, mut taken) = (BTreeMap::new(), hashbrown::HashSet::new());
         for (if_index, kind) in rows.numbered(IF_TYPE) {
             let layer = match kind.integer() {
@@ -70,7 +79,10 @@ impl Ports {
             facts.port(if_index, FactKey::LinkLayer, Some(layer.to_owned()));
             facts.port(if_index, FactKey::Mac, mac.clone());
             facts.port(if_index, FactKey::Alias, rules.announces_if_index.then(|| if_index.to_string()));
-            ports.insert(if_index, Port { name, spellings, mac });
+            let unit = units.get(&*name).copied();
+            let announced = unit.filter(|_| rules.announces_if_index);
+            facts.port(if_index, FactKey::UnitIfIndex, announced.map(|unit| unit.to_string()));
+            ports.insert(if_index, Port { name, spellings, mac, unit });
         }
         let mut ports = Self(ports);
         if let Some(prefix) = &rules.name_by_number {
@@ -98,6 +110,11 @@ impl Ports {
     pub(super) fn called(&self, text: &str) -> Option<u32> {
         self.only(|port| port.spellings.iter().any(|spelling| spelling == text))
             .or_else(|| self.only(|port| &*port.name == text))
+    }
+
+    /// The port that has this ifIndex, or whose first unit has.
+    pub(super) fn with_if_index(&self, if_index: u32) -> Option<u32> {
+        self.name(if_index).map(|_| if_index).or_else(|| self.only(|port| port.unit == Some(if_index)))
     }
 
     /// The port with this MAC address, unless several share it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fabricscope_model::{FactKey, Name};
+use fabricscope_model::{FactKey, Name, neighbor_merit};
 use hashbrown::HashMap;
 
 use super::places::TextId;
@@ -66,11 +66,12 @@ fn keep_longer(seconds: &mut String, other: &str) {
 }
 
 /// A host may speak LLDP from both its NIC's firmware and its kernel, and a recabled port keeps its old neighbour
-/// for a while. The one with a name wins, and then the newest.
+/// for a while. The best name wins, and then the newest.
 fn keep_one_neighbor(offers: &mut Vec<Offer<'_>>) {
     let mut best = HashMap::new();
     for offer in offers.iter().filter(|offer| NEIGHBOR.contains(&offer.name.1)) {
-        let merit = (offer.name.1 == FactKey::NeighborName, offer.slot, offer.entry);
+        let name = (offer.name.1 == FactKey::NeighborName).then_some(offer.text);
+        let merit = (neighbor_merit(name), offer.slot, offer.entry);
         best.entry(offer.name.0.clone()).and_modify(|best| *best = merit.max(*best)).or_insert(merit);
     }
     offers.retain(|offer| !NEIGHBOR.contains(&offer.name.1) || best[&offer.name.0].2 == offer.entry);

@@ -257,3 +257,13 @@ fn srlinux_qos_names_lead_to_ports_and_a_lone_lane_is_lane_one() {
         [4.0, 1e12, -2.5]
     );
 }
+
+#[test]
+fn a_neighbours_own_name_beats_a_newer_placeholder() {
+    let mut switch = Bench::new("openconfig");
+    for (id, name) in [(1, "gpu001"), (2, "localhost")] {
+        let path = format!("/lldp{PORT}/neighbors/neighbor[id={id}]/state/system-name");
+        switch.set(&path, text(name));
+    }
+    assert_eq!(switch.fact("Ethernet1", NeighborName).unwrap(), "gpu001");
+}

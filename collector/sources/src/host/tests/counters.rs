@@ -245,7 +245,7 @@ async fn flaps_are_counted_by_the_phy_first_and_by_the_carrier_second() {
 #[tokio::test]
 async fn the_standard_groups_read_an_unknown_driver_and_fill_a_known_ones_gaps() {
     let mut host = mlx5("rx_bytes_phy: 1");
-    host.nic("eth1", 3, "ionic");
+    host.nic("eth1", 3, "sfc");
     host.drivers.lock().standard =
         vec![("corrected_blocks", 123), ("rx_pause_frames", 9), ("OctetsReceivedOK", 70)];
     host.read().await;

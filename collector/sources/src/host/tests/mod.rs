@@ -2,6 +2,7 @@
 
 mod corpus;
 mod counters;
+mod functions;
 mod modules;
 mod ports;
 

@@ -89,17 +89,54 @@ async fn the_link_layer_decides_and_a_port_in_init_has_a_link() {
 }
 
 #[tokio::test]
-async fn nics_that_appear_vanish_or_are_renamed_are_followed() {
+async fn nics_that_appear_or_are_renamed_are_followed() {
     let mut host = Host::new();
     host.nic("eth0", 2, "e1000");
-    host.nic("eth1", 3, "e1000");
     host.read().await;
     host.rename("class/net/eth0", "class/net/rail0");
-    host.rename("class/net/eth1", "removed");
     host.nic("eth2", 4, "e1000");
     host.read().await;
     assert_eq!(host.ports(), ["eth2", "rail0"]);
-    assert_eq!((host.value("eth0", Signal::RxBytes), host.fact("eth1", FactKey::Driver)), (None, None));
+    assert_eq!((host.value("eth0", Signal::RxBytes), host.fact("eth0", FactKey::Driver)), (None, None));
+}
+
+#[tokio::test]
+async fn a_nic_that_was_up_is_missing_until_it_returns() {
+    let mut host = Host::new();
+    host.nic("eth0", 2, "e1000");
+    let roce = host.nic("eth1", 3, "mlx5_core");
+    host.rdma("mlx5_1", "Ethernet", Some(&roce), "");
+    host.rdma("mlx5_2", "InfiniBand", None, "");
+    host.read().await;
+    let folders = ["class/net/eth0", "class/infiniband/mlx5_1", "class/infiniband/mlx5_2"];
+    let missing = |host: &Host| ["eth0", "eth1", "mlx5_2/1"].map(|port| host.value(port, Signal::NicMissing));
+    folders.iter().for_each(|folder| host.rename(folder, &folder.replace('/', "-")));
+    host.read().await;
+    host.read().await;
+    assert_eq!(missing(&host), [Some(1.0); 3]);
+    assert_eq!(host.value("eth0", Signal::RxBytes), None);
+    assert_eq!(host.fact("eth1", FactKey::RdmaDevice).unwrap(), "mlx5_1/1");
+    assert_eq!(host.fact("eth0", FactKey::PciAddress).unwrap(), "0000:01:00.2");
+
+    folders.iter().for_each(|folder| host.rename(&folder.replace('/', "-"), folder));
+    host.read().await;
+    assert_eq!(missing(&host), [None; 3]);
+}
+
+#[tokio::test]
+async fn a_nic_that_was_never_up_or_went_to_a_virtual_machine_is_not_missed() {
+    let mut host = Host::new();
+    host.nic("eth0", 2, "e1000");
+    host.nic("spare", 3, "e1000");
+    host.write("class/net/spare", "carrier:0");
+    host.nic("usb0", 4, "cdc_ether");
+    let lent = host.nic("lent", 5, "mlx5_core");
+    host.read().await;
+    ["spare", "usb0", "lent"].iter().for_each(|name| host.rename(&format!("class/net/{name}"), name));
+    host.rename(&format!("{lent}/driver"), "unbound");
+    host.symlink(&format!("{lent}/driver"), "vfio-pci");
+    host.read().await;
+    assert_eq!(host.ports(), ["eth0"]);
 }
 
 #[tokio::test]

@@ -47,3 +47,27 @@ async fn a_local_port_is_found_by_name_or_by_its_own_mac_and_never_guessed() {
     assert_eq!(names, ["peer612", "peer1", "", ""]);
     assert_eq!(switch.feed.status().counts.unmapped, 2);
 }
+
+#[tokio::test]
+async fn a_name_of_its_own_beats_a_newer_placeholder_or_a_nameless_nic() {
+    let switch = Switch::new("sonic", &[(1, "Ethernet0")]);
+    switch.set(REMOTE, "9.40.1.1", text("gpu001"));
+    switch.set(REMOTE, "9.700.1.2", text("localhost.localdomain"));
+    switch.set(REMOTE, "7.900.1.3", text("port1"));
+    switch.read().await;
+    assert_eq!(switch.fact("Ethernet0", NeighborName).as_deref(), Some("gpu001"));
+}
+
+#[tokio::test]
+async fn a_neighbour_of_a_junos_unit_is_that_of_its_port() {
+    let switch = Switch::new("junos", &[(507, "et-0/0/0"), (509, "et-0/0/1")]);
+    switch.int(IF, "3.508", 53);
+    switch.set(IF_X, "1.508", text("et-0/0/0.0"));
+    switch.set(LOCAL, "3.508", text("508"));
+    switch.set(LOCAL, "3.620", text("et-0/0/1.0"));
+    switch.set(REMOTE, "9.0.508.1", text("gpu001"));
+    switch.set(REMOTE, "9.0.620.1", text("gpu002"));
+    switch.read().await;
+    let names = ["et-0/0/0", "et-0/0/1"].map(|port| switch.fact(port, NeighborName).unwrap_or_default());
+    assert_eq!(names, ["gpu001", "gpu002"]);
+}
