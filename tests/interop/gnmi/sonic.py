@@ -22,7 +22,9 @@ class Sonic(Switch):
         labels = [f"Ethernet{port}" for port in range(ports)]
         queues = [f"{port}:{queue}" for port in labels for queue in range(QUEUES)]
         groups = {group: f"oid:0x1a{number:x}" for number, group in enumerate(queues)}
-        queue = {"SAI_QUEUE_STAT_BYTES": "5"} | {f"SAI_QUEUE_STAT_OTHER_{n}": "0" for n in range(queue_fields)}
+        queue = {"SAI_QUEUE_STAT_BYTES": "5"} | {
+            f"SAI_QUEUE_STAT_OTHER_{n}": "0" for n in range(queue_fields)
+        }
         trips = {"PFC_WD_QUEUE_STATS_DEADLOCK_DETECTED": "0"}
         drops = {"SAI_INGRESS_PRIORITY_GROUP_STAT_DROPPED_PACKETS": "2"}
         self.counters: dict[str, dict[str, Any]] = {

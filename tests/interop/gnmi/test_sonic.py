@@ -33,14 +33,20 @@ def test_512_ports_take_no_more_redis_clients_than_32():
 
 def test_a_running_collector_goes_on_polling():
     with Sonic(2) as switch, Collector("run", switch.address) as collector:
-        wait_for("several polls", lambda: json.loads(collector.get("/api/v1/targets"))[0]["counts"]["samples"] > 200)
+        wait_for(
+            "several polls",
+            lambda: json.loads(collector.get("/api/v1/targets"))[0]["counts"]["samples"] > 200,
+        )
         assert switch.redis_clients == {"APPL_DB": 2}
 
 
 def test_queues_too_large_to_send_cost_only_the_queues():
     with Sonic(512, queue_fields=20) as switch:
         found = probe(switch.address, *PATIENT)
-    assert [found.value("Ethernet9", signal, 3) for signal in ("pfc_rx_frames", "queue_tx_bytes")] == [7, None]
+    assert [found.value("Ethernet9", signal, 3) for signal in ("pfc_rx_frames", "queue_tx_bytes")] == [
+        7,
+        None,
+    ]
     [note] = found.report["notes"]
     assert note.startswith("/COUNTERS/Ethernet*/Queues: not read, since its answer is larger")
 
