@@ -1,4 +1,4 @@
-"""A SONiC switch of any size, which counts the Redis clients that sonic-gnmi (5ec1c20b) would open for its calls."""
+"""A SONiC switch of any size, which counts the Redis clients that sonic-gnmi (5ec1c20b) would open."""
 
 from collections import Counter
 from typing import Any
