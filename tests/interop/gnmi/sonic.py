@@ -27,7 +27,7 @@ class Sonic(Switch):
         }
         trips = {"PFC_WD_QUEUE_STATS_DEADLOCK_DETECTED": "0"}
         drops = {"SAI_INGRESS_PRIORITY_GROUP_STAT_DROPPED_PACKETS": "2"}
-        self.counters: dict[str, dict[str, Any]] = {
+        self.counters: dict[str, Any] = {
             "COUNTERS/Ethernet*": {port: {"SAI_PORT_STAT_PFC_3_RX_PKTS": "7"} for port in labels},
             "COUNTERS/Ethernet*/Queues": {key + end: queue for key in queues for end in ("", ":periodic")},
             "COUNTERS/Ethernet*/Pfcwd": {f"{port}:{q}": trips for port in labels for q in LOSSLESS},
