@@ -216,14 +216,16 @@ def test_it_sweeps_the_622_node_fabric(capsys):
         assert all((device, port, "tx_bytes") in samples for device, port, _ in samples)
 
         def seconds(*command):
+            """The time of a run, or None if it printed nothing."""
             started = time.monotonic()
-            assert fabric.run(*command).stdout
-            return time.monotonic() - started
+            printed = fabric.run(*command).stdout
+            return time.monotonic() - started if printed else None
 
         commands = [(binary(), "probe", "--csv", "infiniband:"), ("ibqueryerrors", "--data")]
-        rounds = [[seconds(*command) for command in commands] for _ in range(3)]
-        ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
+        ours, theirs = zip(*([seconds(*command) for command in commands] for _ in range(3)), strict=True)
+        assert all(ours)
+        # ibqueryerrors now and then crashes under the simulator's preload.
+        theirs = [run for run in theirs if run]
+        peer = f"{statistics.median(theirs):.2f} s" if theirs else "not measured"
         with capsys.disabled():
-            print(
-                f"\n622 nodes, discovery and counters: fabricscope {ours:.2f} s, ibqueryerrors {theirs:.2f} s"
-            )
+            print(f"\n622 nodes: fabricscope {statistics.median(ours):.2f} s, ibqueryerrors {peer}")
