@@ -81,7 +81,16 @@ def test_two_clicks_lead_from_the_first_screen_to_the_root_ports_chart(browser):
         slider = browser.one("input[type=range]")
         slider.send_keys(Keys.HOME)
         assert reading() != "pausing 100%"
-        wait_for("a later step", lambda: slider.send_keys(Keys.ARROW_RIGHT) or reading() == "pausing 100%")
+        full_steps = set()
+
+        def is_well_into_the_storm():
+            # The step in which the storm began reads differently as the window moves.
+            slider.send_keys(Keys.ARROW_RIGHT)
+            if reading() == "pausing 100%":
+                full_steps.update(browser.texts(".slider output"))
+            return len(full_steps) >= 3 and reading() == "pausing 100%"
+
+        wait_for("a later step", is_well_into_the_storm)
         shown, shared = browser.texts(".slider output"), browser.current_url
         browser.get(shared)
         assert (browser.texts(".slider output"), reading()) == (shown, "pausing 100%")
