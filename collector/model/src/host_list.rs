@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::natural_order;
 
 const MOST_HOSTS: usize = 65_536;
 const LONGEST_NAME: usize = 255;
 
 /// Host names, from a list such as `gpu[001-064,100],rack[1-2]n[1-4],login1`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct HostList {
     text: String,
@@ -17,6 +19,11 @@ pub struct HostList {
 }
 
 impl HostList {
+    /// The list of these hosts, in its shortest form. It is an error if there is none, or a name is no host's.
+    pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+        folded(names).try_into()
+    }
+
     /// The list as it was written.
     pub fn text(&self) -> &str {
         &self.text
@@ -55,6 +62,52 @@ impl FromStr for HostList {
     fn from_str(text: &str) -> Result<Self, String> {
         text.to_owned().try_into()
     }
+}
+
+impl Serialize for HostList {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+/// A name split at its last number, as `gpu`, `007` and `.dc1`. The number is empty if it has none.
+fn numbered(name: &str) -> (&str, &str, &str) {
+    let short = name.split('.').next().unwrap_or(name);
+    let end = short.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1);
+    let start = name[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    (&name[..start], &name[start..end], &name[end..])
+}
+
+/// Whether `next` is the number after `last` in a range that starts with `first`.
+fn continues(first: &str, last: &str, next: &str) -> bool {
+    let after = last.parse::<u64>().ok().and_then(|last| last.checked_add(1));
+    after.is_some_and(|after| format!("{after:0width$}", width = first.len()) == next)
+}
+
+/// Names as Slurm would write them: sorted, each once, and with their numbers in ranges.
+pub fn folded<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names: Vec<_> = names.into_iter().map(numbered).collect();
+    names.sort_by_cached_key(|&(stem, number, tail)| (natural_order(stem), tail, natural_order(number)));
+    names.dedup();
+    let is_number = |text: &str| text.parse::<u64>().is_ok();
+    let alike = names.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2) && is_number(a.1) && is_number(b.1));
+    let patterns = alike.map(|names| {
+        let (stem, number, tail) = names[0];
+        if names.len() == 1 {
+            return format!("{stem}{number}{tail}");
+        }
+        let mut ranges = Vec::<(&str, &str)>::new();
+        for &(_, number, _) in names {
+            match ranges.last_mut() {
+                Some((first, last)) if continues(first, last, number) => *last = number,
+                _ => ranges.push((number, number)),
+            }
+        }
+        let range =
+            |(first, last)| if first == last { format!("{first}") } else { format!("{first}-{last}") };
+        format!("{stem}[{}]{tail}", ranges.into_iter().map(range).collect::<Vec<_>>().join(","))
+    });
+    patterns.collect::<Vec<_>>().join(",")
 }
 
 fn expand(pattern: &str, room: usize) -> Result<Vec<String>, String> {
@@ -103,6 +156,22 @@ mod tests {
         let list: HostList = "gpu[008-010,99], r[1-2]n[9-10]-ib\ngpu009".parse().unwrap();
         let names = "gpu008 gpu009 gpu010 gpu99 r1n9-ib r1n10-ib r2n9-ib r2n10-ib";
         assert_eq!(list.names.join(" "), names);
+    }
+
+    #[test]
+    fn names_fold_into_ranges() {
+        let names = "gpu010 login gpu009 gpu008 gpu012 n9.dc1 n10.dc1 gpu009".split(' ');
+        assert_eq!(folded(names), "login,gpu[008-010,012],n[9-10].dc1");
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_folded_list_gives_the_same_names(
+            names in proptest::collection::btree_set("[ab]?[0-2]{1,3}(-ib|\\.dc1)?|c", 1..30),
+        ) {
+            let list = HostList::of(names.iter().map(String::as_str)).unwrap();
+            assert_eq!(list.names.into_iter().collect::<std::collections::BTreeSet<_>>(), names);
+        }
     }
 
     #[test]

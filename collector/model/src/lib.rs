@@ -7,6 +7,7 @@ mod batch;
 mod fact;
 mod host_list;
 mod incident;
+mod job;
 mod layout;
 mod names;
 mod port_filter;
@@ -23,11 +24,12 @@ mod writer;
 
 pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
-pub use host_list::HostList;
+pub use host_list::{HostList, folded};
 pub use incident::{
     Affected, Culprit, Evidence, Incident, Kind, MEMBERS_LISTED, Member, Module, Resolution, Root, Severity,
     State, Unobserved, VICTIMS_LISTED,
 };
+pub use job::{HurtJob, Job, Scheduler};
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
 pub use port_filter::PortFilter;

@@ -1,0 +1,1 @@
+//! Reads jobs from Slurm and Kubernetes.
