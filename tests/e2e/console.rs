@@ -28,15 +28,11 @@ fn incidents(scratch: &Scratch, args: &[&str]) -> Finished {
 fn a_scheduler_is_told_yes_no_or_cannot_tell_by_the_exit_status() {
     let (scratch, stuck) = night();
     let yes = incidents(&scratch, &["--hosts", "gpu[001-016]"]);
-    assert!(
-        yes.status == 3 && yes.stdout.contains(&format!("at the root:\n    {stuck}\n")),
-        "{}",
-        yes.stdout
-    );
+    assert!(yes.status == 3 && yes.stdout.contains(&format!("at the root  {stuck}\n")), "{}", yes.stdout);
     let before = incidents(&scratch, &["--hosts", "gpu[001-016]", "--to", "+15s"]);
     assert!(before.status == 0 && before.stdout.starts_with("No"), "{}", before.stdout);
     let stranger = incidents(&scratch, &["--hosts", "gpu[016-017]", "--to", "+15s"]);
-    assert!(stranger.status == 4 && stranger.stdout.ends_with(":\n    gpu017\n"), "{}", stranger.stdout);
+    assert!(stranger.status == 4 && stranger.stdout.contains("gpu017: not monitored"), "{}", stranger.stdout);
     assert_eq!(incidents(&scratch, &["--hosts", &stuck, "--from", "+1h", "--to", "+1h"]).status, 4);
     let slip = incidents(&scratch, &["--hosts", "gpu[001-"]);
     assert!(slip.status == 2 && slip.stderr.contains("no ] after it"), "{}", slip.stderr);

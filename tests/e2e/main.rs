@@ -6,6 +6,7 @@ mod console;
 mod demo;
 mod dialects;
 mod http;
+mod jobs;
 mod process;
 mod replay;
 mod targets;

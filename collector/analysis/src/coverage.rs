@@ -65,10 +65,27 @@ impl Coverage {
         self.0.lock().get(device).map(|heard| heard.spans.clone().into()).unwrap_or_default()
     }
 
+    /// The time between a device's readings, if it has been read twice.
+    pub(crate) fn pace(&self, device: &str) -> Option<Duration> {
+        self.0.lock().get(device).filter(|heard| !heard.gaps.is_empty()).map(Heard::pace)
+    }
+
+    /// Whether any device was reporting at this time.
+    pub(crate) fn hears_any(&self, at: Time) -> bool {
+        let hears = |heard: &Heard| {
+            heard.spans.iter().any(|span| span.0 <= at && at.since(span.1) <= heard.patience())
+        };
+        self.0.lock().values().any(hears)
+    }
+
     /// The first stretch of `from..to` in which `device` was silent for longer than its pace explains.
     pub(crate) fn first_gap(&self, device: &str, from: Time, to: Time) -> Option<(Time, Time)> {
         let devices = self.0.lock();
         let Some(heard) = devices.get(device) else { return Some((from, to)) };
+        // The next reading of the last span may only be late.
+        if heard.spans.back().is_some_and(|last| last.0 <= from && to.since(last.1) <= heard.patience()) {
+            return None;
+        }
         let mut spans = heard.spans.iter().filter(|span| span.1 + heard.pace() >= from && span.0 <= to);
         match spans.next() {
             None => Some((from, to)),

@@ -1,20 +1,24 @@
 //! Questions about the past, answered as data. Nothing here prints or draws.
 //!
 //! An [`input`] is opened and read over a [`window`]. A [`replay`] runs the engine over it, and [`compare`],
-//! [`export`] and [`hosts`] build on that.
+//! [`export`], [`why`] and [`drain`] build on that.
 
 pub mod compare;
 mod coverage;
+pub mod drain;
 mod error;
 pub mod export;
-pub mod hosts;
 pub mod input;
 mod meter;
+pub mod nccl;
+mod observed;
 mod ranking;
 pub mod replay;
+pub mod why;
 pub mod window;
 
 pub use coverage::Coverage;
 pub use error::{BadInput, Error};
 pub use meter::{LONGEST_SPREAD, Meter, Step};
+pub use observed::Observed;
 pub use ranking::ranked;

@@ -13,6 +13,11 @@ pub const INCIDENT_MARGIN: Duration = Duration::from_secs(120);
 /// The longest that an incident is followed after its last sign, waiting for it to be resolved.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 
+/// As `2026-09-21 14:13:20`, in UTC.
+pub fn date_time(time: Time) -> String {
+    time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
+}
+
 /// A time whose meaning may still depend on the clock, the zone or the input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum When {

@@ -2,20 +2,25 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use fabricscope_analysis::hosts::HostVerdict;
-use fabricscope_model::{self as model, HostList, Incident, Kind, Severity, TargetStatus, Time};
+use fabricscope_analysis::drain::{self, DrainList};
+use fabricscope_analysis::why::{Question, Verdict};
+use fabricscope_model::{self as model, HostList, Incident, Job, Kind, Severity, TargetStatus, Time};
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use crate::Console;
 
 const OPENAPI: &str = include_str!("../assets/openapi.json");
+
+/// Pages and answers that read the recording have their own queue, so that the first screen never waits behind them.
+pub(crate) static READING: Semaphore = Semaphore::const_new(2);
 
 pub(crate) fn routes() -> Router<Arc<Console>> {
     Router::new()
@@ -23,6 +28,9 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/incidents/{id}", get(incident))
         .route("/targets", get(targets))
         .route("/verdict", get(verdict))
+        .route("/why", get(why).post(why_in_full))
+        .route("/jobs", get(jobs))
+        .route("/drain-list", get(drain_list))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], OPENAPI)))
         .fallback(async |uri: Uri| {
             Refusal(StatusCode::NOT_FOUND, format!("no route {}; see /api/v1/openapi.json", uri.path()))
@@ -81,9 +89,13 @@ async fn targets(State(console): State<Arc<Console>>) -> Json<Vec<TargetStatus>>
     Json(console.targets())
 }
 
+async fn jobs(State(console): State<Arc<Console>>) -> Json<Vec<Arc<Job>>> {
+    Json(console.fabric.jobs.all())
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Question {
+struct AboutHosts {
     hosts: HostList,
     from: Option<Time>,
     to: Option<Time>,
@@ -91,11 +103,43 @@ struct Question {
 
 async fn verdict(
     State(console): State<Arc<Console>>,
+    question: Result<Query<AboutHosts>, QueryRejection>,
+) -> Result<Json<Verdict>, Refusal> {
+    let Query(AboutHosts { hosts, from, to }) = question?;
+    judge(console, Question::about(hosts, from, to)).await
+}
+
+async fn why(
+    State(console): State<Arc<Console>>,
     question: Result<Query<Question>, QueryRejection>,
-) -> Result<Json<HostVerdict>, Refusal> {
-    let Query(Question { hosts, from, to }) = question?;
-    let verdict = blocking(move || console.verdict(&hosts, from, to)).await?;
-    verdict.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+) -> Result<Json<Verdict>, Refusal> {
+    judge(console, question?.0).await
+}
+
+/// A log's error does not fit an address. The request changes nothing.
+async fn why_in_full(
+    State(console): State<Arc<Console>>,
+    question: Result<Json<Question>, JsonRejection>,
+) -> Result<Json<Verdict>, Refusal> {
+    let Json(question) = question.map_err(|refusal| Refusal(refusal.status(), refusal.body_text()))?;
+    judge(console, question).await
+}
+
+async fn judge(console: Arc<Console>, question: Question) -> Result<Json<Verdict>, Refusal> {
+    let turn = READING.acquire().await;
+    let verdict = blocking(move || {
+        let _turn = turn;
+        console.why(question)
+    });
+    verdict.await?.map(|(verdict, _)| Json(verdict)).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+}
+
+async fn drain_list(
+    State(console): State<Arc<Console>>,
+    question: Result<Query<drain::Question>, QueryRejection>,
+) -> Result<Json<DrainList>, Refusal> {
+    let Query(question) = question?;
+    blocking(move || console.drain_list(&question)).await.map(Json)
 }
 
 /// Runs work that waits for the engine or reads the recording.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fabricscope_analysis::Coverage;
-use fabricscope_analysis::hosts::{HostVerdict, Observed};
 use fabricscope_analysis::replay::{Past, Reviewed};
-use fabricscope_model::{HostList, TargetStatus, Time};
+use fabricscope_jobs::Wiring;
+use fabricscope_model::{TargetStatus, Time};
 use fabricscope_pipeline::{Duty, Fabric, LinkView};
 use parking_lot::Mutex;
 
@@ -14,8 +14,8 @@ use crate::History;
 
 /// The engine's thread builds the links, so however many people watch, it is asked at most this often.
 const LINKS_FRESH: Duration = Duration::from_secs(1);
-/// How far back a running collector looks for a verdict when no start is given.
-const DEFAULT_WINDOW: Duration = Duration::from_secs(3600);
+
+type Links = Arc<[LinkView]>;
 
 /// One fabric as the pages, the API and the report see it.
 pub struct Console {
@@ -26,7 +26,8 @@ pub struct Console {
     pub(crate) past: Option<Past>,
     /// Names a replay's input.
     pub(crate) input: String,
-    pub(crate) latest_links: Mutex<Option<(Instant, Arc<[LinkView]>)>>,
+    pub(crate) latest_links: Mutex<Option<(Instant, Links)>>,
+    pub(crate) latest_wiring: Mutex<Option<(Links, Arc<Wiring>)>>,
 }
 
 impl Console {
@@ -45,6 +46,7 @@ impl Console {
             past: None,
             input: String::new(),
             latest_links: Mutex::default(),
+            latest_wiring: Mutex::default(),
         }
     }
 
@@ -56,26 +58,6 @@ impl Console {
             input,
             ..Self::live(Arc::new(fabric), Duty::Standalone, Arc::new(coverage), history)
         }
-    }
-
-    /// Judges the window. It ends now by default, and starts an hour before its end or when observation began.
-    pub(crate) fn verdict(
-        &self,
-        hosts: &HostList,
-        from: Option<Time>,
-        to: Option<Time>,
-    ) -> Result<HostVerdict, String> {
-        let (links, now) = (self.links().unwrap_or_default(), self.now());
-        let window = match &self.past {
-            Some(past) => past.window(from, to),
-            None => {
-                let to = to.unwrap_or(now).min(now);
-                (from.unwrap_or((to - DEFAULT_WINDOW).max(self.fabric.clock.started_at().min(to))), to)
-            }
-        };
-        let (live, abstention) = (self.past.is_none(), self.abstention());
-        Observed { fabric: &self.fabric, links: &links, coverage: &self.coverage, now, live, abstention }
-            .verdict(hosts, window)
     }
 
     /// Why this collector gives no verdict on the fabric, if another does.
@@ -105,5 +87,14 @@ impl Console {
             *latest = self.fabric.links().map(|links| (Instant::now(), links));
         }
         latest.as_ref().map(|(_, links)| links.clone())
+    }
+
+    /// The same as a graph. Every host of a cluster may ask at once, so it is built once for each view.
+    pub(crate) fn wiring(&self) -> Option<Arc<Wiring>> {
+        let (links, latest) = (self.links()?, &mut *self.latest_wiring.lock());
+        if latest.as_ref().is_none_or(|(of, _)| !Arc::ptr_eq(of, &links)) {
+            *latest = Some((links.clone(), Arc::new(Wiring::new(&links))));
+        }
+        latest.as_ref().map(|(_, wiring)| wiring.clone())
     }
 }

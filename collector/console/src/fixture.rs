@@ -80,6 +80,10 @@ pub fn storm(root: &str) -> Console {
             let paused = Value::counter((second.clamp(40, 70) - 40) * 990_000_000);
             writer.sample("Ethernet1", Signal::PfcRxPauseSeconds, Some(3), paused);
             writer.sample("Ethernet2", Signal::PfcTxPauseSeconds, Some(3), paused);
+            for signal in [Signal::CrcErrors, Signal::LinkDowns] {
+                writer.sample("Ethernet3", signal, None, Value::counter(0));
+            }
+            writer.sample("Ethernet3", Signal::RxBytes, None, Value::counter(second * 1_000_000));
             writer.sample("Ethernet1", Signal::OpticRxPowerDbm, Some(1), Value::gauge(-9.5));
             writer.fact(Some("Ethernet1"), FactKey::RxPowerLowWarning, None, "-8");
             writer.fact(Some("Ethernet1"), FactKey::Description, None, root);
@@ -108,6 +112,20 @@ pub fn storm(root: &str) -> Console {
     tape.records.iter().for_each(|record| review.observe(record, &[], Arc::default));
     let reviewed = review.conclude((Tape::time(0), Tape::time(100)), vec![incident], links);
     Console::replayed("night.csv".into(), reviewed, Some(Arc::new(tape)))
+}
+
+/// The same console, with job 7 on all three hosts from 5 to 65 s.
+pub fn with_job(console: Console, name: &str) -> Console {
+    let job = json!({
+        "id": "7", "scheduler": "slurm", "name": name, "user": "ada", "hosts": "gpu[1-3]", "gpus": 24,
+        "state": "failed", "started_at": Tape::time(5), "ended_at": Tape::time(65),
+    });
+    let (jobs, mut incident) = (&console.fabric.jobs, Incident::clone(&console.fabric.incidents()[0]));
+    jobs.update([serde_json::from_value(job).unwrap()]);
+    jobs.place((Tape::time(0), Tape::time(100)), || Some(fabricscope_jobs::Wiring::new(&console.links()?)));
+    jobs.name_in(&mut incident);
+    console.fabric.publish(incident);
+    console
 }
 
 /// The same fabric, in which `gpu1` and `gpu2` are the members of one incident: `gpu1` from 40 to 70 s, and `gpu2`

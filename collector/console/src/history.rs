@@ -1,5 +1,6 @@
 //! Where the charts come from. The collector keeps no second copy of the samples in memory.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -39,8 +40,8 @@ impl History for Recorded {
         visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<(), String> {
         let recording = Recording::open(&self.0).map_err(|error| error.to_string())?;
-        let devices = devices.to_vec();
-        let wanted = move |name: &str| devices.iter().any(|device| **device == *name);
+        let devices: HashSet<_> = devices.iter().cloned().collect();
+        let wanted = move |name: &str| devices.contains(name);
         let mut outcome = Ok(());
         for entry in recording.entries(Some(from), Some(to)).only_devices(wanted) {
             match entry.map_err(|error| error.to_string())? {

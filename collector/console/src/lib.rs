@@ -11,6 +11,7 @@ mod history;
 mod http;
 mod metrics;
 mod pages;
+mod questions;
 mod scene;
 mod silences;
 #[cfg(test)]

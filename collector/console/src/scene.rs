@@ -133,6 +133,19 @@ impl<'a> Scene<'a> {
         scene
     }
 
+    /// The same look at only some links, in which only these places are marked as roots.
+    pub fn narrowed<'r>(
+        &self,
+        is_kept: impl Fn(&LinkView) -> bool,
+        places: impl Iterator<Item = (&'r str, Option<&'r str>)>,
+    ) -> Self {
+        let mut roots = HashMap::<_, Vec<_>>::new();
+        places
+            .for_each(|(device, port)| roots.entry(device.to_owned()).or_default().push(port.map(port_key)));
+        let links = self.links.iter().filter(|link| is_kept(link)).cloned().collect();
+        Self { incidents: Vec::new(), links, roots, ..*self }
+    }
+
     pub fn is_live(&self) -> bool {
         self.console.past.is_none()
     }
@@ -191,6 +204,11 @@ impl<'a> Scene<'a> {
             Some(port) => self.href("/link", "", &[("device", device), ("port", port)]),
             None => self.href("/links", "", &[("device", device)]),
         }
+    }
+
+    /// The page of the job's run that was on at this time, or next after it.
+    pub fn job_href(&self, id: &str, at: Time) -> Href {
+        self.href("/why", "", &[("job", id), ("run", &at.unix().to_string())])
     }
 
     pub fn incident_href(&self, id: &str) -> Href {

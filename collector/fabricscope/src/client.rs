@@ -1,6 +1,7 @@
 //! Calls the API of a running collector.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use fabricscope_sources::{Failure, TlsOptions};
@@ -10,6 +11,9 @@ use serde_json::Value;
 
 use crate::config::secret;
 use crate::outcome::{BadInput, Error};
+
+/// A verdict may wait its turn, and then read the recording.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Which collector to ask.
 #[derive(Debug, clap::Args)]
@@ -26,6 +30,14 @@ pub struct Client {
 }
 
 impl Client {
+    /// Asks for `path` with those of the parameters that have a value.
+    pub fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, Option<String>)]) -> Result<T, Error> {
+        let mut url = self.url.clone();
+        let pairs = query.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        url.query_pairs_mut().clear().extend_pairs(pairs);
+        self.call(Method::GET, &format!("{path}?{}", url.query().unwrap_or_default()), None)
+    }
+
     /// Sends a request to `path`, which follows `/api/v1/`, and reads the JSON answer.
     pub fn call<T: DeserializeOwned>(
         &self,
@@ -37,8 +49,11 @@ impl Client {
         let tls = TlsOptions { ca_file: self.tls_ca.clone(), ..TlsOptions::default() }
             .client_config()
             .bad_input()?;
-        let client =
-            reqwest::blocking::Client::builder().no_proxy().tls_backend_preconfigured(tls).build()?;
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .timeout(PATIENCE)
+            .tls_backend_preconfigured(tls)
+            .build()?;
         let mut request = client.request(method, format!("{base}/api/v1/{path}"));
         let token = secret(self.token_file.as_deref(), "FABRICSCOPE_TOKEN")
             .map_err(anyhow::Error::msg)

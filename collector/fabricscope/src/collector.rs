@@ -16,6 +16,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Config;
+use crate::job_feed::JobFeed;
 use crate::outcome::{BadInput, Outcome, Verdict};
 use crate::server::Server;
 use crate::target_list::TargetList;
@@ -57,12 +58,15 @@ pub async fn run(
     outlets.extend(outputs(&config, server.address, data_dir.as_deref())?);
     let intake = Arc::new(OutletHealth::new("kafka_input"));
     outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
+    let job_feed = JobFeed::new(&config);
+    outlets.extend(job_feed.outlets());
     #[cfg(target_env = "gnu")]
     crate::heap::keep_lean();
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), outlets));
     let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory, config.duty)?;
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
+    job_feed.start(&config, &fabric, data_dir.as_deref())?;
     let sources = Sources::new(shared, pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, target_list, reload_failed: false };
     collector.apply(&config).await;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use fabricscope_analysis::input::{Opened, Options, Records};
-use fabricscope_analysis::window::{Bounds, When};
-use fabricscope_model::PortFilter;
+use fabricscope_analysis::window::{Anchor, Bounds, When, Window};
+use fabricscope_model::{Job, PortFilter, printable};
 use fabricscope_recording::cabling;
+use fabricscope_schedulers::slurm;
 use fabricscope_sources::scrape::prometheus::{Server, TOKEN_VARIABLE};
 
+use crate::client::Client;
 use crate::config::{Config, RunFlags, secret};
 use crate::outcome::{BadInput, Error};
 use crate::progress;
@@ -43,6 +45,60 @@ impl WindowFlags {
     /// What the flags ask for.
     pub fn bounds(&self) -> Bounds {
         Bounds { from: self.from, to: self.to }
+    }
+}
+
+/// Whom a question is put to: past counters, or a running collector.
+#[derive(Debug, clap::Args)]
+pub struct Source {
+    /// A data folder, a counter file, or anything else that `replay` reads. Without it, a running collector is asked.
+    input: Option<String>,
+    #[command(flatten)]
+    pub window: WindowFlags,
+    #[command(flatten, next_help_heading = "With an INPUT")]
+    flags: InputFlags,
+    #[command(flatten, next_help_heading = "Without one")]
+    pub client: Client,
+}
+
+impl Source {
+    /// Opens the INPUT, if there is one, and gives the window that was asked for.
+    pub fn open(&self) -> Result<(Option<Opened>, Window), Error> {
+        let opened = self.input.as_ref().map(|name| open(name, &self.flags)).transpose()?;
+        let InputFlags { links, fabric, config } = &self.flags;
+        if opened.is_none() && (links.is_some() || fabric.is_some() || config.is_some()) {
+            return Err(anyhow!("--links, --fabric and --config need an INPUT; --url chooses a collector"))
+                .bad_input();
+        }
+        let anchor = Anchor::new(opened.as_ref().and_then(|opened| opened.span));
+        Ok((opened, anchor.window(self.window.from, self.window.to).bad_input()?))
+    }
+}
+
+/// The flag that gives a job list.
+#[derive(Debug, clap::Args)]
+pub struct JobsFlag {
+    /// Jobs beside those that were recorded: `sacct -P` text with its header, or the JSON of sacct or squeue.
+    #[arg(long, value_name = "FILE")]
+    jobs: Option<PathBuf>,
+}
+
+impl JobsFlag {
+    fn read(&self) -> Result<Vec<Job>, Error> {
+        let listing = self.jobs.as_deref().map(slurm::read_file).transpose().bad_input()?.unwrap_or_default();
+        listing.left_out.iter().for_each(|note| tracing::warn!("{}", printable(note)));
+        Ok(listing.jobs)
+    }
+
+    /// The input with these jobs too.
+    pub fn add_to(&self, mut opened: Opened) -> Result<Opened, Error> {
+        opened.add_jobs(self.read()?);
+        Ok(opened)
+    }
+
+    /// The runs of the list; `None` without one.
+    pub fn runs(&self) -> Result<Option<Vec<Job>>, Error> {
+        self.jobs.as_ref().map(|_| self.read()).transpose()
     }
 }
 

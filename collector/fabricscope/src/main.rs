@@ -8,11 +8,13 @@ mod config;
 #[cfg(target_env = "gnu")]
 mod heap;
 mod input;
+mod job_feed;
 mod outcome;
 mod progress;
 mod render;
 mod server;
 mod target_list;
+mod verdict;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -44,6 +46,10 @@ enum Command {
     Silence(commands::silence::Args),
     /// List and explain incidents, or ask whether the network troubles some hosts.
     Incidents(commands::incidents::Args),
+    /// Say whether the network hurt a job, and where. Exits 3 for yes, 0 for no, 4 for cannot tell.
+    Why(commands::why::Args),
+    /// List the hosts that are themselves at fault. Exits 3 if there are some, 0 for none, 4 for cannot tell.
+    DrainList(commands::drain_list::Args),
     /// Serve a simulated fabric, or write one out.
     Sim(commands::sim::Args),
     /// Print a shell's completion script.
@@ -75,6 +81,8 @@ fn main() -> ExitCode {
         Command::TestPage(args) => commands::test_page::run(args),
         Command::Silence(args) => commands::silence::run(args),
         Command::Incidents(args) => commands::incidents::run(args),
+        Command::Why(args) => commands::why::run(args),
+        Command::DrainList(args) => commands::drain_list::run(args),
         Command::Sim(args) => commands::sim::run(args),
         Command::Completions(args) => commands::manual::completions(args, Command::command()),
         Command::Manual(args) => commands::manual::manual(args, Command::command()),

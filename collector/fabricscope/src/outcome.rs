@@ -1,5 +1,6 @@
 //! How a command ends, and the exit status of each ending.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 pub use fabricscope_analysis::{BadInput, Error};
@@ -17,6 +18,14 @@ pub enum Verdict {
 
 /// What every command returns.
 pub type Outcome = Result<Verdict, Error>;
+
+/// Prints an answer. A reader that stops early must not turn "yes" into the exit status of "no".
+pub fn print_verdict(text: &str, verdict: Verdict) -> Outcome {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(verdict),
+    }
+}
 
 /// Prints the error, if any, and gives the exit status.
 pub fn exit_code(outcome: Outcome) -> ExitCode {

@@ -78,6 +78,7 @@ pub fn explanation(incident: &Incident) -> String {
         victims.extend((more > 0).then(|| format!(" and {more} more")));
         row("affected", &victims);
     }
+    first_few(incident.jobs.iter().map(ToString::to_string)).for_each(|line| row("job", &line));
     for unobserved in &incident.unobserved {
         row("not seen", &unobserved.text);
     }

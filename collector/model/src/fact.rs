@@ -26,6 +26,7 @@ crate::words! {
         Driver = "driver", "The NIC's driver.";
         Firmware = "firmware", "The NIC's firmware version.";
         RdmaDevice = "rdma_device", "The RDMA device and port behind a network port, as `mlx5_0/1`.";
+        Gids = "gids", "The RoCE port's GIDs with commas between them, as `::ffff:10.0.3.7`.";
         PciAddress = "pci_address", "The NIC's PCI address.";
         PcieLink = "pcie_link", "The narrowest PCIe link above the NIC, as `16 GT/s x8`.";
         PcieMaxLink = "pcie_max_link", "The PCIe link that the NIC supports, as `32 GT/s x16`.";

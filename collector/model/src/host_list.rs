@@ -103,8 +103,9 @@ pub fn folded<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
                 _ => ranges.push((number, number)),
             }
         }
-        let range =
-            |(first, last)| if first == last { format!("{first}") } else { format!("{first}-{last}") };
+        let range = |(first, last): (&str, &str)| {
+            if first == last { first.to_owned() } else { format!("{first}-{last}") }
+        };
         format!("{stem}[{}]{tail}", ranges.into_iter().map(range).collect::<Vec<_>>().join(","))
     });
     patterns.collect::<Vec<_>>().join(",")

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, PortRef, Signal, Time};
+use crate::{HurtJob, Name, PortRef, Signal, Time};
 
 crate::words! {
     /// What went wrong.
@@ -191,6 +191,8 @@ pub struct Unobserved {
 pub const VICTIMS_LISTED: usize = 2000;
 /// The same for the members of a group.
 pub const MEMBERS_LISTED: usize = 2000;
+/// The same for the jobs that it hurt.
+pub const JOBS_LISTED: usize = 50;
 
 /// One cause and all its symptoms.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -241,6 +243,9 @@ pub struct Incident {
     /// Why it is no longer open.
     #[serde(default)]
     pub resolution: Option<Resolution>,
+    /// The jobs that it hurt, the largest first. The engine knows no jobs: they are added as it is published.
+    #[serde(default)]
+    pub jobs: Vec<HurtJob>,
 }
 
 fn unknown_culprit() -> Culprit {

@@ -49,6 +49,9 @@ impl Job {
     }
 }
 
+/// The most characters of a job's name that an incident repeats.
+const LONGEST_NAME: usize = 80;
+
 /// A job as an incident names it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HurtJob {
@@ -68,7 +71,13 @@ impl From<&Job> for HurtJob {
     fn from(job: &Job) -> Self {
         let Job { id, name, user, gpus, .. } = job;
         let hosts = job.hosts.names().len() as u32;
-        Self { id: id.clone(), name: name.clone(), user: user.clone(), hosts, gpus: *gpus }
+        Self {
+            id: id.clone(),
+            name: name.chars().take(LONGEST_NAME).collect(),
+            user: user.clone(),
+            hosts,
+            gpus: *gpus,
+        }
     }
 }
 

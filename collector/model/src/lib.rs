@@ -26,8 +26,8 @@ pub use batch::{Batch, Protocol, Quality, Sample};
 pub use fact::{Fact, FactKey};
 pub use host_list::{HostList, folded};
 pub use incident::{
-    Affected, Culprit, Evidence, Incident, Kind, MEMBERS_LISTED, Member, Module, Resolution, Root, Severity,
-    State, Unobserved, VICTIMS_LISTED,
+    Affected, Culprit, Evidence, Incident, JOBS_LISTED, Kind, MEMBERS_LISTED, Member, Module, Resolution,
+    Root, Severity, State, Unobserved, VICTIMS_LISTED,
 };
 pub use job::{HurtJob, Job, Scheduler};
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};

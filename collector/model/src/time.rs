@@ -15,6 +15,9 @@ use crate::{SignalKind, Value};
 pub struct Time(i64);
 
 impl Time {
+    /// Later than every other instant.
+    pub const LAST: Self = Self(i64::MAX);
+
     /// The instant `nanos` after 1970.
     pub const fn from_nanos(nanos: i64) -> Self {
         Self(nanos)

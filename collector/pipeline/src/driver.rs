@@ -43,6 +43,15 @@ fn due(next: &mut Time, now: Time, every: Duration) -> bool {
     due
 }
 
+/// The incident with the jobs that it has named before, and those that it hurts now.
+fn with_jobs(fabric: &Fabric, mut incident: Incident) -> Incident {
+    if let Some(before) = fabric.incident(&incident.id) {
+        incident.jobs.clone_from(&before.jobs);
+    }
+    fabric.jobs.name_in(&mut incident);
+    incident
+}
+
 pub(crate) struct Driver {
     duty: Duty,
     /// `None` while this process does not diagnose.
@@ -96,6 +105,7 @@ impl Driver {
     /// Announces only what differs between the engine's incidents and the `published` ones.
     fn reconcile(&mut self, published: Vec<Incident>) {
         let mut published: HashMap<_, _> = published.into_iter().map(|old| (old.id.clone(), old)).collect();
+        published.values().for_each(|old| self.fabric.publish(old.clone()));
         let known: Vec<Incident> = self.engine.iter().flat_map(Engine::incidents).cloned().collect();
         let lost = |old: &&Incident| old.state == State::Open && known.iter().all(|new| new.id != old.id);
         self.identities = Identities::new(published.values().filter(lost).cloned().collect());
@@ -105,10 +115,9 @@ impl Driver {
             if old.map_or(new.state == State::Open, |old| old != (new.state, new.severity)) {
                 self.announce(new);
             } else {
-                self.fabric.publish(new);
+                self.fabric.publish(with_jobs(&self.fabric, new));
             }
         }
-        published.into_values().for_each(|old| self.fabric.publish(old));
     }
 
     pub(crate) fn run(mut self, queue: &Receiver<Message>) {
@@ -177,8 +186,8 @@ impl Driver {
 
         let Some(engine) = self.engine.as_ref().filter(|_| self.rehearsal.is_none()) else { return };
         let open = engine.incidents().filter(|incident| incident.state == State::Open);
-        let mut open: Vec<_> =
-            open.map(|incident| Arc::new(self.identities.public(incident.clone()))).collect();
+        let open = open.map(|incident| with_jobs(&self.fabric, self.identities.public(incident.clone())));
+        let mut open: Vec<_> = open.map(Arc::new).collect();
         open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
         if due(&mut self.next.reminder, now, REMINDER) {
             self.fabric.forget_old_incidents();
@@ -289,6 +298,7 @@ impl Driver {
     }
 
     fn announce(&self, incident: Incident) {
+        let incident = with_jobs(&self.fabric, incident);
         self.fabric.outlets.iter().for_each(|outlet| outlet.incident(&incident));
         self.fabric.publish(incident);
     }

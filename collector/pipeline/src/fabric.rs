@@ -7,6 +7,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use fabricscope_engine::LinkView;
+use fabricscope_jobs::Jobs;
 use fabricscope_model::{Incident, Name, Severity, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
@@ -40,6 +41,8 @@ pub struct Fabric {
     pub clock: Clock,
     /// The latest values and facts.
     pub table: SeriesTable,
+    /// The jobs that the scheduler has reported.
+    pub jobs: Jobs,
     pub(crate) outlets: Vec<Arc<dyn Outlet>>,
     pub(crate) targets: Mutex<BTreeMap<Name, TargetStatus>>,
     pub(crate) counts: Mutex<PipelineCounts>,
@@ -54,6 +57,7 @@ impl Fabric {
             name,
             clock: Clock::start(),
             table: SeriesTable::default(),
+            jobs: Jobs::default(),
             outlets,
             targets: Mutex::default(),
             counts: Mutex::default(),

@@ -11,7 +11,9 @@ mod format;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod in_force;
+mod jobs;
 mod journal;
+mod lines;
 mod openmetrics;
 mod reader;
 mod recorder;
@@ -24,6 +26,7 @@ pub use error::{Error, Result};
 pub use folder::Draft;
 pub use format::ParquetWriter;
 pub use in_force::InForce;
+pub use jobs::JobJournal;
 pub use openmetrics::OpenMetricsWriter;
 pub use reader::{Entries, Entry, Recording};
 pub use recorder::{Past, Recorder, RecorderCounts};

@@ -6,12 +6,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use fabricscope_model::{Incident, Record, Time};
+use fabricscope_model::{Incident, Job, Record, Time};
+use serde::de::DeserializeOwned;
 
 use crate::error::InFile;
 use crate::folder::{self, Segment};
 use crate::format::{Block, DeviceFilter, Found, Frames, Header, Kind, Names, Position, decompress};
-use crate::{Error, Result, journal};
+use crate::jobs::Stored;
+use crate::{Error, JobJournal, Result, journal};
 
 /// What a reader meets, in order.
 #[derive(Debug)]
@@ -125,17 +127,32 @@ impl Recording {
         if let Some(dir) = &self.dir {
             return journal::read(dir);
         }
-        let (mut incidents, mut damage, segment) = (Vec::new(), Vec::new(), &self.segments[0]);
+        self.json_frames(Kind::Incident)
+    }
+
+    /// The last recorded state of each job's run, and any damage among them.
+    pub fn jobs(&self) -> Result<(Vec<Job>, Vec<Error>)> {
+        if let Some(dir) = &self.dir {
+            return JobJournal::in_folder(dir).read();
+        }
+        let (stored, damage) = self.json_frames::<Stored<_>>(Kind::Job)?;
+        let jobs = stored.into_iter().map(|stored| stored.into_job(&self.segments[0].path));
+        Ok((jobs.collect::<Result<_>>()?, damage))
+    }
+
+    /// What the frames of one kind hold in a single file, and which of them are damaged.
+    fn json_frames<T: DeserializeOwned>(&self, kind: Kind) -> Result<(Vec<T>, Vec<Error>)> {
+        let (mut items, mut damage, segment) = (Vec::new(), Vec::new(), &self.segments[0]);
         self.headers(segment, |frames, header| {
-            if header.kind == Some(Kind::Incident) {
+            if header.kind == Some(kind) {
                 match frames.payload(header).and_then(|json| serde_json::from_slice(&json).ok()) {
-                    Some(incident) => incidents.push(incident),
+                    Some(item) => items.push(item),
                     None => damage.push(Error::new(&segment.path, header.damaged())),
                 }
             }
             false
         })?;
-        Ok((incidents, damage))
+        Ok((items, damage))
     }
 
     /// Reads the segments that overlap a window, and no other file. They are read whole, so that the first
@@ -267,7 +284,7 @@ impl Entries {
                 reached.zip(self.skip_to).is_some_and(|(reached, wanted)| reached <= wanted)
             }
             Kind::Start | Kind::Loss => false,
-            Kind::Incident | Kind::End => true,
+            Kind::Incident | Kind::Job | Kind::End => true,
         };
         let frames = self.frames.as_ref().filter(|_| !passed)?;
         let read = frames.payload(&header).and_then(|payload| match kind {

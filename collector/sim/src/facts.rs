@@ -73,6 +73,10 @@ pub(crate) fn of_port(fabric: &Fabric, id: PortId) -> Arc<[Statement]> {
         facts.add(LinkLayer, "ethernet");
         facts.add(Mac, mac(planned.device, planned.position + 1));
         facts.add(Mtu, port.mtu);
+        if host {
+            let [.., high, low] = planned.device.to_be_bytes();
+            facts.add(Gids, format_args!("::ffff:10.{}.{high}.{low}", planned.position));
+        }
         match port.pause {
             Pause::Priority => facts.add(PfcPriorities, LOSSLESS),
             Pause::LinkWide | Pause::Off => facts.add(PfcPriorities, "none"),

@@ -21,6 +21,10 @@ kafka:
   # With brokers, collectors publish and correlators diagnose. Without, one collector does it all.
   brokers: ""
 
+jobs:
+  # Lets the pods that diagnose list and watch every pod. Add a [kubernetes] table to `config` too.
+  watchPods: false
+
 collector:
   shards: 1
   resources:

@@ -29,7 +29,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 7] = [
+pub const TARGETS: [Target; 9] = [
     Target { name: "gnmi", run: notifications, seeds: seeds::notifications },
     Target { name: "profile", run: profile, seeds: seeds::profiles },
     Target { name: "eeprom", run: eeprom, seeds: seeds::modules },
@@ -37,6 +37,8 @@ pub const TARGETS: [Target; 7] = [
     Target { name: "exposition", run: pages, seeds: seeds::pages },
     Target { name: "csv", run: tables, seeds: seeds::tables },
     Target { name: "log", run: log, seeds: seeds::logs },
+    Target { name: "jobs", run: job_list, seeds: seeds::job_lists },
+    Target { name: "nccl", run: nccl_log, seeds: seeds::nccl_logs },
 ];
 
 fn parts(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -132,4 +134,14 @@ fn log(input: &[u8]) -> usize {
         Entry::Record(record) | Entry::InForce(record) => Some(record),
         Entry::Checkpoint(_) | Entry::Loss(_) => None,
     }))
+}
+
+fn job_list(input: &[u8]) -> usize {
+    let listing = fabricscope_schedulers::slurm::parse(&String::from_utf8_lossy(input));
+    listing.map_or(0, |listing| listing.jobs.len())
+}
+
+fn nccl_log(input: &[u8]) -> usize {
+    let failure = fabricscope_analysis::nccl::scan(input, &jiff::tz::TimeZone::UTC);
+    usize::from(failure.is_ok_and(|failure| failure.is_some()))
 }

@@ -184,3 +184,18 @@ pub(crate) fn logs() -> Vec<Vec<u8>> {
         |path| File::open(path).and_then(fabricscope_recording::fuzz::unframe).expect("a stored segment");
     framed.map(|path| parts(path).join(SEPARATOR)).collect()
 }
+
+pub(crate) fn job_lists() -> Vec<Vec<u8>> {
+    let text = "JobID|JobName|State|Start|End|NodeList|AllocTRES\n\
+        4_1|a|b|FAILED|2026-09-21T16:13:20|1790000100|gpu[001-004]|gres/gpu=8\n5.0|x|RUNNING|100|Unknown|r[1-2]n1|\n";
+    let json = r#"{"jobs": [{"job_id": 7, "nodes": "gpu[1-2]", "job_state": ["RUNNING"], "het_job_id": 7,
+        "start_time": {"set": true, "number": 100}, "tres": {"allocated": [{"type": "gres", "name": "gpu", "count": 8}]}}]}"#;
+    [text.into(), text.replace('|', "|#"), json.into()].map(String::into_bytes).into()
+}
+
+pub(crate) fn nccl_logs() -> Vec<Vec<u8>> {
+    let log = "0: gpu2:1:1 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/RoCE [RO]; OOB eno1:10.9.0.2<0>\nstep 12 loss=2.5\r\
+        \x1b[0m[2026-09-21 14:13:52] gpu1:1:2 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion from peer 10.9.0.2<5> with \
+        status=12 opcode=0 len=0 vendor err 129 (Send) localGid ::ffff:10.1.0.1 remoteGids::ffff:10.1.0.2 hca mlx5_0\n";
+    vec![log.into()]
+}

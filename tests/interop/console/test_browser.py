@@ -124,6 +124,32 @@ def test_every_page_fits_a_phone_and_runs_no_markup(browser, night):
         assert browser.errors() == []
 
 
+def test_a_job_leads_to_its_verdict_and_its_name_runs_no_markup(browser, night, tmp_path):
+    """The night's root has lost its host name, so the job is its victim."""
+    jobs = f"JobID|User|State|Start|End|NodeList|JobName\n7|ada|FAILED|1790000005|1790000080|{{}}|{MARKUP}\n"
+    hosts = {cell for cell in (night / "links.csv").read_text().split(",") if cell.startswith("gpu")}
+    (tmp_path / "jobs.txt").write_text(jobs.format(",".join(hosts)))
+    replay = [binary(), "replay", night / "counters.csv", "--links", night / "links.csv"]
+    with Process([*replay, "--jobs", tmp_path / "jobs.txt", "--serve", "--listen", "127.0.0.1:0"]) as server:
+        browser.get(server.wait_for_log("listening on "))
+        browser.find_element(By.LINK_TEXT, "Jobs").click()
+        assert "Pause storm" in browser.texts(".jobs td")[1]
+        jobs_page = browser.current_url
+        browser.find_element(By.LINK_TEXT, "7").click()
+        assert browser.one("h1").text.startswith(
+            f"Yes: the network hurt job 7. The likeliest cause is at {MARKUP}"
+        )
+        assert browser.texts(".moments td")[-1] == "job 7 ended: failed"
+        assert browser.texts(".chart b")[0].startswith("Pause") and browser.texts(".map")
+        browser.resize(375, 700)
+        for page in (browser.current_url, jobs_page):
+            browser.get(page)
+            assert MARKUP in browser.texts("main")[0] and browser.texts("img") == []
+            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+            assert browser.execute_script(overflow) == 0, page
+        assert browser.errors() == []
+
+
 def test_the_reports_first_screen_names_the_root_and_its_slider_works(browser, night):
     report = night / "report.html"
     fabricscope("replay", night / "counters.csv", "--links", night / "links.csv", "--report", report)

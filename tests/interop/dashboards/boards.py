@@ -317,6 +317,59 @@ def hosts() -> Any:
     return board("hosts", "host RDMA", "Retransmissions, congestion control and PCIe.", rows)
 
 
+def jobs() -> Any:
+    chosen = f'{JOB}, job_id=~"$workload"'
+    members, about_jobs = f"fabricscope_job_host_info{{{chosen}}}", "job_id, name, user"
+    names = f"max by ({about_jobs}) (fabricscope_job_info{{{chosen}}})"
+
+    def named(metric: str) -> str:
+        return f"{names} * on (job_id) group_left () max by (job_id) ({metric}{{{chosen}}})"
+
+    def by_job(title: str, about: str, series: str, over: str, total: str, unit: str) -> Panel:
+        """`over` is a function of a range, and `total` joins ports and hosts."""
+
+        def joined(hosts: str, window: str) -> str:
+            per_host = f"{total} by (device) (max without (job, instance) ({over}({series}{window})))"
+            return f"{total} by (job_id) (max by (job_id, device) ({hosts}) * on (device) group_left () {per_host})"
+
+        rank = joined(f"max_over_time({members}[$__range] @ end())", "[$__range] @ end()")
+        return worst(title, about, joined(members, "[$__rate_interval]"), rank, unit, "job_id")
+
+    def counted(title: str, about: str, signal: str, unit: str) -> Panel:
+        return by_job(title, about, f"fabric_{signal}_total{{{PORT}}}", "rate", "sum", unit)
+
+    def by_nic(title: str, about: str, series: str, over: str, unit: str, lowest: bool = False) -> Panel:
+        line = f"{over}({series}[$__rate_interval]) and on (device) {members}"
+        rank = (
+            f"{over}({series}[$__range] @ end()) and on (device) max_over_time({members}[$__range] @ end())"
+        )
+        return worst(title, about, line, rank, unit, BY_PORT, lowest)
+
+    paused, sent = f"{PAUSED}{{{PORT}}}", f"fabric_tx_bytes_total{{{PORT}}}"
+    hurt = f"topk(100, {named('fabricscope_job_open_incidents')} > 0)"
+    rows = {
+        "Which jobs run, and which are hurt?": [
+            listing(
+                "Jobs that are hurt", "`fabricscope why --job` names the port.", hurt, about_jobs, "incidents"
+            ),
+            listing(
+                "Largest jobs", "By GPUs.", f"topk(100, {named('fabricscope_job_gpus')})", about_jobs, "GPUs"
+            ),
+        ],
+        "By job. Jobs that share a host share its counters": [
+            by_job("Pause", "At the job's most paused NIC.", paused, "max_over_time", "max", "percentunit"),
+            counted("Retransmissions", "Of all the job's NICs.", "rdma_retransmits", "cps"),
+            counted("Marked packets", "That reached the job's NICs.", "ecn_received_packets", "pps"),
+            counted("Traffic", "Sent by all the job's NICs.", "tx_bytes", "Bps"),
+        ],
+        "The NICs of the chosen jobs": [
+            by_nic("Slowest NICs", "Those that sent least.", sent, "rate", "Bps", lowest=True),
+            by_nic("Most paused NICs", "Held by their switch.", paused, "max_over_time", "percentunit"),
+        ],
+    }
+    return board("jobs", "jobs", "What each job's hosts feel of the fabric.", rows, jobs=True)
+
+
 def infiniband() -> Any:
     only = f"fabric_ib_port_state{{{PORT}}}"
     blind = "device, port, signal"
@@ -445,5 +498,5 @@ def all_boards() -> dict[str, Any]:
     """Each dashboard under its file's name."""
     return {
         f"{make.__name__}.json": make()
-        for make in (overview, congestion, links, hosts, infiniband, collector)
+        for make in (overview, congestion, links, hosts, jobs, infiniband, collector)
     }

@@ -135,25 +135,34 @@ def listing(
     )
 
 
-def variable(name: str, label: str, series: str) -> dashboard.QueryVariable:
+def variable(name: str, label: str, series: str, values_of: str = "") -> dashboard.QueryVariable:
     return (
         dashboard.QueryVariable(name)
         .label(label)
         .datasource(SOURCE)
-        .query(f"label_values({series}, {name})")
+        .query(f"label_values({series}, {values_of or name})")
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.NATURAL_ASC)
         .multi(True)
     )
 
 
-def board(name: str, title: str, about: str, rows: Mapping[str, Sequence[Panel]], ports: bool = True) -> Any:
+def board(
+    name: str,
+    title: str,
+    about: str,
+    rows: Mapping[str, Sequence[Panel]],
+    ports: bool = True,
+    jobs: bool = False,
+) -> Any:
     """A whole dashboard, as the JSON that Grafana imports."""
     everything = model.VariableOption(text="All", value="$__all")
     devices = "fabricscope_device_read_timestamp_seconds" if ports else "fabricscope_target_up"
     choices = [variable("device", "Device", f"{devices}{{{JOB}}}")]
     if ports:
         choices.append(variable("port", "Port", f"fabric_link_up{{{DEVICE}}}"))
+    if jobs:
+        choices.insert(0, variable("workload", "Scheduler's job", f"fabricscope_job_info{{{JOB}}}", "job_id"))
     incidents = f'fabricscope_open_incidents{{{JOB}, severity!="info"}}'
     built = (
         dashboard.Dashboard(f"fabricscope: {title}")

@@ -3,12 +3,13 @@
 import json
 import math
 import re
+import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from rig import Collector, repository, wait_for
+from rig import Collector, Process, free_port, repository, wait_for, wait_for_port
 from rig.prometheus import Prometheus
 from rig.simulator import Simulator
 
@@ -19,7 +20,7 @@ PANELS = {
     for panel in board["panels"]
     if panel["type"] != "row"
 }
-# The demo feeds each panel but these, which list faults that it lacks, and those of InfiniBand.
+# The demo feeds each panel but these, which list faults that it lacks, and those of two dashboards.
 SCENARIO_OF = {
     ("overview", "Links lost: where"): "switch_down",
     ("collector", "Not answering"): "switch_down",
@@ -29,8 +30,9 @@ SCENARIO_OF = {
     ("hosts", "Narrow PCIe links"): "slow_pcie",
     ("infiniband", "Ports that are not activated"): "stuck_in_init",
 }
+SCENARIO_OF_BOARD = {"infiniband": "credit_stall", "jobs": "corrupt_link"}
 SMALL = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--fault-start", "12s", "--fault-length", "1h"]
-VARIABLES = {"job": "fabricscope", "device": ".*", "port": ".*", "top": 5}
+VARIABLES = {"job": "fabricscope", "device": ".*", "port": ".*", "workload": ".*", "top": 5}
 VARIABLES |= {"__range": "10m", "__rate_interval": "15s"}
 
 
@@ -42,6 +44,27 @@ def saturated_adapter(root):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text + "\n")
     return ["host:", "--sysfs", root]
+
+
+@contextmanager
+def one_job(folder):
+    """Flags for a slurmrestd made of files, which runs one job on all hosts."""
+    job = {
+        "job_id": 7,
+        "name": "train",
+        "user_name": "ada",
+        "nodes": "gpu[001-008]",
+        "job_state": ["RUNNING"],
+    }
+    job |= {"start_time": int(time.time()), "tres_alloc_str": "gres/gpu=64"}
+    (folder / "slurm/v0.0.44").mkdir(parents=True)
+    for route in ("ping", "jobs"):
+        (folder / "slurm/v0.0.44" / route).write_text(json.dumps({"jobs": [job]}))
+    port = free_port()
+    (folder / "c.toml").write_text(f'slurm = {{ url = "http://127.0.0.1:{port}", interval = "2s" }}')
+    with Process([sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "--directory", folder, port]):
+        wait_for_port(port)
+        yield ["--config", folder / "c.toml"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +83,12 @@ def servers(tmp_path_factory):
         for name, flags in scenarios.items():
             simulator = stack.enter_context(Simulator("--scenario", name, *SMALL, *flags))
             host = saturated_adapter(tmp_path_factory.mktemp("sys")) if name == "credit_stall" else []
-            started[name] = scrape("run", "--inventory", simulator.inventory, *host)
+            jobs = (
+                stack.enter_context(one_job(tmp_path_factory.mktemp("slurm")))
+                if name == "corrupt_link"
+                else []
+            )
+            started[name] = scrape("run", "--inventory", simulator.inventory, *host, *jobs)
         yield started
 
 
@@ -89,7 +117,7 @@ def rows(prometheus, board, title, *labels, **chosen):
 
 
 def test_no_two_panels_of_a_dashboard_share_a_title():
-    assert len(BOARDS) == 6
+    assert len(BOARDS) == 7
     assert len(PANELS) == sum(
         panel["type"] != "row" for board in BOARDS.values() for panel in board["panels"]
     )
@@ -97,7 +125,7 @@ def test_no_two_panels_of_a_dashboard_share_a_title():
 
 @pytest.mark.parametrize("key", PANELS, ids=": ".join)
 def test_a_panel_returns_data(servers, key):
-    prometheus = servers[SCENARIO_OF.get(key, "credit_stall" if key[0] == "infiniband" else "demo")]
+    prometheus = servers[SCENARIO_OF.get(key, SCENARIO_OF_BOARD.get(key[0], "demo"))]
     panel = PANELS[key]
     result = wait_for(f"data in {key}", lambda: ask(prometheus, panel), 60)
     assert all(math.isfinite(value) for series in result for value in values(series))
@@ -108,7 +136,7 @@ def test_a_panel_returns_data(servers, key):
 
 @pytest.mark.parametrize("name", BOARDS)
 def test_variables_have_choices_and_incidents_are_annotated(servers, name):
-    prometheus = servers["demo"]
+    prometheus = servers["corrupt_link" if name == "jobs" else "demo"]
     for variable in BOARDS[name]["templating"]["list"]:
         if variable["type"] == "query":
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", expand(variable["query"])).groups()

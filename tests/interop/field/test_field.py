@@ -78,3 +78,12 @@ def test_one_zero_reading_is_no_change():
 def test_the_network_troubled_these_hosts(name, hosts):
     folder = FIELD / name
     fabricscope("incidents", folder / "counters.csv.gz", *links(folder), "--hosts", hosts, status=YES)
+
+
+def test_six_slow_receivers_are_six_roots_and_the_only_hosts_to_drain():
+    folder = FIELD / "six-slow-receivers"
+    source = [folder / "counters.csv.gz", *links(folder), "--json"]
+    verdict = json.loads(fabricscope("incidents", *source, "--hosts", "gpu[00000-00011]", status=YES).stdout)
+    roots = [touch["host"] for touch in verdict["touched"] if touch["part"] == "root"]
+    drained = [drain["host"] for drain in json.loads(fabricscope("drain-list", *source, status=YES).stdout)]
+    assert len(roots) == 6 and drained == roots

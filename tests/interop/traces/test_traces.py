@@ -3,11 +3,12 @@
 import csv
 import gzip
 import json
+import subprocess
 from datetime import datetime
 
 import pytest
 
-from rig import corpus, fabricscope
+from rig import binary, corpus, fabricscope
 
 TRACES = sorted(truth.parent for truth in (corpus() / "traces").glob("*/truth.json"))
 KEEP = {
@@ -75,3 +76,25 @@ def test_storms_and_health_are_told_apart_with_less(trace, way, tmp_path):
     with gzip.open(trace / "counters.csv.gz", "rt") as rows:
         counters.write_text("".join(row for row in rows if KEEP[way](row, hosts)))
     check(trace, replay(trace, counters))
+
+
+@pytest.mark.parametrize("trace", TRACES, ids=lambda trace: trace.name)
+def test_a_job_on_every_host_is_told_the_root_and_only_a_faulty_host_is_drained(trace):
+    ends = [("device", "role"), ("peer_device", "peer_role")]
+    hosts = {link[name] for link in links(trace) for name, role in ends if link[role] == "host"}
+    source, faults = [trace / "counters.csv.gz", "--links", trace / "links.csv", "--json"], truth(trace)
+
+    def ask(*args):
+        return json.loads(subprocess.run([binary(), *args, *source], capture_output=True).stdout)
+
+    verdict = ask("why", "--hosts", ",".join(hosts))
+    assert (verdict["answer"] == "yes") == bool(faults)
+    assert not faults or any(names(verdict["incidents"][0], fault) for fault in faults)
+    roots = [(fault["root"]["device"], fault["root"]["port"]) for fault in faults]
+    on_links = [
+        link
+        for link in links(trace)
+        if {(link["device"], link["port"]), (link["peer_device"], link["peer_port"])} & set(roots)
+    ]
+    faulty = {link[end] for link in on_links for end in ("device", "peer_device")}
+    assert {drain["host"] for drain in ask("drain-list")} <= faulty

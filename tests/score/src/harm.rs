@@ -23,6 +23,8 @@ pub struct Harm {
     pub due: Severity,
     /// For a storm or a deadlock, each port that it held up, with that port's peer.
     pub victims: Option<Vec<(PortRef, PortRef)>>,
+    /// The ports whose pause rose while a fault of any kind lasted.
+    pub held_up: Vec<PortRef>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -95,6 +97,7 @@ impl HarmMeter {
         let harm = |fault: &Fault| Harm {
             due: if fault.deserves_page(labels) { Severity::Critical } else { Severity::Warning },
             victims: spreads_pause(fault.truth.kind).then(|| fault.victims(labels)),
+            held_up: fault.held.keys().filter(|port| fault.pause_rose(port)).cloned().collect(),
         };
         self.faults.iter().map(harm).collect()
     }
@@ -106,10 +109,10 @@ impl Fault {
         if self.truth.ended_at.is_some_and(|end| at > end) {
             return;
         }
+        let held = &mut self.held.entry(port.clone()).or_default()[usize::from(started)];
+        held.seconds += growth.held_share() * growth.seconds;
+        held.of_seconds += growth.seconds;
         if spreads_pause(kind) {
-            let held = &mut self.held.entry(port.clone()).or_default()[usize::from(started)];
-            held.seconds += growth.held_share() * growth.seconds;
-            held.of_seconds += growth.seconds;
             if started && self.facing_root.contains(port) {
                 let carried = growth.of(Signal::TxBytes) * 8.0 / growth.seconds / growth.speed_bps;
                 let shut = growth.held_share() >= SHUT_HELD_SHARE && carried < SHUT_CARRIED_SHARE;
@@ -139,14 +142,16 @@ impl Fault {
         }
     }
 
+    fn pause_rose(&self, port: &PortRef) -> bool {
+        let rose = |[before, during]: &[Held; 2]| {
+            during.share() >= VICTIM_HELD_SHARE.max(VICTIM_RISE * before.share())
+        };
+        self.held.get(port).is_some_and(rose)
+    }
+
     /// The ports whose pause rose, as far as such ports lead back to the root: the rest are another fault's.
     fn victims(&self, labels: &Labels) -> Vec<(PortRef, PortRef)> {
-        let rose = |port: &PortRef| {
-            self.held.get(port).is_some_and(|[before, during]| {
-                during.share() >= VICTIM_HELD_SHARE.max(VICTIM_RISE * before.share())
-            })
-        };
-        let mut others: Vec<_> = labels.directions().filter(|(port, _)| rose(port)).collect();
+        let mut others: Vec<_> = labels.directions().filter(|(port, _)| self.pause_rose(port)).collect();
         let mut victims: Vec<_> =
             others.extract_if(.., |(port, _)| self.facing_root.contains(*port)).collect();
         let mut reached: Vec<&Name> = victims.iter().map(|(port, _)| &port.device).collect();

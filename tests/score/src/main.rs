@@ -11,6 +11,7 @@ mod growth;
 mod harm;
 #[cfg(test)]
 mod isolation;
+mod jobs;
 mod outage;
 mod pods;
 #[cfg(test)]
@@ -51,6 +52,9 @@ struct Cli {
     /// Run each case with this many seeds of each degradation and profile
     #[arg(long, global = true, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1000))]
     repeats: u64,
+    /// Score `why` and `drain-list` in place of the incidents
+    #[arg(long, global = true)]
+    jobs: bool,
     /// Also list each fault that was not told, and each extra incident
     #[arg(long, global = true)]
     failures: bool,
@@ -129,7 +133,7 @@ fn run(cli: Cli) -> Result<()> {
         ways.push(Way::Alone(Degradation::None));
     }
     let plan = Plan { ways, repeats: cli.repeats, interval: Duration::from_secs(1) };
-    let mut scores = Scores::default();
+    let mut scores = Scores { jobs: cli.jobs.then(Default::default), ..Scores::default() };
     match cli.source {
         Source::Traces { folder } => scores.add_traces(&folder, &plan)?,
         Source::Sim {
@@ -162,6 +166,8 @@ fn run(cli: Cli) -> Result<()> {
     }
     if cli.json {
         println!("{}", serde_json::to_string(&scores)?);
+    } else if let Some(tallies) = &scores.jobs {
+        jobs::print(tallies, cli.failures);
     } else {
         report::print(&scores, cli.failures);
     }

@@ -12,7 +12,9 @@ use crate::baseline::Baselines;
 use crate::case::{Case, Trace};
 use crate::chance::{chance, pick};
 use crate::conditions::{Conditions, Degradation, Profile};
+use crate::degrade::Degrader;
 use crate::harm::HarmMeter;
+use crate::jobs::{self, JobTally};
 use crate::pods::side_by_side;
 use crate::tally::Tally;
 use crate::trial::Trial;
@@ -52,6 +54,8 @@ pub struct Scores {
     pub profiles: BTreeMap<Profile, Tally>,
     /// For each method, the storm roots and the other ports that it named.
     pub baselines: BTreeMap<&'static str, (usize, usize)>,
+    /// By way. If it is there, jobs are scored in place of incidents.
+    pub jobs: Option<BTreeMap<String, JobTally>>,
 }
 
 /// One way with one of its seeds.
@@ -79,11 +83,36 @@ impl Run {
     }
 }
 
+fn add_jobs(
+    tallies: &mut BTreeMap<String, JobTally>,
+    Case { labels, inputs }: Case,
+    runs: &[Run],
+    seed: u64,
+) {
+    let (perfect, mut meter) = (inputs.collect::<Vec<_>>(), HarmMeter::new(&labels));
+    perfect.iter().for_each(|(at, input)| meter.take(*at, input));
+    let harms = meter.finish(&labels);
+    for run in runs {
+        let mut degrader = Degrader::new(run.way.conditions(), run.seed(seed, &labels.name), &labels);
+        let inputs = perfect.iter().flat_map(|(at, input)| degrader.take(*at, input.clone())).collect();
+        let way = match run.way {
+            Way::Alone(degradation) => degradation.name(),
+            Way::Site(profile) => profile.name(),
+        };
+        let run =
+            jobs::Run { name: &labels.name, labels: &labels, harms: &harms, sight: &degrader.sight, inputs };
+        tallies.entry(way.into()).or_default().add(&run);
+    }
+}
+
 impl Scores {
     /// Runs one engine for each of `runs` over a single pass of the case.
     fn add(&mut self, Case { labels, inputs }: Case, runs: &[Run], seed: u64) {
         if runs.is_empty() {
             return;
+        }
+        if let Some(tallies) = &mut self.jobs {
+            return add_jobs(tallies, Case { labels, inputs }, runs, seed);
         }
         let trial = |run: &Run| Trial::new(run.way.conditions(), run.seed(seed, &labels.name), &labels);
         let (mut trials, mut meter) = (runs.iter().map(trial).collect::<Vec<_>>(), HarmMeter::new(&labels));

@@ -34,14 +34,15 @@ impl Export<'_> {
     /// Writes the export of the input that `open` gives, and returns the number of its samples.
     pub fn run(mut self, open: impl Fn() -> Result<Opened, Error>) -> Result<u64, Error> {
         let (mut opened, chosen) = self.find_incident(open)?;
-        let raised = opened.raised.take();
+        let (raised, mut jobs) = (opened.raised.take(), std::mem::take(&mut opened.jobs));
         let window = opened.window(self.bounds.around(chosen.as_ref()))?;
         let stop_after = chosen.filter(|_| self.bounds.to.is_none());
         let mut output = Output::create(self.format, self.path, self.with_quality).bad_input()?;
 
         // The engine's state and verdicts rest on every series, so they would not fit a part of them.
         let whole = output.replays() && self.filter.keeps_all();
-        let mut player = (whole || stop_after.is_some()).then(|| Player::new(window, None));
+        let mut player =
+            (whole || stop_after.is_some()).then(|| Player::new(window, None).with_jobs(jobs.clone()));
         let (mut reading, mut samples, mut begun) = (opened.read(window, true)?, 0, false);
         while let Some(entry) = reading.next_entry()? {
             if let Entry::InForce(record) | Entry::Record(record) = &entry {
@@ -78,8 +79,10 @@ impl Export<'_> {
             return Err(anyhow!("no sample matches the window and the filters, so nothing is exported"))
                 .bad_input();
         }
-        output
-            .finish(&player.filter(|_| whole).map(|player| incidents(player, raised)).unwrap_or_default())?;
+        let player = player.filter(|_| whole);
+        let span = player.as_ref().and_then(|player| player.contents.span);
+        jobs.retain(|job| span.is_some_and(|(from, to)| job.overlaps(from, to)));
+        output.finish(&player.map(|player| incidents(player, raised)).unwrap_or_default(), &jobs)?;
         Ok(samples)
     }
 

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use fabricscope_model::{Incident, Input, Record};
+use fabricscope_model::{Incident, Input, Job, Record};
 use fabricscope_recording::{
-    Draft, InForce, OpenMetricsWriter, ParquetWriter, Recorder, Retention, counters,
+    Draft, InForce, JobJournal, OpenMetricsWriter, ParquetWriter, Recorder, Retention, counters,
 };
 use flate2::write::GzEncoder;
 
@@ -99,7 +99,7 @@ enum Writer {
     OpenMetrics(OpenMetricsWriter, Sink),
     Parquet(Box<ParquetWriter<Sink>>),
     /// With the samples queued since the last flush.
-    Recording(Recorder, usize),
+    Recording(Recorder, usize, JobJournal),
 }
 
 pub(super) struct Output {
@@ -124,7 +124,7 @@ impl Output {
                 ensure!(empty, "{} exists; give a new or empty folder", dir.display());
                 let keep_all =
                     Retention { max_age: Duration::MAX, max_size: u64::MAX, ..Retention::default() };
-                Writer::Recording(Recorder::open(dir, keep_all)?.0, 0)
+                Writer::Recording(Recorder::open(dir, keep_all)?.0, 0, JobJournal::in_folder(dir))
             }
             (_, None) => bail!("this format is not text, so it needs --output"),
         };
@@ -153,7 +153,7 @@ impl Output {
                 }
                 writer.record(record)?;
             }
-            (Writer::Recording(recorder, queued), input) => {
+            (Writer::Recording(recorder, queued, _), input) => {
                 if first {
                     recorder.inherit(std::mem::take(&mut self.in_force));
                 }
@@ -174,15 +174,19 @@ impl Output {
         Ok(())
     }
 
-    pub(super) fn finish(self, incidents: &[Incident]) -> Result<()> {
+    pub(super) fn finish(self, incidents: &[Incident], jobs: &[Job]) -> Result<()> {
         let sink = match self.writer {
             Writer::Csv(writer) => writer.finish()?,
             Writer::OpenMetrics(writer, mut sink) => writer.finish(&mut sink).map(|()| sink)?,
             Writer::Parquet(mut writer) => {
                 incidents.iter().try_for_each(|incident| writer.incident(incident))?;
+                jobs.iter().try_for_each(|job| writer.job(job))?;
                 writer.finish()?
             }
-            Writer::Recording(recorder, _) => {
+            Writer::Recording(recorder, _, journal) => {
+                if !jobs.is_empty() {
+                    journal.append(jobs)?;
+                }
                 incidents.iter().for_each(|incident| recorder.incident(incident));
                 let counts = recorder.counts();
                 recorder.close(PATIENCE);

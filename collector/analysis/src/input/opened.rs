@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use fabricscope_model::{Cable, Incident, Time};
+use fabricscope_model::{Cable, Incident, Job, Time};
 use fabricscope_recording::{Recording, counters};
 
 use super::progress::{Progress, Watched};
@@ -57,11 +57,13 @@ pub struct Opened {
     pub span: Option<(Time, Time)>,
     /// The incidents as the collector raised them, if the input is a collector's own recording.
     pub raised: Option<Vec<Incident>>,
+    /// The jobs that it has recorded.
+    pub(crate) jobs: Vec<Job>,
 }
 
 impl Opened {
     fn new(name: &str, source: Source, options: Options) -> Self {
-        Self { name: name.to_owned(), source, options, span: None, raised: None }
+        Self { name: name.to_owned(), source, options, span: None, raised: None, jobs: Vec::new() }
     }
 
     /// Opens a recording or a counter file, with `-` for standard input, and logs what it leaves out.
@@ -71,9 +73,11 @@ impl Opened {
             let recording = Recording::open(path).bad_input()?;
             let (raised, damage) = recording.incidents().bad_input()?;
             damage.iter().for_each(warn);
+            let (jobs, damage) = recording.jobs().bad_input()?;
+            damage.iter().for_each(warn);
             let span = recording.span().bad_input()?;
             let raised = (path.is_dir() || !raised.is_empty()).then_some(raised);
-            return Ok(Self { span, raised, ..Self::new(name, Source::Recording(recording), options) });
+            return Ok(Self { span, raised, jobs, ..Self::new(name, Source::Recording(recording), options) });
         }
         let counters = counter_file(path, &options).bad_input()?;
         counters.notes.iter().for_each(warn);
@@ -96,20 +100,29 @@ impl Opened {
         Self::new(name, Source::Server(Box::new(query)), options)
     }
 
+    /// Adds jobs. Where one is a run that it has recorded, the two are merged.
+    pub fn add_jobs(&mut self, jobs: Vec<Job>) {
+        self.jobs.extend(jobs);
+    }
+
     /// Takes the incidents that were raised, unless other cabling was asked for, which may change them.
     pub(crate) fn take_valid_raised(&mut self) -> Option<Vec<Incident>> {
         self.raised.take().filter(|_| self.options.cabling.is_none())
     }
 
+    /// The same window, with both ends set if the input is a server, which has no start or end of its own.
+    pub(crate) fn fill(&self, window: Window) -> Window {
+        if !matches!(self.source, Source::Server(_)) {
+            return window;
+        }
+        let to = window.to.unwrap_or(Anchor::new(None).now());
+        Window { from: window.from.or(Some(to - SERVER_WINDOW)), to: Some(to) }
+    }
+
     /// The window that `bounds` name. It is an error if the input is known to hold nothing of it.
     pub fn window(&self, bounds: Bounds) -> Result<Window, Error> {
-        let anchor = Anchor::new(self.span);
-        let window = anchor.window(bounds.from, bounds.to).bad_input()?;
+        let window = self.fill(Anchor::new(self.span).window(bounds.from, bounds.to).bad_input()?);
         match self.span {
-            None if matches!(self.source, Source::Server(_)) => {
-                let to = window.to.unwrap_or(anchor.now());
-                Ok(Window { from: window.from.or(Some(to - SERVER_WINDOW)), to: Some(to) })
-            }
             Some((first, last)) if window.is_over(first) || !window.has_begun(last) => {
                 let asked = [("from", window.from), ("to", window.to)];
                 let asked: String = asked

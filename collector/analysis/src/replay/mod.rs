@@ -1,13 +1,15 @@
 //! The engine over past records: what it finds, what other rules would change, and what the pages need of it.
 
+mod answers;
 mod changes;
 mod contents;
 mod player;
 mod question;
 mod review;
 
+pub use answers::{drain_list, why};
 pub use changes::{Change, changes};
 pub use contents::{BlindSpot, Contents};
 pub use player::{Player, find};
-pub use question::{Baseline, Replay, Replayed, incidents, review};
+pub use question::{Baseline, Replay, Replayed, incidents};
 pub use review::{Past, Review, Reviewed};

@@ -1,11 +1,12 @@
 //! Runs the engine over an input's entries, and keeps each incident's last state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use fabricscope_engine::Engine;
-use fabricscope_model::{Incident, Input, Name, Protocol, Record, State};
+use fabricscope_jobs::{Jobs, Wiring};
+use fabricscope_model::{Incident, Input, Job, Name, Protocol, Record, State};
 use fabricscope_pipeline::{Played, Replayer};
 use fabricscope_recording::Entry;
 
@@ -20,6 +21,7 @@ pub struct Player {
     incidents: BTreeMap<String, Incident>,
     /// The samples come from a file, whose end is the only sign that no more will come.
     from_file: bool,
+    pub(super) jobs: Jobs,
     /// What has been played of the window so far.
     pub contents: Contents,
 }
@@ -28,6 +30,12 @@ impl Player {
     /// A player that reports on `window`. `rules` stand in place of those that the input holds.
     pub fn new(window: Window, rules: Option<Arc<str>>) -> Self {
         Self { window, replayer: Replayer::new(rules), ..Self::default() }
+    }
+
+    /// The same, with jobs for its incidents to name.
+    pub fn with_jobs(self, jobs: Vec<Job>) -> Self {
+        self.jobs.update(jobs);
+        self
     }
 
     /// Takes one entry, and returns the incidents that it changed.
@@ -89,7 +97,19 @@ impl Player {
         let mut incidents: Vec<Incident> =
             self.incidents.values().filter(|incident| played.touches(incident)).cloned().collect();
         incidents.sort_by_key(|incident| incident.detected_at);
+        self.name_jobs(&mut incidents);
         incidents
+    }
+
+    fn name_jobs(&self, incidents: &mut [Incident]) {
+        let fabrics: BTreeSet<_> = incidents.iter().map(|incident| incident.fabric.clone()).collect();
+        let since = incidents.iter().map(|incident| incident.started_at).min().unwrap_or_default();
+        let (_, until) = self.contents.span.unwrap_or_default();
+        for fabric in fabrics {
+            self.jobs.place((since, until), || Some(Wiring::new(&self.engine(&fabric)?.links())));
+            let own = incidents.iter_mut().filter(|incident| incident.fabric == fabric);
+            own.for_each(|incident| self.jobs.name_in(incident));
+        }
     }
 }
 

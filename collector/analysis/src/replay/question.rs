@@ -7,7 +7,6 @@ use fabricscope_model::Incident;
 use fabricscope_recording::Entry;
 
 use super::player::{Player, find};
-use super::review::{Review, Reviewed};
 use crate::input::Opened;
 use crate::window::{Bounds, INCIDENT_MARGIN, Window};
 use crate::{BadInput, Error};
@@ -72,7 +71,7 @@ impl Replay {
     ) -> Result<Replayed, Error> {
         let Self { mut opened, rules, wanted, chosen, open_ended, window } = self;
         let (raised, other_rules) = (opened.raised.take(), rules.is_some());
-        let mut player = Player::new(window, rules);
+        let mut player = Player::new(window, rules).with_jobs(std::mem::take(&mut opened.jobs));
         let mut in_force = (other_rules && raised.is_none()).then(|| Player::new(window, None));
         let mut reading = opened.read(window, !other_rules)?;
         while let Some(entry) = reading.next_entry()? {
@@ -116,25 +115,22 @@ impl Replay {
 pub fn incidents(mut opened: Opened, window: Window) -> Result<Vec<Incident>, Error> {
     match opened.take_valid_raised() {
         Some(raised) => Ok(raised),
-        None => Ok(play_past(opened, window, None)?.finish()),
+        None => Ok(play_past(opened, window, |_, _, _| {})?.finish()),
     }
 }
 
-/// The fabric as a replay of the window leaves it.
-pub fn review(opened: Opened, window: Window) -> Result<Reviewed, Error> {
-    let mut review = Review::new(window);
-    let mut player = play_past(opened, window, Some(&mut review))?;
-    let incidents = player.finish();
-    Ok(review.finish(&player, incidents))
-}
-
 /// Plays a little past the window, since a fault that starts at its end is found only later.
-fn play_past(opened: Opened, window: Window, mut review: Option<&mut Review>) -> Result<Player, Error> {
+pub(super) fn play_past(
+    mut opened: Opened,
+    window: Window,
+    mut observe: impl FnMut(&Entry, &[Incident], &Player),
+) -> Result<Player, Error> {
     let window = Window { to: window.to.map(|to| to + INCIDENT_MARGIN), ..window };
-    let (mut player, mut reading) = (Player::new(window, None), opened.read(window, true)?);
+    let mut player = Player::new(window, None).with_jobs(std::mem::take(&mut opened.jobs));
+    let mut reading = opened.read(window, true)?;
     while let Some(entry) = reading.next_entry()? {
         let changes = player.play(&entry);
-        review.iter_mut().for_each(|review| review.follow(&entry, &changes, &player));
+        observe(&entry, &changes, &player);
     }
     Ok(player)
 }

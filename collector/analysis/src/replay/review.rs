@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{Incident, Input, Name, Protocol, Record, Severity, State, TargetStatus, Time};
+use fabricscope_model::{Incident, Input, Job, Name, Protocol, Record, Severity, State, TargetStatus, Time};
 use fabricscope_pipeline::{Fabric, LinkView, Outlet};
 use fabricscope_recording::Entry;
 
@@ -162,7 +162,9 @@ impl Review {
     pub fn finish(self, player: &Player, incidents: Vec<Incident>) -> Reviewed {
         let engine = self.fabric().and_then(|fabric| player.engine(fabric));
         let links = engine.map(|engine| engine.links()).unwrap_or_default();
-        self.conclude(player.contents.span.unwrap_or_default(), incidents, links)
+        let reviewed = self.conclude(player.contents.span.unwrap_or_default(), incidents, links);
+        reviewed.fabric.jobs.update(player.jobs.all().iter().map(|job| Job::clone(job)));
+        reviewed
     }
 
     /// The same, given the span that was played and the engine's last view of the links.

@@ -95,13 +95,37 @@ impl Charts {
                 absent.push(short_title(&choice[0]));
             }
             for (measure, lines) in choice.iter().zip(lines).filter(|(_, lines)| !lines.is_empty()) {
-                match Chart::new(measure, &lines) {
+                match Chart::new(measure.title, measure.unit, &lines) {
                     Some(chart) => charts.push(chart),
                     None => quiet.push(short_title(measure)),
                 }
             }
         }
+        Self { subjects, charts, quiet, absent, ..Self::blank(axis, moment, during) }
+    }
+
+    /// Charts of one line each, which is of no one port and holds each step's mean.
+    pub fn of_means(
+        axis: Axis,
+        lines: impl IntoIterator<Item = (&'static str, Unit, Cells)>,
+        moment: Time,
+        during: Option<(Time, Time)>,
+    ) -> Self {
+        let mut all = Self::blank(axis, moment, during);
+        for (title, unit, cells) in lines {
+            let is_known = cells.iter().any(Option::is_some);
+            match Chart::new(title, unit, &[(0, cells)]) {
+                Some(chart) => all.charts.push(chart),
+                None if is_known => all.quiet.push(title),
+                None => all.absent.push(title),
+            }
+        }
+        all
+    }
+
+    fn blank(axis: Axis, moment: Time, during: Option<(Time, Time)>) -> Self {
         let shade = during.map(|(from, to)| (axis.percent(from), axis.percent(to) - axis.percent(from)));
+        let (subjects, charts, quiet, absent) = Default::default();
         Self { axis, step: axis.step_of(moment), subjects, charts, quiet, absent, shade }
     }
 
@@ -124,10 +148,10 @@ fn short_title(measure: &Measure) -> &'static str {
 
 impl Chart {
     /// `None` if nothing happened.
-    fn new(measure: &Measure, lines: &[(usize, Cells)]) -> Option<Self> {
+    fn new(title: &'static str, unit: Unit, lines: &[(usize, Cells)]) -> Option<Self> {
         let values = || lines.iter().flat_map(|(_, cells)| cells.iter().flatten().copied());
         let (least, most) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
-        let (bottom, top) = match measure.unit {
+        let (bottom, top) = match unit {
             Unit::State if least >= 1.0 => return None,
             Unit::State => (0.0, 1.0),
             Unit::Dbm => ((least - 1.0).floor(), (most + 1.0).ceil()),
@@ -140,15 +164,10 @@ impl Chart {
         let lines = lines.iter().map(|(subject, cells)| Line {
             subject: *subject,
             path: path(cells, |value| 100.0 * (top - value) / (top - bottom)),
-            readout: Readout::new(cells, |value| measure.unit.show(value)),
+            readout: Readout::new(cells, |value| unit.show(value)),
         });
         let lines = lines.collect();
-        Some(Self {
-            title: measure.title,
-            top: measure.unit.show(top),
-            bottom: measure.unit.show(bottom),
-            lines,
-        })
+        Some(Self { title, top: unit.show(top), bottom: unit.show(bottom), lines })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub(crate) use fabricscope_analysis::window::date_time;
 use fabricscope_model::{Kind, Time};
 
 /// Stands for a value that is not known.
@@ -45,11 +46,6 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", groups.join(","))
 }
 
-/// `2026-09-21 14:13:52`, in UTC.
-pub(crate) fn date_time(time: Time) -> String {
-    time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
-}
-
 /// `14:13:52`, in UTC.
 pub(crate) fn clock(time: Time) -> String {
     date_time(time).split_once(' ').map(|(_, clock)| clock.to_owned()).unwrap_or_default()
@@ -74,6 +70,14 @@ pub(crate) fn tail(name: &str, most: usize) -> String {
     match name.chars().count() {
         length if length <= most => name.to_owned(),
         length => std::iter::once('…').chain(name.chars().skip(length + 1 - most)).collect(),
+    }
+}
+
+/// At most `most` characters, from the start.
+pub(crate) fn head(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The pages. Each is a function from a scene and its address's parameters to HTML.
 
 mod incident;
+mod jobs;
 mod link;
 mod links;
 mod overview;
@@ -8,6 +9,7 @@ mod page;
 mod report;
 mod runbook;
 mod targets;
+mod why;
 
 use std::sync::Arc;
 
@@ -24,26 +26,27 @@ use tokio::sync::Semaphore;
 
 use self::page::{Drawn, Page, SCRIPT, STYLE};
 use crate::Console;
-use crate::api::{Refusal, blocking};
+use crate::api::{READING, Refusal, blocking};
 use crate::scene::Scene;
 
 const ICON: &str = include_str!("../../assets/icon.svg");
 
 /// However many people open the console during a storm, they take only a few cores from detection.
 static DRAWING: Semaphore = Semaphore::const_new(1);
-/// Pages that read the recording have their own queue, so that the first screen never waits behind them.
-static CHARTING: Semaphore = Semaphore::const_new(2);
 
 pub(crate) fn routes() -> Router<Arc<Console>> {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
     let one_incident = async |State(console), Path(id): Path<String>, query| {
-        draw(&CHARTING, console, move |scene| incident::page(scene, &id, parameters(query)?)).await
+        draw(&READING, console, move |scene| incident::page(scene, &id, parameters(query)?)).await
     };
     Router::new()
         .route("/", page(&DRAWING, overview::page))
         .route("/incidents", page(&DRAWING, overview::all_incidents))
         .route("/incidents/{id}", get(one_incident))
-        .route("/link", page(&CHARTING, link::page))
+        .route("/jobs", page(&DRAWING, jobs::page))
+        .route("/why", page(&READING, why::page))
+        .route("/drain-list", page(&DRAWING, jobs::drain_list))
+        .route("/link", page(&READING, link::page))
         .route("/links", page(&DRAWING, links::ranked))
         .route("/search", page(&DRAWING, links::search))
         .route("/targets", page(&DRAWING, targets::page))

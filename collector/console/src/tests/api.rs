@@ -7,18 +7,28 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::Collecting;
-use crate::fixture::{group, storm};
+use crate::fixture::{group, storm, with_job};
 
 fn with_silences() -> Router {
     let fabric = Arc::new(Fabric::new("lab".into(), Vec::new()));
     let pipeline =
         Pipeline::start(fabric, "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();
     let silences = Arc::new(Silences::open(None, pipeline.inlet()).unwrap());
-    crate::router(group(|_| {}), Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }), OPEN)
+    crate::router(
+        with_job(group(|_| {}), "train"),
+        Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }),
+        OPEN,
+    )
 }
 
 /// Fails if `value` has another type than `schema` gives, or a field more or less.
 fn check(description: &Value, schema: &Value, value: &Value) {
+    if let Some([described, _null]) = schema["oneOf"].as_array().map(Vec::as_slice) {
+        return Some(value)
+            .filter(|value| !value.is_null())
+            .into_iter()
+            .for_each(|value| check(description, described, value));
+    }
     if let Some(reference) = schema["$ref"].as_str() {
         return check(description, description.pointer(&reference[1..]).unwrap(), value);
     }
@@ -61,14 +71,19 @@ async fn the_description_has_every_route_and_fits_every_answer() {
     assert_eq!(routes, paths.keys().map(String::as_str).collect());
 
     let window = r#"{"device": "leaf1", "duration": "1h"}"#;
+    let logged = r#"{"job": "7", "failure": {"status": 12, "stage": "launch", "local": {"host": "gpu2"}}}"#;
     let silence: Value =
         serde_json::from_str(&send(&router, "POST", "/api/v1/silences", window).await.1).unwrap();
     for (path, operations) in paths {
         let id = if path.starts_with("/silences") { silence["id"].as_str().unwrap() } else { "storm-1" };
-        let url =
-            format!("/api/v1{}", path.replace("{id}", id).replace("verdict", "verdict?hosts=gpu1,gpu9"));
+        let (query, body) = match path.as_str() {
+            "/verdict" | "/drain-list" => ("?hosts=gpu1,gpu2,gpu9", ""),
+            "/why" => ("?job=7", logged),
+            _ => ("", window),
+        };
+        let url = format!("/api/v1{}{query}", path.replace("{id}", id));
         for method in ["get", "post", "put", "patch", "delete"] {
-            let (status, body) = send(&router, &method.to_uppercase(), &url, window).await;
+            let (status, body) = send(&router, &method.to_uppercase(), &url, body).await;
             let Some(operation) = operations.get(method) else {
                 assert_eq!(status, 405, "{method} {path} is not described");
                 continue;
@@ -90,6 +105,9 @@ async fn a_bad_request_is_told_which_field_is_wrong() {
         ("GET", "verdict?hosts=gpu%5B9-1%5D", "", 400, "hosts"),
         ("GET", "verdict?hosts=gpu1&to=noon", "", 400, "to: "),
         ("GET", "verdict?hosts=gpu1&from=20&to=10", "", 400, "from"),
+        ("GET", "why", "", 400, "a job, a log or hosts"),
+        ("GET", "why?job=8", "", 400, "job"),
+        ("GET", "drain-list?max=many", "", 400, "max"),
         ("GET", "incident", "", 404, "openapi.json"),
         ("POST", "silences", &huge, 413, "body"),
     ] {

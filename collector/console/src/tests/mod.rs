@@ -2,6 +2,7 @@
 
 mod api;
 mod hosts;
+mod jobs;
 mod pages;
 
 use axum::Router;

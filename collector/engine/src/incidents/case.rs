@@ -89,6 +89,7 @@ impl Case {
             members: Vec::new(),
             modules: Vec::new(),
             resolution: None,
+            jobs: Vec::new(),
         };
         Self { changed: true, ..Self::published(incident) }
     }

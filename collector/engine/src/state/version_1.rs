@@ -231,6 +231,7 @@ fn migrate_case(role: Role, case: Case) -> schema::Entry {
         at_fault: cause.culprit(case.kind, role),
         members: Vec::new(),
         modules: Vec::new(),
+        jobs: Vec::new(),
         resolution: (case.state == State::Resolved).then_some(resolution),
         id: case.id,
         fabric: case.fabric,

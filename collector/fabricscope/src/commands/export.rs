@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use fabricscope_analysis::export::{Export, Filter, Format};
 
-use crate::input::{self, InputFlags, PortFlags, WindowFlags};
+use crate::input::{self, InputFlags, JobsFlag, PortFlags, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
 use crate::render::counted;
 
@@ -57,6 +57,8 @@ pub struct Args {
     #[arg(long)]
     with_quality: bool,
     #[command(flatten)]
+    jobs: JobsFlag,
+    #[command(flatten)]
     flags: InputFlags,
 }
 
@@ -80,7 +82,7 @@ pub fn run(args: Args) -> Outcome {
         path,
         with_quality: args.with_quality,
     };
-    let samples = export.run(|| input::open(&args.input, &args.flags))?;
+    let samples = export.run(|| args.jobs.add_to(input::open(&args.input, &args.flags)?))?;
     if let Some(path) = path {
         tracing::info!("wrote {} to {}", counted(samples, "sample"), path.display());
     }

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod compare;
 pub mod demo;
+pub mod drain_list;
 pub mod export;
 pub mod incidents;
 pub mod manual;
@@ -12,3 +13,4 @@ pub mod run;
 pub mod silence;
 pub mod sim;
 pub mod test_page;
+pub mod why;

@@ -21,6 +21,7 @@ use fabricscope_outputs::notify::{Receiver, Site};
 use fabricscope_outputs::prometheus::Filter;
 use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
+use fabricscope_schedulers::{kubernetes, slurm};
 use fabricscope_sources::Profiles;
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
@@ -61,6 +62,8 @@ struct Keys {
     traps: Option<TrapOptions>,
     console_url: Option<String>,
     notify: Vec<notify::Keys>,
+    slurm: Option<slurm::Options>,
+    kubernetes: Option<kubernetes::Options>,
     #[cfg(feature = "kafka")]
     kafka: fabricscope_outputs::kafka::Options,
 }
@@ -110,6 +113,10 @@ pub struct Config {
     pub kafka: Option<fabricscope_outputs::kafka::Options>,
     /// Who is paged.
     pub receivers: Vec<Receiver>,
+    /// How Slurm is followed, if it is.
+    pub slurm: Option<slurm::Options>,
+    /// The same for Kubernetes.
+    pub kubernetes: Option<kubernetes::Options>,
     console_url: Option<String>,
     template: Template,
 }
@@ -159,6 +166,11 @@ impl Config {
             .iter()
             .try_for_each(TrapOptions::check)
             .map_err(|why| file.error(&["traps"], &why.detail))?;
+        keys.slurm.iter().try_for_each(slurm::Options::check).map_err(under("slurm", false))?;
+        keys.kubernetes
+            .iter()
+            .try_for_each(kubernetes::Options::check)
+            .map_err(under("kubernetes", false))?;
         let shard = flags.shard.or(keys.shard);
         let mut config = Self {
             fabric: fabric.into(),
@@ -181,6 +193,8 @@ impl Config {
             #[cfg(feature = "kafka")]
             kafka: kafka(keys.kafka, flags).map_err(under("kafka", false))?,
             receivers: receivers(&file, keys.notify, flags)?,
+            slurm: keys.slurm,
+            kubernetes: keys.kubernetes,
             console_url: keys.console_url,
             template,
         };

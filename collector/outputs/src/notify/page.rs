@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use fabricscope_model::{Culprit, Incident, Labels, Member, Name, Resolution, Severity, State, Time};
+use fabricscope_model::{
+    Culprit, Incident, Labels, Member, Name, Resolution, Severity, State, Time, printable,
+};
 use fabricscope_pipeline::{Presences, RootView};
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +79,7 @@ impl Page {
             ("modules", some_of(incident.modules.iter().map(ToString::to_string), "\n")),
             ("cause", incident.cause.clone()),
             ("action", incident.action.clone()),
+            ("jobs", some_of(incident.jobs.iter().map(|job| printable(&job.to_string())), "\n")),
             ("evidence", some_of(incident.evidence.iter().map(|evidence| evidence.text.clone()), "\n")),
             ("hosts", some_of(hosts.into_iter(), ", ")),
             ("victims", some_of(affected.iter().map(|port| format!("{} {}", port.device, port.port)), ", ")),

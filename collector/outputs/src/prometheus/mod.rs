@@ -2,6 +2,7 @@
 
 mod family;
 mod filter;
+mod jobs;
 mod own;
 mod ports;
 mod series;

@@ -43,7 +43,8 @@ impl Collector for OwnMetrics {
                 .iter()
                 .try_for_each(|output| family.row(&[("output", Some(&output.name))], read(output)))?;
         }
-        self.incidents(&mut encoder)
+        self.incidents(&mut encoder)?;
+        super::jobs::encode(&mut encoder, &self.0)
     }
 }
 

@@ -154,3 +154,26 @@ fn the_reference_has_every_metric_and_fact() {
     let missing: Vec<_> = metrics.chain(facts).filter(|entry| !documented(entry)).collect();
     assert!(missing.is_empty(), "docs/metrics.md needs a row for each of {missing:#?}");
 }
+
+#[test]
+fn the_largest_running_jobs_join_their_hosts_under_the_fabric_s_names() {
+    let fabric = Arc::new(Fabric::new("default".into(), Vec::new()));
+    let job = |id: String, hosts| {
+        let job = json!({ "id": id, "scheduler": "slurm", "name": "a\"b\nc", "user": "ada", "hosts": hosts,
+            "state": "running", "started_at": START });
+        serde_json::from_value(job).unwrap()
+    };
+    fabric.jobs.update((0..600).map(|number| job(number.to_string(), "gpu002")));
+    fabric.jobs.update([job("wide".into(), "GPU001.dc1,gpu002")]);
+    fabric.jobs.place((START, START), || Some(fabricscope_jobs::Wiring::new(&link(None))));
+    let mut text = String::new();
+    Exporter::of(fabric, Arc::default(), Filter::default()).write(false, &mut text).unwrap();
+    assert_eq!(lines(&text, "fabricscope_jobs_left_out"), ["fabricscope_jobs_left_out 101"]);
+    assert_eq!(
+        lines(&text, "fabricscope_job_host_info")[0],
+        r#"fabricscope_job_host_info{job_id="wide",device="gpu001"} 1"#
+    );
+    assert!(
+        text.contains(r#"fabricscope_job_info{job_id="wide",name="a\"b\nc",user="ada",scheduler="slurm"} 1"#)
+    );
+}

@@ -28,12 +28,13 @@ pub(crate) enum Kind {
     Loss = 6,
     Incident = 7,
     End = 8,
+    Job = 9,
 }
 
 impl Kind {
     pub(crate) fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
-        [Start, Checkpoint, InForce, Records, Rows, Loss, Incident, End]
+        [Start, Checkpoint, InForce, Records, Rows, Loss, Incident, End, Job]
             .into_iter()
             .find(|&kind| kind as u8 == number)
     }

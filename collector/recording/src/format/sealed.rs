@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use fabricscope_model::{Incident, Record};
+use fabricscope_model::{Incident, Job, Record};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::frame::header;
 use super::{Encoder, Extent, Kind, table, write_frame, write_head};
 use crate::InForce;
+use crate::jobs::Stored;
 
 /// Writes records as one Parquet file, which other tools read as a table of samples and `replay` as a recording.
 pub struct ParquetWriter<W: Write + Send> {
@@ -47,6 +48,11 @@ impl<W: Write + Send> ParquetWriter<W> {
     /// Adds an incident as it was raised, for a file that travels without its folder.
     pub fn incident(&mut self, incident: &Incident) -> io::Result<()> {
         self.frame(Kind::Incident, self.extent.unwrap_or_default(), &serde_json::to_vec(incident)?)
+    }
+
+    /// Adds a job, for the same reason.
+    pub fn job(&mut self, job: &Job) -> io::Result<()> {
+        self.frame(Kind::Job, self.extent.unwrap_or_default(), &serde_json::to_vec(&Stored::new(job))?)
     }
 
     pub(crate) fn frame(&mut self, kind: Kind, extent: Extent, payload: &[u8]) -> io::Result<()> {

@@ -150,7 +150,7 @@ impl crate::profile::Dialect for Dialect {
         let tables = [&self.ethtool, &self.standard, &self.hw_counters, &self.counters, &self.netdev];
         let mut signals: Vec<_> =
             tables.iter().flat_map(|table| table.0.values()).map(|e| e.signal).collect();
-        let mut facts = vec![F::Role, F::Software, F::BootId, F::LinkLayer, F::RdmaDevice];
+        let mut facts = vec![F::Role, F::Software, F::BootId, F::LinkLayer, F::RdmaDevice, F::Gids];
         signals.extend([S::LinkUp, S::AdminUp, S::SpeedBps, S::NicMissing]);
         if self.reads_netdevs() || !self.detect.drivers.is_empty() {
             signals.extend([S::PcieSpeedBps, S::PcieMaxSpeedBps]);

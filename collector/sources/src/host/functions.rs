@@ -8,23 +8,15 @@ use fabricscope_model::Signal;
 use hashbrown::HashMap;
 
 use super::dialect::{Entry, Source};
-use super::port::{Kind, RdmaPort};
+use super::port::{Function, Kind, RdmaPort};
+use super::rdma::VPORT;
 use super::reading::{Part, Reading};
 use super::watched::Watched;
 use super::{rdma, sysfs};
 use crate::profile::Widener;
 
-/// How a function's counters are named on the ports of a device in switchdev mode.
-pub(super) const VPORT: &str = "vport_";
 /// Each function costs a firmware query, so more than these take turns.
 const FUNCTIONS_A_READING: usize = 16;
-
-/// Where one function's counters are, and what stands before their names.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Function {
-    folder: PathBuf,
-    prefix: &'static str,
-}
 
 /// The functions of `port`: as its own device counts them, or else by those of `others` that are its functions.
 pub(super) fn find<'a>(

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use fabricscope_model::{FactKey, Signal};
 
 use super::dialect::{Entry, Source};
-use super::functions::Function;
 
 /// What a device is to the fabric, most telling first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +18,13 @@ pub(crate) enum Kind {
     Bond,
     /// Another view of a port that is listed anyway: a VLAN, bridge, representor or IPoIB device.
     Stacked,
+}
+
+/// Where one virtual function's counters are, and what stands before their names.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Function {
+    pub(super) folder: PathBuf,
+    pub(super) prefix: &'static str,
 }
 
 /// A network device.
@@ -90,6 +96,8 @@ pub(crate) struct RdmaPort {
     pub(crate) netdev: Option<String>,
     pub(crate) driver: Driver,
     pub(crate) guid: String,
+    /// On RoCE, with commas between them.
+    pub(crate) gids: String,
     /// Whether its hardware counters are in the device's folder, as in switchdev mode, and not in the port's.
     pub(crate) counted_by_device: bool,
 }
@@ -184,6 +192,7 @@ impl Port {
         if let Some(rdma) = &self.rdma {
             state(FactKey::RdmaDevice, &rdma.name());
             state(FactKey::Guid, &rdma.guid);
+            state(FactKey::Gids, &rdma.gids);
         }
         let drivers = || std::iter::once(&self.driver).chain(self.rdma.as_ref().map(|rdma| &rdma.driver));
         state(FactKey::Driver, drivers().map(|d| &*d.name).find(|text| !text.is_empty()).unwrap_or(""));

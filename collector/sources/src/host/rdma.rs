@@ -1,14 +1,19 @@
 //! The RDMA ports in `class/infiniband`, and the network device of each.
 
+use std::collections::BTreeSet;
+use std::net::Ipv6Addr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::functions::VPORT;
 use super::port::{Driver, Kind, Link, RdmaPort, RdmaState};
 use super::sysfs::{is_function, link_name, list, number, text};
 
 /// The first entries of a GID table belong to the port's own network device; later ones may be a VLAN's.
 const OWN_GIDS: usize = 4;
+/// As many entries of the table as are read for addresses: each takes two, one for each version of RoCE.
+const LISTED_GIDS: usize = 16;
+/// How a function's counters are named on the ports of a device in switchdev mode.
+pub(super) const VPORT: &str = "vport_";
 
 pub(super) fn device_folder(sysfs: &Path, device: &str) -> PathBuf {
     sysfs.join("class/infiniband").join(device)
@@ -75,10 +80,19 @@ pub(super) fn ports(sysfs: &Path, (device, instance): &(String, u64), links: &[L
             netdev: netdevs.iter().find(serves).map(|link| link.name.clone()).or_else(named),
             driver: Driver { name: link_name(folder, "device/driver"), firmware: text(folder, "fw_ver") },
             guid: guid(&text(own, "gids/0")).filter(|_| infiniband == Some(true)).unwrap_or_default(),
+            gids: if infiniband == Some(false) { gids(own) } else { String::new() },
             counted_by_device: counted_by_device && port == "1",
         }
     };
     numbers.iter().map(describe).collect()
+}
+
+/// The lower half of an unused entry is zero.
+fn gids(port_folder: &Path) -> String {
+    let entries =
+        (0..LISTED_GIDS).filter_map(|entry| text(port_folder, &format!("gids/{entry}")).parse().ok());
+    let used: BTreeSet<Ipv6Addr> = entries.filter(|gid: &Ipv6Addr| gid.to_bits() as u64 != 0).collect();
+    used.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
 }
 
 /// The port GUID is the lower half of the first GID.

@@ -38,10 +38,13 @@ volumeMounts:
 {{- end }}
 {{- end }}
 
-{{/* What every pod has. Takes the root and the component's values. */}}
+{{/* What every pod has. Takes the root, whether the pod watches pods, and the component's values. */}}
 {{- define "fabricscope.pod" -}}
 {{- $root := first . }}{{ $values := last . -}}
-automountServiceAccountToken: false
+{{- if index . 1 -}}
+serviceAccountName: {{ include "fabricscope.name" $root }}
+{{ end -}}
+automountServiceAccountToken: {{ index . 1 }}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson $root.Values.image.pullSecrets }}
 nodeSelector: {{ toJson $values.nodeSelector }}

@@ -28,7 +28,7 @@ spec:
       annotations:
         checksum/config: {{ sha256sum .Values.agent.config | quote }}
     spec:
-      {{- include "fabricscope.pod" (list . .Values.agent) | nindent 6 }}
+      {{- include "fabricscope.pod" (list . false .Values.agent) | nindent 6 }}
       # The NICs, and the host's name, are visible only from the host's network namespace.
       hostNetwork: true
       containers:

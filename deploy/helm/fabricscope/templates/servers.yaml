@@ -36,7 +36,7 @@ spec:
       annotations:
         checksum/config: {{ include (print $.Template.BasePath "/config.yaml") $ | sha256sum | quote }}
     spec:
-      {{- include "fabricscope.pod" (list $ $values) | nindent 6 }}
+      {{- include "fabricscope.pod" (list $ (and $.Values.jobs.watchPods (eq $component (last $components))) $values) | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -11,7 +11,7 @@ use fabricscope_model::{Incident, Severity};
 
 use self::show::{Show, ShowFlags};
 use crate::config::read_rules;
-use crate::input::{self, InputFlags, WindowFlags};
+use crate::input::{self, InputFlags, JobsFlag, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
 use crate::render::{clock, counted, explanation};
 
@@ -35,13 +35,15 @@ pub struct Args {
     #[command(flatten)]
     show: ShowFlags,
     #[command(flatten)]
+    jobs: JobsFlag,
+    #[command(flatten)]
     flags: InputFlags,
 }
 
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;
-    let opened = input::open(&args.input, &args.flags)?;
+    let opened = args.jobs.add_to(input::open(&args.input, &args.flags)?)?;
     let replay = Replay::new(opened, args.window.bounds(), args.incident.as_deref(), rules)?;
     let mut show = Show::new(&args.show, &args.input, &args.flags, replay.window)?;
     let Replayed { player, incidents, baseline } = replay.run(|entry, changes, player| {

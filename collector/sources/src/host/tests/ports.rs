@@ -163,3 +163,18 @@ async fn a_wrong_sysfs_folder_or_profile_is_explained() {
         assert!(failure.kind == FailureKind::Setup && failure.detail.contains(words), "{failure}");
     }
 }
+
+#[tokio::test]
+async fn a_roce_port_gives_each_of_its_addresses_once() {
+    let mut host = Host::new();
+    let device = host.nic("eth0", 2, "mlx5_core");
+    let (local, mapped, unused) = (
+        "fe80:0000:0000:0000:a288:c2ff:fe5b:03ec",
+        "0000:0000:0000:0000:0000:ffff:0a00:0307",
+        "0000:0000:0000:0000:0000:0000:0000:0000",
+    );
+    let files = format!("gids/0:{local}\ngids/1:{local}\ngids/2:{mapped}\ngids/3:{mapped}\ngids/4:{unused}");
+    host.rdma("mlx5_0", "Ethernet", Some(&device), &files);
+    host.read().await;
+    assert_eq!(host.fact("eth0", FactKey::Gids).unwrap(), "::ffff:10.0.3.7,fe80::a288:c2ff:fe5b:3ec");
+}

@@ -1,0 +1,65 @@
+//! The questions about hosts that a replay answers.
+
+use std::sync::Arc;
+
+use fabricscope_jobs::{Jobs, Wiring};
+use fabricscope_recording::Entry;
+
+use super::question::play_past;
+use super::review::{Review, Reviewed};
+use crate::drain::{self, DrainList};
+use crate::input::Opened;
+use crate::why::{Question, Tally, Verdict};
+use crate::window::Window;
+use crate::{BadInput, Error, Observed};
+
+/// Did the network hurt this job, or these hosts?
+pub fn why(opened: Opened, question: Question) -> Result<Verdict, Error> {
+    let jobs = Jobs::default();
+    jobs.update(opened.jobs.iter().cloned());
+    let subject = question.subject(&jobs.all(), opened.span).map_err(anyhow::Error::msg).bad_input()?;
+    // A window that the input does not hold is no mistake here: the answer is "cannot tell".
+    let window = opened.fill(subject.window);
+    let mut tally = Tally::new(window);
+    let reviewed = review(opened, window, |entry| {
+        if let Entry::Record(record) | Entry::InForce(record) = entry {
+            tally.take(record);
+        }
+    })?;
+    let window = reviewed.past.window(window.from, window.to);
+    let (verdict, _) =
+        reviewed.observed().why(subject, window, |_| Ok(tally)).map_err(anyhow::Error::msg).bad_input()?;
+    Ok(verdict)
+}
+
+/// Which hosts are at fault at the end of the window?
+pub fn drain_list(opened: Opened, window: Window, question: &drain::Question) -> Result<DrainList, Error> {
+    Ok(review(opened, window, |_| {})?.observed().drain_list(question))
+}
+
+/// The fabric as a replay of the window leaves it. `observe` is shown the entries of that fabric.
+fn review(opened: Opened, window: Window, mut observe: impl FnMut(&Entry)) -> Result<Reviewed, Error> {
+    let mut review = Review::new(window);
+    let mut player = play_past(opened, window, |entry, changes, player| {
+        review.follow(entry, changes, player);
+        if matches!(entry, Entry::Record(record) | Entry::InForce(record) if review.fabric() == Some(&record.origin.fabric))
+        {
+            observe(entry);
+        }
+    })?;
+    let incidents = player.finish();
+    Ok(review.finish(&player, incidents))
+}
+
+impl Reviewed {
+    fn observed(&self) -> Observed<'_> {
+        let Self { fabric, coverage, past } = self;
+        Observed {
+            fabric,
+            wiring: Arc::new(Wiring::new(&past.links)),
+            coverage,
+            now: past.to,
+            abstention: None,
+        }
+    }
+}

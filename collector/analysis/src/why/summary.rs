@@ -1,0 +1,108 @@
+//! A verdict in words.
+
+use fabricscope_jobs::{Effect, Way};
+
+use super::felt::Signs;
+use super::weigh::{Weighed, reaches_by_pause};
+use super::{Answer, Subject, Verdict, Weight};
+use crate::nccl::{Failure, Stage};
+
+/// Three digits or so: `7`, `1,240`, `1.8 million`, and below ten `0.35`.
+pub(super) fn number(value: f64) -> String {
+    match value {
+        1e9.. => format!("{:.1} billion", value / 1e9),
+        1e6.. => format!("{:.1} million", value / 1e6),
+        999.5.. => format!("{},{:03}", value.round() as u64 / 1000, value.round() as u64 % 1000),
+        9.95.. => format!("{value:.0}"),
+        _ => format!("{value:.2}").trim_end_matches('0').trim_end_matches('.').to_owned(),
+    }
+}
+
+/// A count with its noun.
+pub(super) fn amount(count: f64, noun: &str) -> String {
+    let ending = match count.round() {
+        1.0 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", number(count.round()))
+}
+
+/// Why an incident is listed.
+pub(super) fn reason(one: &Weighed, window_end: fabricscope_model::Time) -> String {
+    let place = match one.touch.way {
+        Way::Own => "It is on these hosts, their links or their switch",
+        Way::Spread => "It spread to these hosts' links",
+        Way::Path => "It is on a path between these hosts",
+        Way::Elsewhere => "It is on no known path between these hosts",
+    };
+    let felt = match (one.felt.signs, one.effect) {
+        (Signs::Suffering, _) => ", and their NICs suffered meanwhile",
+        _ if one.felt.pause_rose == Some(true) => ", and their NICs were paused more meanwhile",
+        _ if one.felt.pause_rose == Some(false) && reaches_by_pause(one.effect, one.touch.way) => {
+            ", though their NICs were hardly paused more than usual"
+        }
+        (Signs::None, _) => ", though their NICs counted no sign of it",
+        (_, Effect::Risk) => ", and is not known to have lost a packet",
+        _ => "",
+    };
+    let timing = match one.near_death {
+        _ if one.touch.root.started_at > window_end => {
+            " It was first seen at the reading after the end, and may have begun before it."
+        }
+        false => " It was over long before the job was, and does not explain its end.",
+        true => "",
+    };
+    format!("{place}{felt}.{timing}")
+}
+
+/// The answer, in a sentence or two.
+pub(super) fn summary(subject: &Subject, verdict: &Verdict, likeliest: Option<&Weighed>) -> String {
+    let whom = subject.job.as_ref().map_or("these hosts".to_owned(), |job| format!("job {}", job.id));
+    let place = likeliest.map(|one| one.touch.root.to_string()).unwrap_or_default();
+    let log_shows_loss = verdict.failure.as_ref().is_some_and(Failure::is_loss);
+    match (verdict.answer, likeliest.filter(|one| one.weight == Weight::Possible)) {
+        (Answer::Yes, _) => format!("Yes: the network hurt {whom}. The likeliest cause is at {place}."),
+        (Answer::No, _) => format!(
+            "No: the network did not hurt {whom}. The hosts and the paths between them were observed and clean."
+        ),
+        (_, Some(_)) => format!("Cannot tell: a fault at {place} may have hurt {whom}."),
+        _ if !verdict.suffering.is_empty() => {
+            format!("Cannot tell: NICs of {whom} suffered, and no cause is in sight.")
+        }
+        _ if log_shows_loss => {
+            "Cannot tell: the log shows that packets went unanswered, and no cause is in sight.".into()
+        }
+        _ => format!("Cannot tell: not all that {whom} used was observed throughout."),
+    }
+}
+
+/// What a log's error suggests, where no incident explains it.
+pub(super) fn advice(failure: &Failure) -> Option<&'static str> {
+    failure.is_loss().then_some(match failure.stage {
+        Stage::Launch => {
+            "The log shows no training step before the error. A failure at launch suggests routing between the two \
+             NICs or a wrong GID index (NCCL_IB_GID_INDEX), which no counter shows."
+        }
+        Stage::MidRun => {
+            "The job failed in mid-run. A far process that dies gives the same error, so read the far host's part of \
+             the log, and its kernel's."
+        }
+        Stage::Unknown => {
+            "The log does not show how far the job had come. At launch this error suggests routing or a wrong GID \
+             index; in mid-run, a far process that died."
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn counts_are_short() {
+        let counts = [0.0, 1.0, 999.4, 1040.0, 1_840_000.0].map(|count| super::amount(count, "switch"));
+        assert_eq!(
+            counts,
+            ["0 switches", "1 switch", "999 switches", "1,040 switches", "1.8 million switches"]
+        );
+    }
+}

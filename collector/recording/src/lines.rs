@@ -1,0 +1,75 @@
+//! Files of JSON objects, one a line, each with a checksum.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::InFile;
+use crate::folder::Draft;
+use crate::{Error, Result};
+
+const CHECKSUM_KEY: &str = ",\"crc32\":";
+
+fn write_line(out: &mut impl Write, item: impl Serialize) -> io::Result<()> {
+    let object = serde_json::to_string(&item)?;
+    let members = &object[..object.len() - 1];
+    writeln!(out, "{members}{CHECKSUM_KEY}{}}}", crc32fast::hash(members.as_bytes()))
+}
+
+fn parse_line<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
+    let (members, checksum) =
+        str::from_utf8(line).ok()?.trim_end().strip_suffix('}')?.rsplit_once(CHECKSUM_KEY)?;
+    (checksum.parse() == Ok(crc32fast::hash(members.as_bytes())))
+        .then(|| serde_json::from_slice(line).ok())?
+}
+
+/// Gives each sound line to `take`, and returns those that are damaged. `loss` says what a line holds.
+/// A file that does not exist has no lines.
+pub(crate) fn read<T: DeserializeOwned>(
+    path: &Path,
+    loss: &str,
+    mut take: impl FnMut(T),
+) -> Result<Vec<Error>> {
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        file => BufReader::new(file.in_file(path)?),
+    };
+    let (mut damage, mut bytes) = (Vec::new(), Vec::new());
+    for line in 1.. {
+        bytes.clear();
+        file.read_until(b'\n', &mut bytes).in_file(path)?;
+        match parse_line(&bytes) {
+            Some(item) => take(item),
+            None if !bytes.ends_with(b"\n") => break,
+            None => damage.push(Error::on_line(path, line, format!("the line is damaged; {loss} is lost"))),
+        }
+    }
+    Ok(damage)
+}
+
+/// Appends lines, and returns once they are on the disk.
+pub(crate) fn append(path: &Path, items: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+    let mut file = OpenOptions::new().create(true).read(true).append(true).open(path)?;
+    let (length, mut last) = (file.metadata()?.len(), [b'\n']);
+    if length > 0 {
+        file.read_exact_at(&mut last, length - 1)?;
+    }
+    // A line that a crash tore must not take the next one with it.
+    let mut lines = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+    items.into_iter().try_for_each(|item| write_line(&mut lines, item))?;
+    file.write_all(&lines).or_else(|error| file.set_len(length).and(Err(error)))?;
+    file.sync_data()
+}
+
+/// Replaces the file, whole or not at all.
+pub(crate) fn replace(path: &Path, items: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+    let draft = Draft::create(path)?;
+    let mut out = BufWriter::new(&draft.file);
+    items.into_iter().try_for_each(|item| write_line(&mut out, item))?;
+    out.into_inner()?;
+    draft.publish(path)
+}
