@@ -7,8 +7,7 @@ use crate::process::{Finished, Scratch};
 const INPUT: [&str; 3] = ["run/counters.csv.gz", "--links", "run/links.csv"];
 /// Simulations start here.
 const EPOCH: u64 = 1_790_000_000;
-const SHAPE: &str =
-    "--topology leaf-spine --transport dcqcn --hosts 16 --hosts-per-leaf 4 --spines 2 --nics 1";
+const SHAPE: &str = "--topology leaf-spine --hosts 16 --hosts-per-leaf 4 --spines 2 --nics 1";
 
 /// A minute of 16 hosts under 4 leaves, with a fault from 20 to 45 s.
 struct Run {
@@ -20,8 +19,9 @@ struct Run {
 impl Run {
     fn new(scenario: &str, seed: u64) -> Self {
         let scratch = Scratch::new();
+        let transport = if scenario == "credit_stall" { "infiniband" } else { "dcqcn" };
         let sim = format!(
-            "sim --scenario {scenario} --seed {seed} {SHAPE} --duration 60s --fault-start 20s --fault-length 25s --output run"
+            "sim --scenario {scenario} --seed {seed} {SHAPE} --transport {transport} --duration 60s --fault-start 20s --fault-length 25s --output run"
         );
         let written = scratch.run(&sim.split_whitespace().collect::<Vec<_>>());
         assert_eq!(written.status, 0, "{}", written.stderr);
@@ -118,6 +118,17 @@ fn a_job_is_judged_over_its_own_run_and_named_by_the_incident() {
         let refused = run.ask("why", &["--jobs", "jobs.txt", "--job", job]);
         assert!(refused.status == 2 && refused.stderr.contains(cause), "{}", refused.stderr);
     }
+}
+
+#[test]
+fn on_infiniband_the_wait_for_credits_counts_as_pause() {
+    let run = Run::new("credit_stall", 1);
+    let paused = |to| {
+        run.why(&["--hosts", "gpu[001-016]", "--from", "+5s", "--to", to])["figures"]["paused_ratio"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(paused("+10s") < 0.1 && paused("+40s") > 0.2, "{} {}", paused("+10s"), paused("+40s"));
 }
 
 #[test]

@@ -57,8 +57,6 @@ pub(crate) mod observe {
     pub const LONGEST_PAUSE_BITS: f32 = 65_535.0 * 512.0;
     /// Assumed where neither end states a speed, only to bound pause from frames.
     pub const ASSUMED_SPEED_BPS: f32 = 100e9;
-    /// What one InfiniBand wait tick stands for on Quantum switches.
-    pub const USUAL_TICK_BYTES: f32 = 8.0;
     /// With no bytes to confirm it, only pause that leaves no time for traffic is a stall.
     pub const UNCONFIRMED_STALL_RATIO: f32 = 0.99;
     /// A stall goes on at this share of the pause that began it.

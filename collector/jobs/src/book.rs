@@ -30,13 +30,16 @@ pub struct Jobs {
     placed: Mutex<Arc<[Placed]>>,
 }
 
-/// A scheduler lists fewer hosts while a job is being cleared away, and may no longer count its GPUs.
+/// A scheduler lists fewer hosts while a job is being cleared away, and may no longer know its GPUs or its user.
 fn merged(old: &Job, mut new: Job) -> Job {
     if old.hosts != new.hosts {
         let names = old.hosts.names().iter().chain(new.hosts.names());
         new.hosts = HostList::of(names.map(String::as_str)).unwrap_or_else(|_| old.hosts.clone());
     }
     new.gpus = new.gpus.max(old.gpus);
+    if new.user.is_empty() {
+        new.user.clone_from(&old.user);
+    }
     new
 }
 

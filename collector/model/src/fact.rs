@@ -72,6 +72,9 @@ crate::words! {
     }
 }
 
+/// What [`FactKey::XmitWaitTickBytes`] is on Quantum switches, and is taken to be where it is not stated.
+pub const USUAL_WAIT_TICK_BYTES: f32 = 8.0;
+
 impl FactKey {
     /// Each low module limit with its high one.
     pub const LIMIT_PAIRS: [(Self, Self); 10] = [

@@ -23,7 +23,7 @@ mod word;
 mod writer;
 
 pub use batch::{Batch, Protocol, Quality, Sample};
-pub use fact::{Fact, FactKey};
+pub use fact::{Fact, FactKey, USUAL_WAIT_TICK_BYTES};
 pub use host_list::{HostList, folded};
 pub use incident::{
     Affected, Culprit, Evidence, Incident, JOBS_LISTED, Kind, MEMBERS_LISTED, Member, Module, Resolution,

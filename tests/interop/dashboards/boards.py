@@ -330,7 +330,8 @@ def jobs() -> Any:
 
         def joined(hosts: str, window: str) -> str:
             per_host = f"{total} by (device) (max without (job, instance) ({over}({series}{window})))"
-            return f"{total} by (job_id) (max by (job_id, device) ({hosts}) * on (device) group_left () {per_host})"
+            each = f"max by (job_id, device) ({hosts}) * on (device) group_left () {per_host}"
+            return f"{total} by (job_id) ({each})"
 
         rank = joined(f"max_over_time({members}[$__range] @ end())", "[$__range] @ end()")
         return worst(title, about, joined(members, "[$__rate_interval]"), rank, unit, "job_id")

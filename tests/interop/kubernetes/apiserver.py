@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd from conda-forge, on loopback. No kubelet runs, so tests set the pods' status."""
+"""A real kube-apiserver and etcd from conda-forge. No kubelet runs, so tests set the pods' status."""
 
 import json
 import ssl

@@ -1,4 +1,4 @@
-"""A real Slurm from Debian, with accounting and slurmrestd. Start it inside a network namespace of its own."""
+"""A real Slurm from Debian, with accounting and slurmrestd. Start it in a network namespace of its own."""
 
 import os
 import shutil
@@ -57,7 +57,8 @@ class Cluster:
 
     def _configure(self) -> None:
         folder, host = self.folder, socket.gethostname().split(".")[0]
-        auth = f"AuthInfo=socket={folder}/munge,cred_expire=10\nAuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key={folder}/jwt\n"
+        auth = f"AuthInfo=socket={folder}/munge,cred_expire=10\n"
+        auth += f"AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key={folder}/jwt\n"
         nodes = (
             f"NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs=1 Gres=gpu:1\n"
             for port, name in enumerate(self.nodes, FIRST_NODE)
@@ -118,6 +119,9 @@ class Cluster:
         self.run("mariadb-install-db", *database, "--skip-test-db")
         start("mariadbd", *database, f"--socket={folder}/sql", "--skip-grant-tables", port=DATABASE)
         start("slurmdbd", "-D", port=ACCOUNTING)
+        # Without an association, the accounting's JSON names no user.
+        for entity in ("cluster lab", "account training", "user nobody account=training"):
+            self.run("sacctmgr", "--immediate", "add", *entity.split())
         start("slurmctld", "-D", port=CONTROLLER)
         for port, node in enumerate(self.nodes, FIRST_NODE):
             start("slurmd", "-D", "-N", node, port=port)

@@ -124,7 +124,7 @@ impl Log {
         remote.host = its_own_word.and_then(|end| end.host.as_ref()).or(by_socket).cloned();
         remote.hca = its_own_word.and_then(|end| end.hca.clone());
 
-        let has_stepped = self.progress_line.is_some_and(|line| line < failure.line);
+        let has_stepped = self.progress_line.is_some_and(|line| line <= failure.line);
         let has_lasted =
             failure.at.zip(self.first_time).is_some_and(|(at, first)| at.since(first) > LONGEST_LAUNCH);
         failure.stage = match (has_stepped || has_lasted, self.shows_launch) {
@@ -188,8 +188,8 @@ mod tests {
     #[test]
     fn an_error_after_megabytes_of_progress_bars_is_found_in_mid_run() {
         let bars = " 45%|██  | step 4500/10000 loss=2.31\r".repeat(100_000);
-        let failure = read(&format!("{LAUNCH}{bars}\n{}\n", error(1, 2, 12))).unwrap();
-        assert_eq!((failure.line, failure.stage), (5, Stage::MidRun));
+        let failure = read(&format!("{LAUNCH}{bars}{}\n", error(1, 2, 12))).unwrap();
+        assert_eq!((failure.line, failure.stage), (4, Stage::MidRun));
     }
 
     #[test]

@@ -11,8 +11,9 @@ use super::tally::{DOWNS, DROPS, ERRORS, Measure, PAUSED_COUNT, PAUSING_COUNT, T
 
 /// NICs count a loss up to one timeout after it.
 const AFTERMATH: Duration = Duration::from_secs(5);
-/// A NIC that is paused for less than this share of a fault's time was hardly held by it.
+/// The shares of a fault's time for which a NIC must be paused for that to be noticed, and to count as harm.
 const NOTICED_PAUSE_RATIO: f64 = 0.05;
+const HARMFUL_PAUSE_RATIO: f64 = 0.1;
 /// Pause has risen with a fault when its share is this many times that of the rest of the window.
 const PAUSE_RISE_FACTOR: f64 = 2.0;
 
@@ -27,13 +28,22 @@ pub(super) enum Signs {
     Suffering,
 }
 
+/// The pause of the most paused NIC while a fault lasted, against its pause at other times.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pause {
+    /// Some NIC's pause is not timed.
+    Untimed,
+    Usual,
+    Risen,
+    Harmful,
+}
+
 /// What the hosts felt of one fault.
 pub(super) struct Felt {
     pub signs: Signs,
     /// The hosts that suffered, by their places in the footprint.
     pub sufferers: BTreeSet<usize>,
-    /// Whether a NIC was paused noticeably, and more than at other times. `None` if one that is not timed may have been.
-    pub pause_rose: Option<bool>,
+    pub pause: Pause,
     /// Whether the fault began before the window, and its link counted no sign of it in all the window.
     /// An incident stays open between the bursts of its fault.
     pub lay_dormant: bool,
@@ -41,7 +51,7 @@ pub(super) struct Felt {
 
 impl Felt {
     pub const UNKNOWN: Self =
-        Self { signs: Signs::Unknown, sufferers: BTreeSet::new(), pause_rose: None, lay_dormant: false };
+        Self { signs: Signs::Unknown, sufferers: BTreeSet::new(), pause: Pause::Untimed, lay_dormant: false };
 }
 
 /// The counters of a footprint over a window.
@@ -61,8 +71,11 @@ impl Counters<'_> {
             (root.started_at - self.pace, root.ended_at.unwrap_or(Time::LAST) + self.pace + AFTERMATH);
         let Some(steps) = nics.steps_in(from, to) else { return Felt::UNKNOWN };
         let is_all_counted = from.max(self.window_start) + self.pace >= nics.grid.from;
-        let is_about_pause = matches!(effect, Effect::Stall | Effect::Slowdown);
-        let would_show = is_all_counted && (is_about_pause || nics.see_loss(self.footprint.hosts.len()));
+        let has_counters = match effect {
+            Effect::Stall | Effect::Slowdown => nics.see_pause(),
+            _ => nics.see_loss(self.footprint.hosts.len()),
+        };
+        let would_show = is_all_counted && has_counters;
         let sufferers = nics.suffered(effect, &steps);
         let signs = match (sufferers.is_empty(), nics.noticed(effect, &steps)) {
             (false, _) => Signs::Suffering,
@@ -71,16 +84,20 @@ impl Counters<'_> {
             (true, false) => Signs::Unknown,
         };
         let ratios = nics.paused_ratios(&steps);
-        let has_risen = |&(during, otherwise): &(f64, f64)| {
-            during >= NOTICED_PAUSE_RATIO.max(PAUSE_RISE_FACTOR * otherwise)
+        let is_all_timed = is_all_counted && ratios.len() == nics.all.len();
+        let rose_to = |least: f64| {
+            ratios.iter().any(|&(during, otherwise)| during >= least.max(PAUSE_RISE_FACTOR * otherwise))
         };
-        let is_all_measured = is_all_counted && ratios.len() == nics.all.len();
-        Felt {
-            signs,
-            sufferers,
-            pause_rose: Some(ratios.iter().any(has_risen)).filter(|&has_risen| has_risen || is_all_measured),
-            lay_dormant: self.lay_dormant(incident, effect, touch),
-        }
+        let pause = if rose_to(HARMFUL_PAUSE_RATIO) {
+            Pause::Harmful
+        } else if rose_to(NOTICED_PAUSE_RATIO) {
+            Pause::Risen
+        } else if is_all_timed {
+            Pause::Usual
+        } else {
+            Pause::Untimed
+        };
+        Felt { signs, sufferers, pause, lay_dormant: self.lay_dormant(incident, effect, touch) }
     }
 
     fn lay_dormant(&self, incident: &Incident, effect: Effect, touch: &Touch) -> bool {

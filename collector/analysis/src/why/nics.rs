@@ -60,7 +60,9 @@ impl NicCounts {
         let far = |measure| tally.of(nic.peer.as_ref()?, measure);
         Self {
             sent_bytes: own(SENT_BYTES).or_else(|| far(RECEIVED_BYTES)),
-            paused_seconds: own(PAUSED_SECONDS).or_else(|| far(PAUSING_SECONDS)),
+            paused_seconds: own(PAUSED_SECONDS)
+                .or_else(|| far(PAUSING_SECONDS))
+                .or_else(|| tally.waited_seconds(&nic.port)),
             paused_count: own(PAUSED_COUNT).or_else(|| far(PAUSING_COUNT)),
             marks: own(MARKS_RECEIVED).or_else(|| far(MARKS_MADE)),
             cnps: own(CNPS),
@@ -145,6 +147,14 @@ impl Nics {
     pub fn see_loss(&self, hosts: usize) -> bool {
         let seeing = self.all.iter().filter(|counts| counts.sees_loss());
         seeing.map(|counts| counts.nic.host).collect::<BTreeSet<_>>().len() == hosts
+    }
+
+    /// Whether the pause of every NIC in use is counted, at one end of its link or the other.
+    pub fn see_pause(&self) -> bool {
+        self.all
+            .iter()
+            .filter(|counts| counts.nic.peer.is_some())
+            .all(|counts| counts.paused_seconds.is_some() || counts.paused_count.is_some())
     }
 
     /// The steps between two times; `None` if that is all before the tally.

@@ -2,8 +2,8 @@
 
 use fabricscope_jobs::{Effect, Way};
 
-use super::felt::Signs;
-use super::weigh::{Weighed, reaches_by_pause};
+use super::felt::{Pause, Signs};
+use super::weigh::Weighed;
 use super::{Answer, Subject, Verdict, Weight};
 use crate::nccl::{Failure, Stage};
 
@@ -38,10 +38,8 @@ pub(super) fn reason(one: &Weighed, window_end: fabricscope_model::Time) -> Stri
     };
     let felt = match (one.felt.signs, one.effect) {
         (Signs::Suffering, _) => ", and their NICs suffered meanwhile",
-        _ if one.felt.pause_rose == Some(true) => ", and their NICs were paused more meanwhile",
-        _ if one.felt.pause_rose == Some(false) && reaches_by_pause(one.effect, one.touch.way) => {
-            ", though their NICs were hardly paused more than usual"
-        }
+        _ if one.reached_only_as_slight_pause() => ", though their NICs were paused little more than usual",
+        _ if one.felt.pause >= Pause::Risen => ", and their NICs were paused more meanwhile",
         (Signs::None, _) => ", though their NICs counted no sign of it",
         (_, Effect::Risk) => ", and is not known to have lost a packet",
         _ => "",
@@ -61,12 +59,16 @@ pub(super) fn summary(subject: &Subject, verdict: &Verdict, likeliest: Option<&W
     let whom = subject.job.as_ref().map_or("these hosts".to_owned(), |job| format!("job {}", job.id));
     let place = likeliest.map(|one| one.touch.root.to_string()).unwrap_or_default();
     let log_shows_loss = verdict.failure.as_ref().is_some_and(Failure::is_loss);
+    let lacks_nics = verdict.figures.as_ref().is_none_or(|figures| figures.nics_reporting < figures.hosts);
     match (verdict.answer, likeliest.filter(|one| one.weight == Weight::Possible)) {
         (Answer::Yes, _) => format!("Yes: the network hurt {whom}. The likeliest cause is at {place}."),
+        (Answer::No, _) if lacks_nics => format!(
+            "No, as far as the switches show: the network did not hurt {whom}. Loss that only a NIC counts would not show."
+        ),
         (Answer::No, _) => format!(
             "No: the network did not hurt {whom}. The hosts and the paths between them were observed and clean."
         ),
-        (_, Some(_)) => format!("Cannot tell: a fault at {place} may have hurt {whom}."),
+        (_, Some(_)) => format!("Cannot tell: an incident at {place} may have hurt {whom}."),
         _ if !verdict.suffering.is_empty() => {
             format!("Cannot tell: NICs of {whom} suffered, and no cause is in sight.")
         }

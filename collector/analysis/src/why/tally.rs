@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use fabricscope_model::{Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, port_key};
+use fabricscope_model::{
+    FactKey, Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, USUAL_WAIT_TICK_BYTES,
+    port_key,
+};
 use fabricscope_pipeline::Outlet;
 use fabricscope_rates::Stamp;
 
@@ -91,6 +94,7 @@ impl Grid {
 struct Track {
     meter: Meter,
     is_up: Option<bool>,
+    speed_bps: Option<f64>,
     /// Most series never grow, and so take no room.
     growth: Option<Box<[f32; STEPS]>>,
     /// A bit for each step in which the growth is known.
@@ -134,6 +138,8 @@ pub struct Tally {
     /// By device and port key.
     ports: HashMap<(Name, String), Vec<Listed>>,
     tracks: Vec<(Signal, Track)>,
+    /// The bytes of each port's wait tick, by device and port key.
+    tick_bytes: HashMap<(Name, String), f64>,
     pub(super) heard: Coverage,
 }
 
@@ -147,9 +153,14 @@ impl Tally {
     pub fn take(&mut self, record: &Record) {
         let Input::Batch(batch) = &record.input else { return };
         self.heard.record(record);
+        for fact in batch.facts.iter().filter(|fact| fact.key == FactKey::XmitWaitTickBytes) {
+            let port = fact.port.as_deref().map(|port| (batch.device.clone(), port_key(port)));
+            self.tick_bytes.extend(port.zip(fact.value.parse().ok()));
+        }
         let mut slots = std::mem::take(&mut self.slots);
         let tracks = slots.resolve(&batch.layout, |series| {
-            let is_wanted = MEASURES.iter().any(|measure| measure.contains(&series.signal));
+            let is_wanted = series.signal == Signal::SpeedBps
+                || MEASURES.iter().any(|measure| measure.contains(&series.signal));
             is_wanted.then(|| self.track(&batch.device, series.port, series.signal, series.index))
         });
         for sample in &batch.samples {
@@ -173,6 +184,12 @@ impl Tally {
 
     fn count(&mut self, position: usize, sample: Sample, stamp: Stamp) {
         let (at, (signal, track)) = (stamp.at(), &mut self.tracks[position]);
+        if *signal == Signal::SpeedBps {
+            let speed =
+                Some(sample.value.as_gauge()).filter(|&speed| sample.quality != Quality::Gone && speed > 0.0);
+            track.speed_bps = speed.or(track.speed_bps);
+            return;
+        }
         let growth = if *signal == Signal::LinkUp {
             let is_up = (sample.quality != Quality::Gone).then(|| sample.value.as_gauge() > 0.0);
             let was_up = std::mem::replace(&mut track.is_up, is_up);
@@ -205,6 +222,16 @@ impl Tally {
     /// `None` if nothing was counted.
     pub(super) fn grid(&self) -> Option<Grid> {
         self.grid
+    }
+
+    /// The time for which an InfiniBand port waited for credits, at its last speed.
+    pub(super) fn waited_seconds(&self, port: &PortRef) -> Option<Counts> {
+        let (mut ticks, key) =
+            (self.of(port, &[Signal::IbXmitWaitTicks])?, (port.device.clone(), port_key(&port.port)));
+        let speed_bps = self.ports[&key].iter().find_map(|series| self.tracks[series.2].1.speed_bps)?;
+        let tick_bytes = self.tick_bytes.get(&key).copied().unwrap_or(USUAL_WAIT_TICK_BYTES.into());
+        ticks.steps.iter_mut().for_each(|count| *count *= 8.0 * tick_bytes / speed_bps);
+        Some(ticks)
     }
 
     /// A measure of a port; `None` if the port does not report it.

@@ -8,10 +8,12 @@ use fabricscope_jobs::{Effect, Footprint, Part, Touch, Way};
 use fabricscope_model::{Culprit, Incident, Kind, Severity, Time};
 
 use super::Weight;
-use super::felt::{Counters, Felt, Signs};
+use super::felt::{Counters, Felt, Pause, Signs};
 
 /// A fault that was still there this long before the work stopped may be what stopped it.
 const BEFORE_DEATH: Duration = Duration::from_secs(120);
+/// A healthy job's queues and pauses pass sooner than this.
+const LASTING: Duration = Duration::from_secs(60);
 /// Of the incidents on no known path, at most this many are offered for suffering that nothing else explains.
 const MOST_ELSEWHERE: usize = 3;
 
@@ -83,18 +85,30 @@ impl Scales<'_> {
         let only_if = |holds: bool, weight| if holds { weight } else { Weight::Harmless };
         match (touch.way, effect) {
             (Way::Elsewhere, Effect::Risk) => Weight::Harmless,
-            (Way::Elsewhere, _) => only_if(has_suffered || felt.pause_rose == Some(true), Weight::Possible),
+            (Way::Elsewhere, Effect::Stall) if felt.signs == Signs::Unknown => Weight::Possible,
+            (Way::Elsewhere, _) => only_if(has_suffered || felt.pause >= Pause::Risen, Weight::Possible),
             _ if felt.lay_dormant => only_if(has_suffered, Weight::Possible),
             _ if incident.severity > Severity::Info => self.weight_of_a_ticket(one),
             (Way::Own | Way::Spread, Effect::Outage) => Weight::Hurt,
             (_, Effect::Outage | Effect::Loss) if has_suffered => Weight::Hurt,
             (_, Effect::Outage) => only_if(felt.signs != Signs::None, Weight::Possible),
+            (_, Effect::Stall | Effect::Slowdown) if self.overlap(touch) >= LASTING => Weight::Possible,
             _ => only_if(has_suffered, Weight::Possible),
         }
     }
 
+    fn overlap(&self, touch: &Touch) -> Duration {
+        touch
+            .root
+            .ended_at
+            .unwrap_or(Time::LAST)
+            .min(self.window.1)
+            .since(touch.root.started_at.max(self.window.0))
+    }
+
     /// For a warning or a critical incident on the footprint.
-    fn weight_of_a_ticket(&self, Weighed { incident, touch, effect, felt, .. }: &Weighed) -> Weight {
+    fn weight_of_a_ticket(&self, one: &Weighed) -> Weight {
+        let Weighed { incident, touch, effect, felt, .. } = one;
         let is_old = touch.root.started_at + self.pace < self.window.0;
         match (effect, felt.signs) {
             // Wrong cabling also puts the paths in doubt.
@@ -104,7 +118,7 @@ impl Scales<'_> {
             (Effect::Risk, _) => Weight::Possible,
             (_, Signs::Suffering) => Weight::Hurt,
             (_, Signs::None) if touch.way == Way::Path => Weight::Possible,
-            _ if reaches_by_pause(*effect, touch.way) && felt.pause_rose == Some(false) => Weight::Possible,
+            _ if one.reached_only_as_slight_pause() => Weight::Possible,
             _ => Weight::Hurt,
         }
     }
@@ -118,12 +132,16 @@ impl Scales<'_> {
     }
 }
 
-/// Whether a fault can have reached the hosts only as pause.
-pub(super) fn reaches_by_pause(effect: Effect, way: Way) -> bool {
-    matches!((effect, way), (Effect::Stall, Way::Path | Way::Spread) | (Effect::Slowdown, Way::Spread))
-}
-
 impl Weighed {
+    /// Whether it can have reached the hosts only as pause, and that is known to have been slight.
+    pub fn reached_only_as_slight_pause(&self) -> bool {
+        let by_pause = matches!(
+            (self.effect, self.touch.way),
+            (Effect::Stall, Way::Path | Way::Spread) | (Effect::Slowdown, Way::Spread)
+        );
+        by_pause && matches!(self.felt.pause, Pause::Usual | Pause::Risen)
+    }
+
     /// What stops traffic comes before what only slows it, and then what is closer and more severe.
     fn likelihood(&self) -> impl Ord + use<> {
         let (incident, way) = (&self.incident, self.touch.way);

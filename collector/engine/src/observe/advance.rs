@@ -1,6 +1,6 @@
 //! Brings every view up to the time of a judgement.
 
-use fabricscope_model::{FactKey, Time};
+use fabricscope_model::{FactKey, Time, USUAL_WAIT_TICK_BYTES};
 
 use super::cadence::{Group, Groups, News};
 use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
@@ -16,7 +16,6 @@ use crate::time::seconds;
 use crate::tuning::observe::{
     ASSUMED_PERIOD_SECONDS, CHOKING_RATIO, DUTY_SECONDS, FAIR_SHARE_FACTOR, FROZEN_SECONDS, FULL_SHARE,
     LEAST_DUTY, PATIENCE_SAMPLES, PRESSING_RATIO, PUSHING_MARGIN, TRIP_CAUSE, TRIPS_RECALLED,
-    USUAL_TICK_BYTES,
 };
 use crate::tuning::queue::NEARLY_ALL_MARKS;
 
@@ -353,7 +352,7 @@ impl Port {
     /// The time for which an InfiniBand port waited for credits.
     fn waiting(&self) -> Option<Worst> {
         let ticks = self.reading.wait_ticks?;
-        let tick_bytes = self.facts.number(FactKey::XmitWaitTickBytes).unwrap_or(USUAL_TICK_BYTES);
+        let tick_bytes = self.facts.number(FactKey::XmitWaitTickBytes).unwrap_or(USUAL_WAIT_TICK_BYTES);
         let tick_seconds = tick_bytes * 8.0 / self.reading.speed_bps.or(self.flow.speed_bps)?;
         let rate =
             Rate { per_second: ticks.per_second * tick_seconds, count: ticks.count * tick_seconds, ..ticks };

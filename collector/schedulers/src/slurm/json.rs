@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::run::{Listing, Run, gpus, gpus_in};
 
-/// What older schemas give for a number that is not set.
-const NO_VALUE: u64 = 0xffff_fffe;
+/// What older schemas give for a number that is not set, and for one that is infinite.
+const NO_VALUE: [u64; 2] = [0xffff_fffe, 0xffff_ffff];
 
 #[derive(Deserialize)]
 struct Reply {
@@ -41,6 +41,7 @@ struct Entry {
     tres_alloc_str: Value,
     // The accounting's.
     user: Value,
+    association: Value,
     state: Value,
     time: Value,
     array: Value,
@@ -48,10 +49,18 @@ struct Entry {
     tres: Value,
 }
 
+/// A file that another tool has saved again may hold `7.0` or `"7"`.
 fn number(value: &Value) -> Option<u64> {
     let is_set = value["set"] != false && value["infinite"] != true;
-    let number = value.as_u64().or(value["number"].as_u64().filter(|_| is_set));
-    number.filter(|&number| number < NO_VALUE)
+    let plain = if value.is_object() && is_set { &value["number"] } else { value };
+    let number = plain.as_f64().or_else(|| plain.as_str()?.trim().parse().ok())?;
+    (number >= 0.0 && !NO_VALUE.contains(&(number as u64))).then_some(number as u64)
+}
+
+fn time(values: [&Value; 2]) -> Result<Option<Time>, String> {
+    let time =
+        |seconds: u64| u32::try_from(seconds).map_err(|_| format!("{seconds} is not a time in Unix seconds"));
+    Ok(positive(values).map(time).transpose()?.map(|seconds| Time::from_secs(seconds.into())))
 }
 
 /// The first that is set. Zero stands for no job and no time.
@@ -59,7 +68,7 @@ fn positive(values: [&Value; 2]) -> Option<u64> {
     values.into_iter().filter_map(number).find(|&number| number > 0)
 }
 
-fn text(values: [&Value; 2]) -> &str {
+fn text<const N: usize>(values: [&Value; N]) -> &str {
     let mut words = values.into_iter().filter_map(|value| value.as_str().or(value[0].as_str()));
     words.find(|word| !word.is_empty()).unwrap_or_default()
 }
@@ -87,18 +96,19 @@ impl Entry {
 
     fn add_to(&self, listing: &mut Listing) -> Result<(), String> {
         let raw_id = number(&self.job_id).ok_or("it has no job_id")?;
-        let time = |values| positive(values).map(|seconds| Time::from_secs(seconds as i64));
         let uid = number(&self.user_id).map(|uid| format!("uid {uid}")).unwrap_or_default();
         let run = Run {
             id: self.id(raw_id),
             raw_id: raw_id.to_string(),
             name: self.name.as_str().unwrap_or_default(),
-            user: Some(text([&self.user_name, &self.user])).filter(|user| !user.is_empty()).unwrap_or(&uid),
+            user: Some(text([&self.user_name, &self.user, &self.association["user"]]))
+                .filter(|user| !user.is_empty())
+                .unwrap_or(&uid),
             state: text([&self.job_state, &self.state["current"]]),
             hosts: self.nodes.as_str().unwrap_or_default(),
             gpus: self.gpus(),
-            start: time([&self.start_time, &self.time["start"]]),
-            end: time([&self.end_time, &self.time["end"]]),
+            start: time([&self.start_time, &self.time["start"]])?,
+            end: time([&self.end_time, &self.time["end"]])?,
         };
         listing.jobs.extend(run.into_job()?);
         Ok(())
@@ -166,6 +176,15 @@ mod tests {
         let job = |state| json!({ "job_id": 7, "nodes": "gpu1", "job_state": [state], "start_time": 100, "end_time": 900 });
         assert_eq!(read(job("RUNNING")).unwrap().ended_at, None);
         assert_eq!(read(job("PENDING")), None);
+    }
+
+    #[test]
+    fn numbers_that_were_saved_again_are_read_and_milliseconds_are_refused() {
+        let job = |end: Value| json!({ "job_id": "7", "nodes": "gpu1", "job_state": "FAILED", "start_time": 100.0, "end_time": end });
+        assert_eq!(read(job("160".into())).unwrap().ended_at, Some(Time::from_secs(160)));
+        let listing =
+            parse(json!({ "jobs": [job(1_790_000_000_000_u64.into())] }).to_string().as_bytes()).unwrap();
+        assert_eq!(listing.left_out, ["jobs[0]: 1790000000000 is not a time in Unix seconds"]);
     }
 
     #[test]

@@ -13,6 +13,11 @@ const ADVICE: &str = "write the list with: sacct -a -X -D -P -o JobID,JobIDRaw,U
 /// Stands for a delimiter of several characters.
 const UNIT_SEPARATOR: &str = "\u{1f}";
 
+/// The columns whose text users write.
+const FREE_TEXT: [&str; 8] =
+    ["jobname", "constraints", "comment", "admincomment", "systemcomment", "extra", "submitline", "workdir"];
+const MOST_SURPLUS: usize = 64;
+
 struct Header {
     /// In lower case.
     columns: Vec<String>,
@@ -42,16 +47,32 @@ impl Header {
         self.columns.iter().position(|name| name == column)
     }
 
-    /// A row's cells. A job's name may hold the delimiter, and so takes any that are left over.
-    fn cells(&self, record: &csv::StringRecord) -> Vec<String> {
-        let mut cells: Vec<_> = record.iter().map(str::to_owned).collect();
-        let surplus = cells.len().saturating_sub(self.columns.len());
-        if let Some(name) = self.position("jobname").filter(|_| surplus > 0) {
-            let rest: Vec<_> = cells.drain(name + 1..=name + surplus).collect();
-            let rest = rest.join(&self.delimiter);
-            cells[name] = format!("{}{}{rest}", cells[name], self.delimiter);
+    /// A row's cells. Free text may hold the delimiter, and so takes the pieces that are left over.
+    fn cells(&self, pieces: &[&str], zone: &TimeZone) -> Result<Vec<String>, String> {
+        let surplus = pieces.len().saturating_sub(self.columns.len());
+        let no_fit = || format!("the row has {} cells and the header {}", pieces.len(), self.columns.len());
+        if surplus == 0 {
+            return Ok(pieces.iter().map(|&piece| piece.to_owned()).collect());
         }
-        cells
+        if surplus > MOST_SURPLUS {
+            return Err(no_fit());
+        }
+        // For each number of spare pieces used so far, one way to fill the columns so far.
+        let mut ways = BTreeMap::from([(0, Vec::new())]);
+        for (position, column) in self.columns.iter().enumerate() {
+            let mut next = BTreeMap::new();
+            for (used, cells) in ways {
+                let most = if FREE_TEXT.contains(&column.as_str()) { surplus } else { used };
+                for now_used in used..=most {
+                    let cell = pieces[position + used..=position + now_used].join(&self.delimiter);
+                    if fits(column, cell.trim(), zone) {
+                        next.entry(now_used).or_insert_with(|| [&cells[..], &[cell]].concat());
+                    }
+                }
+            }
+            ways = next;
+        }
+        ways.remove(&surplus).ok_or_else(no_fit)
     }
 
     fn run<'a>(&self, cells: &'a [String], zone: &TimeZone) -> Result<Run<'a>, String> {
@@ -74,6 +95,16 @@ impl Header {
             start: time(cell("start"), zone)?,
             end: time(cell("end"), zone)?,
         })
+    }
+}
+
+/// Whether a cell can be this column's, as far as its form tells.
+fn fits(column: &str, cell: &str, zone: &TimeZone) -> bool {
+    match column {
+        "start" | "end" | "submit" | "eligible" => !cell.is_empty() && time(cell, zone).is_ok(),
+        "jobid" | "jobidraw" => cell.starts_with(|c: char| c.is_ascii_digit()),
+        "uid" | "gid" | "ncpus" | "alloccpus" | "cputimeraw" => cell.chars().all(|c| c.is_ascii_digit()),
+        _ => true,
     }
 }
 
@@ -109,16 +140,20 @@ pub(super) fn parse(text: &str, zone: &TimeZone) -> Result<Listing> {
     let mut listing = Listing::default();
     for record in reader.from_reader(body.as_bytes()).into_records() {
         let record = record?;
-        let cells = header.cells(&record);
-        let is_header = cells.iter().any(|cell| cell == "NodeList");
-        if is_header || cells.iter().all(|cell| cell.trim().is_empty()) {
+        let pieces: Vec<_> = record.iter().collect();
+        let is_header = pieces.iter().any(|piece| piece.trim().eq_ignore_ascii_case("NodeList"));
+        if is_header || pieces.iter().all(|piece| piece.trim().is_empty()) {
             continue;
         }
         let line = header_line + record.position().map_or(0, csv::Position::line);
-        match header.run(&cells, zone).and_then(Run::into_job) {
+        match header.cells(&pieces, zone).and_then(|cells| header.run(&cells, zone)?.into_job()) {
             Ok(job) => listing.jobs.extend(job),
             Err(cause) => listing.left_out.push(format!("line {line}: {cause}")),
         }
+    }
+    // A step may have only some of its job's hosts, so it must not stand in for a row that could not be read.
+    if !listing.left_out.is_empty() {
+        listing.jobs.retain(|row| !row.id.contains('.'));
     }
     listing.jobs = without_steps(listing.jobs);
     Ok(listing)
@@ -171,6 +206,14 @@ JobID|JobIDRaw|JobName|User|State|Start|End|NodeList|AllocTRES
     }
 
     #[test]
+    fn bars_in_several_columns_of_free_text_shift_no_other() {
+        let list = "Constraints|End|JobID|JobName|NodeList|Start|SubmitLine|UID|User\n\
+            h100|a100|200|7|a|b|gpu[1-2]|100|sbatch -J a|b --wrap x|y|1000|ada\n";
+        let [job] = &read(list).unwrap().jobs[..] else { panic!() };
+        assert_eq!([&*job.id, &job.name, job.hosts.text(), &job.user], ["7", "a|b", "gpu[1-2]", "ada"]);
+    }
+
+    #[test]
     fn any_delimiter_gives_the_same_runs() {
         let plain = LIST.replace("\"a|b", "a");
         let quoted = |line: &str| format!("\"{}\"\n", line.replace('|', "\",\""));
@@ -196,6 +239,7 @@ JobID|JobIDRaw|JobName|User|State|Start|End|NodeList|AllocTRES
     fn a_bad_row_is_named_and_loses_only_itself() {
         let listing = read(&LIST.replace("1790000010", "09/21-16:13")).unwrap();
         assert_eq!(listing.jobs.len(), 1);
+        assert_eq!(read(&LIST.replace("gpu[001-002]", "gpu[001-")).unwrap().jobs.len(), 1);
         assert!(listing.left_out[0].starts_with("line 4: \"09/21-16:13\" is not a time"), "{listing:?}");
     }
 
