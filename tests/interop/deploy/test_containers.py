@@ -107,6 +107,14 @@ def test_the_chart_carries_the_rules_and_dashboards(tool, tmp_path, incidents):
     }
 
 
+@pytest.mark.parametrize(("watch", "wanted"), [("false", []), ("true", ["fabricscope-prod-correlator"])])
+def test_only_the_pods_that_diagnose_may_watch_pods_and_only_on_request(tool, watch, wanted):
+    items = render(tool, *EXAMPLE, "--set", f"jobs.watchPods={watch}")
+    pods = {name: item["spec"]["template"]["spec"] for (kind, name), item in items.items() if "Set" in kind}
+    assert [name for name, pod in pods.items() if pod["automountServiceAccountToken"]] == wanted
+    assert all(("ServiceAccount", pods[name]["serviceAccountName"]) in items for name in wanted)
+
+
 def test_shards_without_kafka_are_refused(tool):
     flags = ["--kube-version", "1.30.0", "--set", "collector.shards=2"]
     assert "needs kafka.brokers" in tool("helm", "template", CHART, *flags, status=1)

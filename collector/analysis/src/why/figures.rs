@@ -7,8 +7,8 @@ use fabricscope_jobs::Footprint;
 use fabricscope_model::Time;
 use serde::{Deserialize, Serialize};
 
+use super::amounts::{amount, number};
 use super::nics::{NicCounts, Nics};
-use super::summary::{amount, number};
 use super::tally::{Counts, DOWNS, DROPS, ERRORS, Grid, Measure, Tally};
 use crate::window::date_time;
 

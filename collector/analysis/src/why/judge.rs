@@ -6,9 +6,10 @@ use std::time::Duration;
 use fabricscope_jobs::{Footprint, Seat, Touch};
 use fabricscope_model::{Name, Severity, Time, natural_order};
 
+use super::amounts::amount;
 use super::felt::Counters;
 use super::nics::Nics;
-use super::summary::{advice, amount, reason, summary};
+use super::summary::{advice, reason, summary};
 use super::timeline::timeline;
 use super::weigh::{Scales, Weighed};
 use super::{Answer, Cause, Figures, Noted, Sight, Subject, Tally, Touched, Unseen, Verdict, Weight, pair};

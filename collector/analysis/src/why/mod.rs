@@ -3,6 +3,7 @@
 //! A [`Question`] becomes a [`Subject`]: some hosts and a window. Their footprint on the fabric decides which
 //! incidents matter, a [`Tally`] of the counters says what their NICs felt, and the [`Verdict`] weighs the two.
 
+mod amounts;
 mod felt;
 mod figures;
 mod judge;

@@ -8,7 +8,7 @@ use fabricscope_jobs::{Effect, Footprint, Nic};
 use fabricscope_model::Time;
 
 use super::Suffering;
-use super::summary::amount;
+use super::amounts::amount;
 use super::tally::*;
 
 /// Retransmissions are suffering from this many in this time, and this many for each byte sent: one in ten million
