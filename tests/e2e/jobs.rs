@@ -128,7 +128,8 @@ fn on_infiniband_the_wait_for_credits_counts_as_pause() {
             .as_f64()
             .unwrap()
     };
-    assert!(paused("+10s") < 0.1 && paused("+40s") > 0.2, "{} {}", paused("+10s"), paused("+40s"));
+    let (before, with_stall) = (paused("+10s"), paused("+40s"));
+    assert!(with_stall > 0.4 && with_stall > 3.0 * before, "{before} {with_stall}");
 }
 
 #[test]

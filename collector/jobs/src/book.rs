@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fabricscope_model::{HostList, HurtJob, Incident, JOBS_LISTED, Job, Severity, Time};
+use fabricscope_model::{HostList, HurtJob, Incident, JOBS_LISTED, Job, Member, Severity, Time};
+use hashbrown::HashSet;
 use parking_lot::Mutex;
 
-use crate::{Effect, Footprint, Seat, Way, Wiring};
+use crate::{DeviceId, Effect, Footprint, Seat, Way, Wiring};
 
 /// The most runs that are kept once they have ended. Those on one host go first.
 const MOST_ENDED: usize = 50_000;
@@ -94,6 +95,7 @@ impl Jobs {
     pub fn place(&self, (from, to): (Time, Time), wiring: impl FnOnce() -> Option<Wiring>) {
         let mut recent = self.all();
         recent.retain(|job| job.overlaps(from, to));
+        recent.sort_by_key(|job| Reverse((job.gpus, job.hosts.names().len())));
         let wiring = if recent.is_empty() { Some(Wiring::default()) } else { wiring() };
         let Some(wiring) = wiring.map(Arc::new) else { return };
         let place =
@@ -102,7 +104,7 @@ impl Jobs {
         *self.placed.lock() = placed;
     }
 
-    /// The runs as they were last placed.
+    /// The runs as they were last placed, the largest first.
     pub fn placed(&self) -> Arc<[Placed]> {
         self.placed.lock().clone()
     }
@@ -110,8 +112,15 @@ impl Jobs {
     /// Adds the jobs that an incident hurt to those that it names, the largest first.
     pub fn name_in(&self, incident: &mut Incident) {
         let placed = self.placed();
+        let Some(first) = placed.first() else { return };
+        // The engine's thread waits for this, and most jobs have no device in common with the incident.
+        let roots = incident.roots();
+        let victims = incident.affected.iter().map(|victim| &victim.device);
+        let names = roots.iter().flat_map(Member::ends).map(|end| end.0).chain(victims);
+        let devices: HashSet<_> = names.map(|name| first.footprint.wiring.device(name)).collect();
         let is_named = |job: &Job| incident.jobs.iter().any(|named| named.id == job.id);
-        let hurt = placed.iter().filter(|one| !is_named(&one.job) && one.is_hurt_by(incident));
+        let near = placed.iter().filter(|one| !is_named(&one.job) && one.has_any(&devices));
+        let hurt = near.filter(|one| one.is_hurt_by(incident)).take(JOBS_LISTED);
         let hurt: BTreeMap<_, _> = hurt.map(|one| (&one.job.id, HurtJob::from(&*one.job))).collect();
         incident.jobs.extend(hurt.into_values());
         incident.jobs.sort_by_key(|job| Reverse((job.gpus, job.hosts)));
@@ -120,6 +129,13 @@ impl Jobs {
 }
 
 impl Placed {
+    /// `None` among the devices stands for one that the fabric does not know.
+    fn has_any(&self, devices: &HashSet<Option<DeviceId>>) -> bool {
+        let Footprint { hosts, switches, .. } = &self.footprint;
+        let mut own = hosts.iter().map(|host| host.device).chain(switches.iter().copied().map(Some));
+        own.any(|device| devices.contains(&device))
+    }
+
     /// By the incident alone. `why` also weighs what the job's NICs counted.
     fn is_hurt_by(&self, incident: &Incident) -> bool {
         let closest_needed = match (Effect::of(incident), incident.severity) {

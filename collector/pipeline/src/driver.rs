@@ -43,12 +43,11 @@ fn due(next: &mut Time, now: Time, every: Duration) -> bool {
     due
 }
 
-/// The incident with the jobs that it has named before, and those that it hurts now.
+/// The incident with the jobs that it has named before.
 fn with_jobs(fabric: &Fabric, mut incident: Incident) -> Incident {
     if let Some(before) = fabric.incident(&incident.id) {
         incident.jobs.clone_from(&before.jobs);
     }
-    fabric.jobs.name_in(&mut incident);
     incident
 }
 
@@ -298,7 +297,8 @@ impl Driver {
     }
 
     fn announce(&self, incident: Incident) {
-        let incident = with_jobs(&self.fabric, incident);
+        let mut incident = with_jobs(&self.fabric, incident);
+        self.fabric.jobs.name_in(&mut incident);
         self.fabric.outlets.iter().for_each(|outlet| outlet.incident(&incident));
         self.fabric.publish(incident);
     }

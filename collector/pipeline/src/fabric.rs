@@ -119,6 +119,20 @@ impl Fabric {
         self.incidents.lock().insert(incident.id.clone(), incident);
     }
 
+    /// Lets each open incident name the jobs that it hurts. Only the result is stored under the lock.
+    pub(crate) fn name_jobs(&self) {
+        for known in self.incidents().into_iter().filter(|incident| incident.state == State::Open) {
+            let mut named = Incident::clone(&known);
+            self.jobs.name_in(&mut named);
+            if named.jobs != known.jobs {
+                self.incidents
+                    .lock()
+                    .entry(named.id)
+                    .and_modify(|latest| Arc::make_mut(latest).jobs = named.jobs);
+            }
+        }
+    }
+
     /// Keeps a long run's memory flat. A replay does not call this, and so shows every incident.
     pub fn forget_old_incidents(&self) {
         let incidents = &mut *self.incidents.lock();

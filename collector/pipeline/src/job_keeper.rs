@@ -45,6 +45,7 @@ impl JobKeeper {
         jobs.place((now - LATEST_INCIDENT, Time::LAST), || {
             self.fabric.links().map(|links| Wiring::new(&links))
         });
+        self.fabric.name_jobs();
         self.record(&changed)
     }
 
