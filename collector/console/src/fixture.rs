@@ -84,6 +84,7 @@ pub fn storm(root: &str) -> Console {
                 writer.sample("Ethernet3", signal, None, Value::counter(0));
             }
             writer.sample("Ethernet3", Signal::RxBytes, None, Value::counter(second * 1_000_000));
+            writer.sample("Ethernet3", Signal::PfcTxPauseSeconds, Some(3), Value::counter(0));
             writer.sample("Ethernet1", Signal::OpticRxPowerDbm, Some(1), Value::gauge(-9.5));
             writer.fact(Some("Ethernet1"), FactKey::RxPowerLowWarning, None, "-8");
             writer.fact(Some("Ethernet1"), FactKey::Description, None, root);
