@@ -152,9 +152,8 @@ def test_arrays_parts_and_requeues_are_followed(slurm, follow):
         found = wait_for("the jobs", lambda: (now := running()).keys() == wanted and now)
         assert (found[f"{array}_1"]["gpus"], found[f"{array}_1"]["user"]) == (1, "nobody")
 
+        # Slurm's own delay keeps the two starts apart, on a clock of whole seconds.
         slurm.run("scontrol", "requeue", requeued)
-        wait_for("the requeue", lambda: slurm.run("squeue", "-h", "-j", requeued, "-o", "%T") == "PENDING")
-        slurm.run("scontrol", "update", f"JobId={requeued}", "StartTime=now")
         first, second = wait_for("two runs", lambda: len(both := runs(collector, requeued)) == 2 and both)
         assert first["ended_at"] is not None and second["ended_at"] is None
 
