@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary. They need no other program, no corpus and no privilege.
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+mod audit;
 mod configuration;
 mod console;
 mod demo;
@@ -8,5 +9,6 @@ mod dialects;
 mod http;
 mod jobs;
 mod process;
+mod repairs;
 mod replay;
 mod targets;

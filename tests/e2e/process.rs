@@ -73,6 +73,21 @@ impl Scratch {
         Running { child, logs }
     }
 
+    /// Serves a simulation, and writes its `inventory.csv`, `links.csv` and `truth.json`.
+    pub fn simulator(&self, flags: &str) -> Running {
+        let words = format!("sim --inventory inventory.csv --links links.csv --truth truth.json {flags}");
+        let running = self.start(self.command(&words.split_whitespace().collect::<Vec<_>>()));
+        wait_for("the simulator", || (running.stdout() + &running.stderr()).contains("://").then_some(()));
+        running
+    }
+
+    /// The device and port of the simulation's first fault.
+    pub fn planted(&self) -> [String; 2] {
+        let truth: Value = serde_json::from_str(&read(&self.path("truth.json"))).expect("JSON");
+        ["device", "port"]
+            .map(|key| truth["incidents"][0]["root"][key].as_str().unwrap_or_default().to_owned())
+    }
+
     /// Starts `run` or `demo` on a port that the system chooses.
     pub fn collector(&self, args: &[&str]) -> Collector {
         let mut command = self.command(args);

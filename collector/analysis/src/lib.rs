@@ -1,8 +1,9 @@
 //! Questions about the past, answered as data. Nothing here prints or draws.
 //!
 //! An [`input`] is opened and read over a [`window`]. A [`replay`] runs the engine over it, and [`compare`],
-//! [`export`], [`why`] and [`drain`] build on that.
+//! [`export`], [`why`], [`drain`] and [`audit`] build on that.
 
+pub mod audit;
 pub mod compare;
 mod coverage;
 pub mod drain;

@@ -92,6 +92,11 @@ document.addEventListener("click", ({ target, clientX }) => {
   choose(slider);
   share();
 });
+document.addEventListener("click", (event) => {
+  if (!event.target.matches("[data-print]")) return;
+  event.preventDefault();
+  print();
+});
 for (const name of ["pointerdown", "pointerup", "pointercancel", "contextmenu"]) {
   document.addEventListener(name, () => (pointerDown = name === "pointerdown"));
 }

@@ -46,6 +46,10 @@ impl IntoResponse for Refusal {
     }
 }
 
+pub(crate) fn not_saved(error: std::io::Error) -> Refusal {
+    Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("the change was not made: {error}"))
+}
+
 impl From<QueryRejection> for Refusal {
     fn from(rejection: QueryRejection) -> Self {
         Self(rejection.status(), rejection.body_text())

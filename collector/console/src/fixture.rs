@@ -54,21 +54,9 @@ impl History for Tape {
 }
 
 fn port(device: &str, port: &str, role: Role) -> PortView {
-    PortView {
-        device: device.into(),
-        port: port.into(),
-        role,
-        tier: u8::from(role == Role::Switch),
-        monitored: role == Role::Switch,
-        up: Some(true),
-        speed_bps: Some(400e9),
-        paused_ratio: None,
-        pausing_ratio: None,
-        pause_is_bound: false,
-        tx_utilisation: None,
-        rx_utilisation: None,
-        errors_per_second: None,
-    }
+    let is_switch = role == Role::Switch;
+    let port = PortView::new(PortRef::new(device, port), is_switch.into());
+    PortView { monitored: is_switch, up: Some(true), speed_bps: Some(400e9), ..port }
 }
 
 /// 100 s of one switch with the hosts `root`, `gpu2` and `gpu3`, which run no agent. From 40 to 70 s `root` pauses
@@ -104,9 +92,11 @@ pub fn storm(root: &str) -> Console {
         "unobserved": [], "action": format!("Drain {root}."),
     }))
     .unwrap();
-    let link = |(host, number): (&str, u8)| LinkView {
-        end: port(host, "eth0", Role::Host),
-        peer: Some(port("leaf1", &format!("Ethernet{number}"), Role::Switch)),
+    let link = |(host, number): (&str, u8)| {
+        LinkView::new(
+            port(host, "eth0", Role::Host),
+            Some(port("leaf1", &format!("Ethernet{number}"), Role::Switch)),
+        )
     };
     let links = [root, "gpu2", "gpu3"].into_iter().zip(1..).map(link).collect();
     let mut review = Review::default();

@@ -9,7 +9,9 @@ mod draw;
 mod fixture;
 mod history;
 mod http;
+mod link_health;
 mod metrics;
+mod notes;
 mod pages;
 mod questions;
 mod scene;
@@ -24,28 +26,33 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
-use fabricscope_pipeline::Silences;
+use fabricscope_pipeline::{Notes, Silences};
 
 pub use auth::Access;
 pub use console::Console;
 pub use history::{History, Recorded};
 pub use http::{HttpOptions, Tls, serve};
 pub use metrics::WriteMetrics;
+pub use pages::audit_report;
 
 /// What a running collector serves and a replay does not.
 pub struct Collecting {
     /// The maintenance windows.
     pub silences: Arc<Silences>,
+    /// People's notes.
+    pub notes: Arc<Notes>,
     /// Writes `/metrics`.
     pub metrics: Arc<WriteMetrics>,
 }
 
 /// All routes.
 pub fn router(console: Console, collecting: Option<Collecting>, access: Access) -> Router {
-    let (mut api, mut guarded) = (api::routes(), pages::routes());
-    if let Some(Collecting { silences, metrics }) = collecting {
+    let (mut api, mut guarded) =
+        (api::routes().merge(link_health::routes()).merge(notes::reading()), pages::routes());
+    if let Some(Collecting { silences, notes, metrics }) = collecting {
         api = api.merge(silences::routes(silences, console.fabric.clock, &access));
-        guarded = guarded.merge(metrics::route(metrics));
+        api = api.merge(notes::writing(notes.clone(), &access));
+        guarded = guarded.merge(metrics::route(metrics)).merge(notes::form(notes, &access));
     }
     guarded = guarded.nest("/api/v1", api).layer(from_fn(http::limit_body));
     if let Some(token) = access.token {

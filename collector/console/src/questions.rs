@@ -1,15 +1,18 @@
-//! The questions about jobs and hosts, as a console answers them.
+//! The questions about jobs, hosts and links, as a console answers them.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
 use fabricscope_analysis::Observed;
+use fabricscope_analysis::audit::{self, Audit};
 use fabricscope_analysis::drain::{self, DrainList};
 use fabricscope_analysis::why::{Counted, Question, Tally, Verdict};
 use fabricscope_analysis::window::Window;
 use fabricscope_jobs::Footprint;
-use fabricscope_model::{Name, Time};
+use fabricscope_model::{Name, PortRef, Time, port_key};
 
+use crate::api::Refusal;
 use crate::{Console, History};
 
 /// How far back a running collector looks for a verdict when no start is given.
@@ -52,6 +55,24 @@ impl Console {
         observed.why(subject, window, |devices| {
             count(self.history.as_deref().ok_or("this collector does not record")?, devices, window)
         })
+    }
+
+    pub(crate) fn audit(&self, question: &audit::Question) -> Audit {
+        let links = self.past.as_ref().map(|past| past.last_links.clone()).or_else(|| self.links());
+        let (devices, health) = (self.fabric.table.snapshot(), self.fabric.health());
+        audit::audit(self.now(), &links.unwrap_or_default(), &devices, &health.digests, question)
+    }
+
+    /// A port as the fabric spells it, and then the other end of its link.
+    pub(crate) fn ends_of(&self, device: &str, port: &str) -> Result<Vec<PortRef>, Refusal> {
+        let wiring = self.wiring().unwrap_or_default();
+        let unknown =
+            || Refusal(StatusCode::NOT_FOUND, format!("port: no port {port:?} of {device:?} is known"));
+        let mut ends: Vec<_> = wiring.ends(wiring.link(device, port).ok_or_else(unknown)?).collect();
+        ends.sort_by_key(|(id, end)| {
+            Some(*id) != wiring.device(device) || port_key(&end.port) != port_key(port)
+        });
+        Ok(ends.into_iter().map(|(_, end)| end).collect())
     }
 
     pub(crate) fn drain_list(&self, question: &drain::Question) -> DrainList {

@@ -150,6 +150,11 @@ impl<'a> Scene<'a> {
         self.console.past.is_none()
     }
 
+    /// Whether its pages may offer forms that change something.
+    pub fn takes_notes(&self) -> bool {
+        self.served && self.is_live() && self.console.abstention().is_none()
+    }
+
     /// What the first screen is about: the warnings and critical incidents that are open, or all of a replay.
     pub fn current(&self) -> impl Iterator<Item = &Arc<Incident>> {
         self.loud().filter(|incident| incident.state == State::Open || !self.is_live())
@@ -206,6 +211,11 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// A link's page, on its last month.
+    pub fn link_history_href(&self, device: &str, port: &str) -> Href {
+        self.href("/link", "", &[("device", device), ("port", port), ("last", "30d")])
+    }
+
     /// The page of the job's run that was on at this time, or next after it.
     pub fn job_href(&self, id: &str, at: Time) -> Href {
         self.href("/why", "", &[("job", id), ("run", &at.unix().to_string())])
@@ -214,10 +224,6 @@ impl<'a> Scene<'a> {
     pub fn incident_href(&self, id: &str) -> Href {
         Href::new(if self.served { "/incidents/" } else { "#" }, id, &[])
     }
-}
-
-pub(crate) fn port_ref(port: &PortView) -> PortRef {
-    PortRef::new(port.device.clone(), port.port.clone())
 }
 
 /// The root's port, unless the root is a whole device.

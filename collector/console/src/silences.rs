@@ -1,15 +1,11 @@
-//! `/api/v1/silences`: the only routes that change state.
+//! `/api/v1/silences`.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{Path, Request, State};
-use axum::http::header::{HOST, ORIGIN};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
 use axum::routing::{delete, get};
 use axum::{Json, Router};
 use fabricscope_model::{Labels, Silence, Time, parse_duration};
@@ -17,7 +13,8 @@ use fabricscope_pipeline::{Clock, Silences};
 use serde::Deserialize;
 
 use crate::Access;
-use crate::api::Refusal;
+use crate::api::{Refusal, not_saved};
+use crate::auth::guard_changes;
 
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>(
     silences: Arc<Silences>,
@@ -27,33 +24,11 @@ pub(crate) fn routes<S: Clone + Send + Sync + 'static>(
     Router::new()
         .route("/silences", get(list).post(add))
         .route("/silences/{id}", delete(remove))
-        .layer(from_fn_with_state(access.clone(), guard))
+        .layer(from_fn_with_state(access.clone(), guard_changes))
         .with_state((silences, clock))
 }
 
 type Shared = State<(Arc<Silences>, Clock)>;
-
-async fn guard(State(access): State<Access>, request: Request, next: Next) -> Result<Response, Refusal> {
-    match objection(&access, request.headers()).filter(|_| !request.method().is_safe()) {
-        Some(why) => Err(Refusal(StatusCode::FORBIDDEN, why.into())),
-        None => Ok(next.run(request).await),
-    }
-}
-
-fn objection(access: &Access, headers: &HeaderMap) -> Option<&'static str> {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let host = text(HOST).unwrap_or_default();
-    if text(ORIGIN).is_some_and(|origin| origin.split_once("://").is_none_or(|(_, site)| site != host)) {
-        return Some("Origin: another site's page cannot change anything here");
-    }
-    // A page can point its own name at 127.0.0.1 and so become its own origin; the Host header gives it away.
-    let local = host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    });
-    (access.token.is_none() && !(access.loopback && local))
-        .then_some("without a token, changes are accepted only by a collector that listens on loopback")
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -91,10 +66,6 @@ impl NewSilence {
         }
         Ok(Silence { id: String::new(), device, port, labels, starts_at, ends_at, comment })
     }
-}
-
-fn not_saved(error: std::io::Error) -> Refusal {
-    Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("the change was not made: {error}"))
 }
 
 async fn list(State((silences, _)): Shared) -> Json<Vec<Silence>> {

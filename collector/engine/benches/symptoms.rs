@@ -41,6 +41,7 @@ fn cables() -> Vec<Cable> {
         role: Some(Role::Switch),
         peer,
         peer_role: Some(peer_role),
+        details: None,
     };
     let to_hosts = (0..LEAVES * HOSTS_A_LEAF).map(|host| {
         cable(

@@ -24,6 +24,7 @@ fabricscope_model::words! {
         Corruption = "corruption", "Take the link out of use if its siblings can carry the load. Clean and reseat both ends, then swap one part at a time, starting with the far transmitter.";
         Upstream = "upstream", "A cut-through switch is passing damaged frames on. Look for FEC and CRC errors on the links into the peer, or suspect the peer itself.";
         FecRising = "fec_rising", "Nothing is lost yet. Clean and reseat both ends at the next chance, and replace the module if the rate stays high.";
+        Chronic = "chronic", "Service the link at the next chance: `fabricscope repairs` gives the next step, and says whether it can be drained. Then mark it repaired.";
         StuckInInit = "stuck_in_init", "Check that a subnet manager is running and can reach this port.";
         NicMissing = "nic_missing", "Drain the node. Look in the kernel's log for PCIe and firmware errors, then power-cycle it. If the NIC stays away, reseat or replace it.";
         WrongNeighbor = "wrong_neighbor", "Move the cable to its planned port, or correct the cabling file.";

@@ -60,6 +60,13 @@ pub(crate) enum Detail {
         downs: usize,
         window_seconds: f32,
     },
+    /// A link's trouble keeps coming back: the latest episode first, how many of them were downs, and the quiet
+    /// time that would end it.
+    Chronic {
+        episodes: Vec<fabricscope_model::Episode>,
+        falls: usize,
+        proof_seconds: f32,
+    },
     /// A link has been down for `intensity` seconds.
     Outage {
         is_over: bool,

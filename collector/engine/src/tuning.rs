@@ -270,7 +270,7 @@ pub(crate) mod link {
     /// The links of a device that dies are seen to fall within this time.
     pub const FALLING_TOGETHER: Wait = Wait::new(5.0, 2.0);
     /// Links bounce for about this long after a device has come back.
-    pub const BOOT_SETTLE_SECONDS: f32 = 60.0;
+    pub const BOOT_SETTLE: Wait = Wait::new(60.0, 2.0);
 }
 
 pub(crate) mod errors {
@@ -286,6 +286,11 @@ pub(crate) mod errors {
     pub const SAMPLES_RECALLED: usize = 60;
     /// Damage that was done elsewhere waits this long for that place to show.
     pub const UPSTREAM_SETTLE: Wait = Wait::new(10.0, 2.0);
+
+    /// InfiniBand resends what FEC loses. Up to this share of a link's bits, that is usual on sound links.
+    pub const RESENT_RATIO: f32 = 1e-11;
+    /// They come by chance, so a short sample may hold this many whatever its share.
+    pub const RESENT_CODEWORDS: f32 = 20.0;
 
     /// Line bits for each bit of link speed, with RS(544,514) and 256b/257b coding.
     pub const LINE_OVERHEAD: f32 = 1.0625;
@@ -453,4 +458,35 @@ pub(crate) mod incidents {
     pub const LINES_OF_AN_EFFECT: usize = 3;
     /// A smaller loss of light is not worth a remark.
     pub const NOTABLE_LOSS_DB: f32 = 0.5;
+}
+
+/// Links whose trouble keeps coming back.
+pub(crate) mod chronic {
+    use super::link::DAY_SECONDS;
+
+    pub const WEEK_SECONDS: f32 = 7.0 * DAY_SECONDS;
+    /// Two tickets within this time, on different days, are a pattern.
+    pub const MONTH_SECONDS: f32 = 30.0 * DAY_SECONDS;
+    /// Signs that are closer than this are one episode, as they would be one incident.
+    pub const APART_SECONDS: f32 = 600.0;
+    /// This keeps the ticket small. Older episodes are joined into one, so that no time is wrongly cleared.
+    pub const MOST_OCCASIONS: usize = 50;
+    /// The ticket ends after a quiet time of this many times the longest of the last gaps, and at least a day.
+    pub const GAP_FACTOR: f32 = 2.0;
+    pub const GAPS_WEIGHED: usize = 10;
+    pub const LONGEST_PROOF_SECONDS: f32 = 21.0 * DAY_SECONDS;
+    /// A link that has not come back by now is no longer doing what its ticket says.
+    pub const LONG_OUTAGE_SECONDS: f32 = 300.0;
+}
+
+/// What follows a repair.
+pub(crate) mod repair {
+    use crate::time::Wait;
+
+    /// The downs of the work itself are reported up to this long after it.
+    pub const SETTLE: Wait = Wait::new(5.0, 2.0);
+    /// Serial numbers are read slowly, so a younger fault may have come with the new module.
+    pub const OLDER_THAN_THE_MODULE_SECONDS: f32 = 60.0;
+    /// What a closed incident had already shown is passed over for this long, which outlasts every detector.
+    pub const CLOSED_SECONDS: f32 = 86_400.0;
 }

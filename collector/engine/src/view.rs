@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use fabricscope_model::{Name, Role};
+use fabricscope_model::{CableDetails, Name, PortRef, Role};
 use serde::Serialize;
 
-use crate::observe::{Count, Fabric, PortId};
+use crate::observe::{Count, Fabric, Port, PortId};
 
 /// One link, or one port whose peer is unknown.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -14,6 +14,10 @@ pub struct LinkView {
     pub end: PortView,
     /// The other end.
     pub peer: Option<PortView>,
+    /// The label of its cable, if the plan gives one.
+    pub label: Option<Name>,
+    /// The speed that the plan gives it.
+    pub planned_bps: Option<u64>,
 }
 
 /// One end of a link at the last judgement. What is not known is `None`, never zero.
@@ -29,6 +33,14 @@ pub struct PortView {
     pub tier: u8,
     /// Whether the device is reporting.
     pub monitored: bool,
+    /// The device's rack, from the plan or else from its label `rack`.
+    pub rack: Option<Name>,
+    /// Whether the cabling plan has this port.
+    pub planned: bool,
+    /// The plan's peer, where the neighbour is another.
+    pub planned_peer: Option<Arc<PortRef>>,
+    /// Whether the port has announced a neighbour, and that is believed.
+    pub sees_neighbor: bool,
     /// Whether the link is up.
     pub up: Option<bool>,
     /// The link's speed.
@@ -50,10 +62,69 @@ pub struct PortView {
 pub(crate) fn links(fabric: &Fabric) -> Arc<[LinkView]> {
     // With their number known, the views are made in place and not copied.
     let leaders: Vec<_> = fabric.ports().filter(|&(id, _)| fabric.leads_link(id)).collect();
-    leaders
-        .into_iter()
-        .map(|(id, port)| LinkView { end: view(fabric, id), peer: port.peer.map(|peer| view(fabric, peer)) })
-        .collect()
+    let link = |(id, port): (PortId, &Port)| {
+        let details = details(fabric, port).filter(|_| port.expected_peer.is_none());
+        LinkView {
+            end: view(fabric, id),
+            peer: port.peer.map(|peer| view(fabric, peer)),
+            label: details.and_then(|details| details.label.clone()),
+            planned_bps: details.and_then(|details| details.speed_bps),
+        }
+    };
+    leaders.into_iter().map(link).collect()
+}
+
+fn details<'a>(fabric: &'a Fabric, port: &Port) -> Option<&'a CableDetails> {
+    fabric.plan.get(port.cable?.0 as usize)?.details.as_deref()
+}
+
+fn rack(fabric: &Fabric, port: &Port) -> Option<Name> {
+    let is_second = port.cable.is_some_and(|(_, is_second)| is_second);
+    let planned =
+        details(fabric, port).and_then(|all| if is_second { &all.peer_rack } else { &all.rack }.clone());
+    planned.or_else(|| fabric[port.device].labels.get("rack").map(|rack| rack.as_str().into()))
+}
+
+impl LinkView {
+    /// The link between two ends, with nothing from a plan.
+    pub fn new(end: PortView, peer: Option<PortView>) -> Self {
+        Self { end, peer, label: None, planned_bps: None }
+    }
+
+    /// Its known ends.
+    pub fn ends(&self) -> impl Iterator<Item = &PortView> + Clone {
+        std::iter::once(&self.end).chain(&self.peer)
+    }
+}
+
+impl PortView {
+    /// A port of a reporting device, of which nothing else is known.
+    pub fn new(PortRef { device, port }: PortRef, tier: u8) -> Self {
+        Self {
+            device,
+            port,
+            role: if tier == 0 { Role::Host } else { Role::Switch },
+            tier,
+            monitored: true,
+            rack: None,
+            planned: false,
+            planned_peer: None,
+            sees_neighbor: false,
+            up: None,
+            speed_bps: None,
+            paused_ratio: None,
+            pausing_ratio: None,
+            pause_is_bound: false,
+            tx_utilisation: None,
+            rx_utilisation: None,
+            errors_per_second: None,
+        }
+    }
+
+    /// Its device and port.
+    pub fn name(&self) -> PortRef {
+        PortRef::new(self.device.clone(), self.port.clone())
+    }
 }
 
 fn view(fabric: &Fabric, id: PortId) -> PortView {
@@ -67,6 +138,10 @@ fn view(fabric: &Fabric, id: PortId) -> PortView {
         role: device.role(),
         tier: device.tier,
         monitored: device.live,
+        rack: rack(fabric, port),
+        planned: port.is_planned(),
+        planned_peer: port.expected_peer.map(|peer| Arc::new(fabric.name(peer))),
+        sees_neighbor: port.neighbor.as_ref().is_some_and(|neighbor| !neighbor.overruled),
         up: fabric.link_up(id),
         speed_bps: port.flow.speed_bps.map(|speed| (f64::from(speed) / 1e6).round() * 1e6),
         paused_ratio: port.flow.hold.map(|hold| hold.ratio.into()),

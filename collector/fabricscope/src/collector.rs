@@ -10,7 +10,9 @@ use fabricscope_model::Input;
 #[cfg(feature = "kafka")]
 use fabricscope_outputs::kafka;
 use fabricscope_outputs::notify::Notifier;
-use fabricscope_pipeline::{Duty, Fabric, Memory, Outlet, OutletHealth, Pipeline, Silences};
+use fabricscope_pipeline::{
+    Duty, Fabric, HistoryKeeper, Memory, Notes, Outlet, OutletHealth, Pipeline, Silences,
+};
 use fabricscope_sources::{Shared, Sources};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -58,6 +60,11 @@ pub async fn run(
     outlets.extend(outputs(&config, server.address, data_dir.as_deref())?);
     let intake = Arc::new(OutletHealth::new("kafka_input"));
     outlets.extend((config.duty == Duty::Correlate).then(|| intake.clone() as Arc<dyn Outlet>));
+    // A shard sees a share of each link's ends, and leaves their history to the correlator.
+    let history =
+        (config.duty != Duty::Publish).then(|| HistoryKeeper::open(data_dir.as_deref(), config.history));
+    let history = history.transpose()?.map(Arc::new);
+    outlets.extend(history.clone().map(|keeper| keeper as Arc<dyn Outlet>));
     let job_feed = JobFeed::new(&config);
     outlets.extend(job_feed.outlets());
     #[cfg(target_env = "gnu")]
@@ -66,6 +73,8 @@ pub async fn run(
     let pipeline = Pipeline::start(fabric.clone(), config.collector.clone(), memory, config.duty)?;
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
+    let notes = Notes::open(fabric.clone(), pipeline.inlet(), data_dir.as_deref())?;
+    history.iter().try_for_each(|keeper| keeper.start(&fabric))?;
     job_feed.start(&config, &fabric, data_dir.as_deref())?;
     let sources = Sources::new(shared, pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, target_list, reload_failed: false };
@@ -76,7 +85,7 @@ pub async fn run(
             kafka::Correlator::start(options, config.fabric.clone(), collector.pipeline.inlet(), intake)
         })
         .transpose()?;
-    server.serve(&config, collector.fabric.clone(), Arc::new(silences), data_dir.as_deref());
+    server.serve(&config, collector.fabric.clone(), Arc::new(silences), Arc::new(notes), data_dir.as_deref());
     listening(&url, data_dir.as_deref());
     drop(config);
 

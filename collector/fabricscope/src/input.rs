@@ -56,7 +56,7 @@ pub struct Source {
     #[command(flatten)]
     pub window: WindowFlags,
     #[command(flatten, next_help_heading = "With an INPUT")]
-    flags: InputFlags,
+    pub flags: InputFlags,
     #[command(flatten, next_help_heading = "Without one")]
     pub client: Client,
 }
@@ -72,6 +72,34 @@ impl Source {
         }
         let anchor = Anchor::new(opened.as_ref().and_then(|opened| opened.span));
         Ok((opened, anchor.window(self.window.from, self.window.to).bad_input()?))
+    }
+
+    /// Fails if a report would be written over the INPUT.
+    pub fn refuse_to_overwrite(&self, report: &Path) -> Result<(), Error> {
+        self.input.iter().try_for_each(|input| refuse_to_overwrite(input, report))
+    }
+
+    /// The same as [`Self::open`], for a question that a running collector can answer only for the present.
+    pub fn open_past(&self) -> Result<Option<(Opened, Window)>, Error> {
+        match self.open()? {
+            (Some(opened), _) => {
+                Ok(Some(opened.window(self.window.bounds()).map(|window| (opened, window))?))
+            }
+            (None, window) if window == Window::default() => Ok(None),
+            (None, _) => {
+                Err(anyhow!("a collector answers for now; --from and --to need its data folder as INPUT"))
+                    .bad_input()
+            }
+        }
+    }
+}
+
+impl InputFlags {
+    /// The `[history]` table of the configuration, or its defaults.
+    pub fn history_options(&self) -> Result<fabricscope_history::Options, Error> {
+        let configured =
+            self.config.as_ref().map(|_| configuration(self, RunFlags::default())).transpose()?;
+        Ok(configured.map(|config| config.history).unwrap_or_default())
     }
 }
 
@@ -117,6 +145,16 @@ impl PortFlags {
     /// What the flags ask for.
     pub fn filter(&self) -> PortFilter {
         PortFilter { devices: self.device.clone(), ports: self.port.clone() }
+    }
+}
+
+/// Fails if `report` is the file `input`.
+pub fn refuse_to_overwrite(input: &str, report: &Path) -> Result<(), Error> {
+    match report.canonicalize().ok().zip(Path::new(input).canonicalize().ok()) {
+        Some((one, other)) if one == other => {
+            Err(anyhow!("--report {} would overwrite the input", report.display())).bad_input()
+        }
+        _ => Ok(()),
     }
 }
 

@@ -50,6 +50,12 @@ enum Command {
     Why(commands::why::Args),
     /// List the hosts that are themselves at fault. Exits 3 if there are some, 0 for none, 4 for cannot tell.
     DrainList(commands::drain_list::Args),
+    /// List the links to service, worst first. Exits 3 if there are some, 0 for none, 4 for cannot tell.
+    Repairs(commands::repairs::Args),
+    /// Acknowledge or close an incident, add a note, or mark a repair done.
+    Mark(commands::mark::Args),
+    /// Test whether a pod is fit to hand over. Exits 0 for passed, 3 for failed, 4 for not verifiable.
+    Audit(commands::audit::Args),
     /// Serve a simulated fabric, or write one out.
     Sim(commands::sim::Args),
     /// Print a shell's completion script.
@@ -83,6 +89,9 @@ fn main() -> ExitCode {
         Command::Incidents(args) => commands::incidents::run(args),
         Command::Why(args) => commands::why::run(args),
         Command::DrainList(args) => commands::drain_list::run(args),
+        Command::Repairs(args) => commands::repairs::run(args),
+        Command::Mark(args) => commands::mark::run(args),
+        Command::Audit(args) => commands::audit::run(args),
         Command::Sim(args) => commands::sim::run(args),
         Command::Completions(args) => commands::manual::completions(args, Command::command()),
         Command::Manual(args) => commands::manual::manual(args, Command::command()),

@@ -16,6 +16,7 @@ pub fn clock(time: Time) -> Time {
 fn ending(incident: &Incident) -> &'static str {
     match incident.resolution {
         Some(Resolution::Removed) => "removed",
+        Some(Resolution::Closed) => "closed",
         _ if incident.merged_into.is_some() => "merged",
         _ => "resolved",
     }
@@ -61,7 +62,8 @@ pub fn explanation(incident: &Incident) -> String {
     first_few(incident.members_by_urgency().into_iter().map(member_line))
         .for_each(|line| row("member", &line));
     first_few(incident.modules.iter().map(ToString::to_string)).for_each(|line| row("module", &line));
-    let ended = if incident.resolution == Some(Resolution::Removed) { "removed" } else { "ended" };
+    let was_seen_to_end = !matches!(incident.resolution, Some(Resolution::Removed | Resolution::Closed));
+    let ended = if was_seen_to_end { "ended" } else { ending(incident) };
     let end = incident.ended_at.map_or("still open".to_owned(), |end| format!("{ended} {}", clock(end)));
     row(
         "time",
@@ -83,7 +85,11 @@ pub fn explanation(incident: &Incident) -> String {
         row("not seen", &unobserved.text);
     }
     row("action", &incident.action);
-    for (name, other) in [("merged", &incident.merged_into), ("silenced", &incident.silenced_by)] {
+    for (name, other) in [
+        ("merged", &incident.merged_into),
+        ("silenced", &incident.silenced_by),
+        ("taken by", &incident.acknowledged_by),
+    ] {
         other.iter().for_each(|other| row(name, other));
     }
     row("id", id);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use fabricscope_analysis::Coverage;
 use fabricscope_console::{Access, Collecting, Console, Recorded, Tls};
 use fabricscope_outputs::prometheus::Exporter;
-use fabricscope_pipeline::{Fabric, Outlet, Silences};
+use fabricscope_pipeline::{Fabric, Notes, Outlet, Silences};
 use tokio::net::TcpListener;
 
 use crate::config::Config;
@@ -54,6 +54,7 @@ impl Server {
         config: &Config,
         fabric: Arc<Fabric>,
         silences: Arc<Silences>,
+        notes: Arc<Notes>,
         recording: Option<&Path>,
     ) {
         let exporter = Exporter::start(fabric.clone(), config.metrics.clone());
@@ -61,7 +62,7 @@ impl Server {
             Arc::new(move |openmetrics, out: &mut dyn std::fmt::Write| exporter.write(openmetrics, out));
         let history = recording.map(|folder| Arc::new(Recorded(folder.to_owned())) as _);
         let console = Console::live(fabric, config.duty, self.coverage.clone(), history);
-        self.start(console, Some(Collecting { silences, metrics }));
+        self.start(console, Some(Collecting { silences, notes, metrics }));
     }
 
     /// Serves what a replay left.

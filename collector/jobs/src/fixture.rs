@@ -3,28 +3,17 @@
 use std::sync::Arc;
 
 use fabricscope_engine::{LinkView, PortView};
-use fabricscope_model::{Incident, Job, Role, Scheduler, Time};
+use fabricscope_model::{Incident, Job, PortRef, Scheduler, Time};
 use serde_json::json;
 
 use crate::{Footprint, Seat, Wiring};
 
 fn link(one: &str, other: &str) -> LinkView {
     let port = |device: &str, peer: &str| PortView {
-        device: device.into(),
-        port: format!("to-{peer}").into(),
-        role: if device.starts_with(['g', 'i']) { Role::Host } else { Role::Switch },
-        tier: 0,
-        monitored: true,
         up: Some(true),
-        speed_bps: None,
-        paused_ratio: None,
-        pausing_ratio: None,
-        pause_is_bound: false,
-        tx_utilisation: None,
-        rx_utilisation: None,
-        errors_per_second: None,
+        ..PortView::new(PortRef::new(device, format!("to-{peer}")), u8::from(!device.starts_with(['g', 'i'])))
     };
-    LinkView { end: port(one, other), peer: Some(port(other, one)) }
+    LinkView::new(port(one, other), Some(port(other, one)))
 }
 
 fn links(cables: &str) -> Vec<LinkView> {

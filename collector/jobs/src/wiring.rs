@@ -31,7 +31,7 @@ impl Wiring {
     /// The graph of these links.
     pub fn new(links: &[LinkView]) -> Self {
         let mut wiring = Self::default();
-        for (link, LinkView { end, peer }) in links.iter().enumerate() {
+        for (link, LinkView { end, peer, .. }) in links.iter().enumerate() {
             let ends = [Some(end), peer.as_ref()].map(|end| end.map(|end| wiring.plug(link, end)));
             wiring.links.push(ends);
         }

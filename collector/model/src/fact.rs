@@ -75,6 +75,15 @@ crate::words! {
 /// What [`FactKey::XmitWaitTickBytes`] is on Quantum switches, and is taken to be where it is not stated.
 pub const USUAL_WAIT_TICK_BYTES: f32 = 8.0;
 
+/// A module's serial number, unless the text is what devices print for a module that they cannot read.
+pub fn module_serial(text: &str) -> Option<&str> {
+    let serial = text.trim();
+    let is_placeholder =
+        ["n/a", "na", "none", "unknown"].iter().any(|word| serial.eq_ignore_ascii_case(word));
+    let has_content = serial.chars().any(|c| c.is_ascii_alphanumeric() && c != '0');
+    (has_content && !is_placeholder).then_some(serial)
+}
+
 impl FactKey {
     /// Each low module limit with its high one.
     pub const LIMIT_PAIRS: [(Self, Self); 10] = [

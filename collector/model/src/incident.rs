@@ -65,7 +65,17 @@ crate::words! {
         Recovered = "recovered", "The fault was seen to have ended.";
         Merged = "merged", "It was another incident's symptom.";
         Removed = "removed", "Its device left both the inventory and the cabling plan.";
+        Closed = "closed", "A person closed it. The fault was not seen to end.";
     }
+}
+
+/// One of the times in which a chronic fault showed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Episode {
+    /// Its first sign.
+    pub started_at: Time,
+    /// Its last sign, once it has ended.
+    pub ended_at: Option<Time>,
 }
 
 /// The place to fix. It is named even when only its neighbour is monitored.
@@ -246,6 +256,15 @@ pub struct Incident {
     /// The jobs that it hurt, the largest first. The engine knows no jobs: they are added as it is published.
     #[serde(default)]
     pub jobs: Vec<HurtJob>,
+    /// For the standing ticket of a chronic link, the times in which its fault showed, the latest first.
+    #[serde(default)]
+    pub episodes: Vec<Episode>,
+    /// When its link was repaired, as long as the fault has given no sign since.
+    #[serde(default)]
+    pub repaired_at: Option<Time>,
+    /// The name of the person who has taken it on, which may be empty.
+    #[serde(default)]
+    pub acknowledged_by: Option<String>,
 }
 
 fn unknown_culprit() -> Culprit {
@@ -260,12 +279,16 @@ impl Incident {
         members
     }
 
-    /// Every place to fix, each with its own start and end.
+    /// Every place to fix, each with its own start and end. A chronic link is there once for each episode.
     pub fn roots(&self) -> Vec<Member> {
         if !self.members.is_empty() {
             return self.members.clone();
         }
-        let Root { device, port, priority, peer } = self.root.clone();
-        vec![Member { device, port, priority, peer, started_at: self.started_at, ended_at: self.ended_at }]
+        let whole = [Episode { started_at: self.started_at, ended_at: self.ended_at }];
+        let member = |&Episode { started_at, ended_at }| {
+            let Root { device, port, priority, peer } = self.root.clone();
+            Member { device, port, priority, peer, started_at, ended_at }
+        };
+        if self.episodes.is_empty() { &whole[..] } else { &self.episodes }.iter().map(member).collect()
     }
 }

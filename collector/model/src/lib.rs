@@ -10,6 +10,7 @@ mod incident;
 mod job;
 mod layout;
 mod names;
+mod note;
 mod port_filter;
 mod record;
 mod signal;
@@ -23,15 +24,16 @@ mod word;
 mod writer;
 
 pub use batch::{Batch, Protocol, Quality, Sample};
-pub use fact::{Fact, FactKey, USUAL_WAIT_TICK_BYTES};
+pub use fact::{Fact, FactKey, USUAL_WAIT_TICK_BYTES, module_serial};
 pub use host_list::{HostList, folded};
 pub use incident::{
-    Affected, Culprit, Evidence, Incident, JOBS_LISTED, Kind, MEMBERS_LISTED, Member, Module, Resolution,
-    Root, Severity, State, Unobserved, VICTIMS_LISTED,
+    Affected, Culprit, Episode, Evidence, Incident, JOBS_LISTED, Kind, MEMBERS_LISTED, Member, Module,
+    Resolution, Root, Severity, State, Unobserved, VICTIMS_LISTED,
 };
 pub use job::{HurtJob, Job, Scheduler};
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
+pub use note::{Note, NoteKind, Work};
 pub use port_filter::PortFilter;
 pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};
@@ -40,7 +42,8 @@ pub use target::{Cost, Sink, TargetCounts, TargetStatus};
 pub use text::{read_exact_text, read_text, utf8_reader};
 pub use time::{Time, parse_duration};
 pub use topology::{
-    Cable, PortRef, Role, host_key, is_placeholder_name, neighbor_merit, port_key, short_host_name,
+    Cable, CableDetails, PortRef, Role, host_key, is_placeholder_name, neighbor_merit, port_key,
+    short_host_name,
 };
 pub use value::Value;
 pub use word::UnknownWord;

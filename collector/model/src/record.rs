@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Cable, Labels, Name, Silence, Time};
+use crate::{Batch, Cable, Labels, Name, Note, Silence, Time};
 
 /// One life of one collector.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +46,8 @@ pub enum Input {
     Rules(Arc<str>),
     /// Every maintenance window, in place of the last.
     Silences(Arc<[Silence]>),
+    /// A person's note. One that has been given before changes nothing.
+    Note(Arc<Note>),
 }
 
 /// Whether a target answers.

@@ -17,6 +17,7 @@ crate::words! {
         Priority = "priority", "A PFC priority, 0 to 7.";
         Queue = "queue", "An egress queue, from 0.";
         Lane = "lane", "An optical lane, from 1.";
+        Bin = "bin", "The most symbols that FEC repaired in a codeword of this bin. The bin starts above the one before.";
     }
 }
 
@@ -111,6 +112,11 @@ signals! {
     OpticRxPowerDbm = "optic_rx_power_dbm", Gauge by Lane, "Received light; a dark lane reads -40.";
     OpticTxPowerDbm = "optic_tx_power_dbm", Gauge by Lane, "Transmitted light; a dark lane reads -40.";
     OpticBiasAmperes = "optic_bias_amperes", Gauge by Lane, "Laser bias current.";
+    OpticBer = "optic_ber", Gauge by Lane, "The bit error ratio before FEC that the module measures on the light it receives.";
+    OpticHostBer = "optic_host_ber", Gauge by Lane, "The same on the electrical signal from the module's own port.";
+    OpticSnrDb = "optic_snr_db", Gauge by Lane, "The signal-to-noise ratio that the module measures on the light it receives.";
+
+    FecHistogramCodewords = "fec_histogram_codewords", Counter by Bin, "Codewords received, by the number of symbols that FEC repaired in each.";
 }
 
 impl Signal {

@@ -1,6 +1,7 @@
 //! Ports and the cables between them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,30 @@ pub struct Cable {
     pub peer: PortRef,
     /// Its device's role, if the plan gives it.
     pub peer_role: Option<Role>,
+    /// What else the plan says of it.
+    #[serde(default)]
+    pub details: Option<Arc<CableDetails>>,
+}
+
+/// What a cabling plan may say of a cable beside its ends.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CableDetails {
+    /// The text on its label.
+    pub label: Option<Name>,
+    /// The rack of its first end.
+    pub rack: Option<Name>,
+    /// The rack of the other.
+    pub peer_rack: Option<Name>,
+    /// The speed that it is due to run at.
+    pub speed_bps: Option<u64>,
+}
+
+impl Cable {
+    /// A cable of which only the ends are known.
+    pub fn between(end: PortRef, peer: PortRef) -> Self {
+        Self { end, role: None, peer, peer_role: None, details: None }
+    }
 }
 
 /// A host name without its domain. An IP address is kept whole, and so is a `name@address`.

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Batch, Incident, Input, Name, Origin, Reach, Record, State, Time};
+use fabricscope_model::{Batch, Incident, Input, Name, Note, Origin, Reach, Record, State, Time};
 
 use crate::identity::Identities;
 use crate::inlet::{Message, reach};
@@ -210,6 +210,10 @@ impl Driver {
             Input::Rules(_) | Input::Cabling(_) | Input::Silences(_) if self.duty == Duty::Correlate => {
                 self.settings.retain(|old| discriminant(old) != discriminant(&input));
                 self.settings.push(input.clone());
+            }
+            Input::Note(note) if note.incident.is_some() => {
+                let incident = note.incident.as_deref().map(|id| self.identities.engine_id(id).to_owned());
+                return self.stamp(at, Input::Note(Arc::new(Note { incident, ..Note::clone(note) })));
             }
             _ => {}
         }

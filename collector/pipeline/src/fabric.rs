@@ -7,8 +7,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use fabricscope_engine::LinkView;
+use fabricscope_history::Health;
 use fabricscope_jobs::Jobs;
-use fabricscope_model::{Incident, Name, Severity, State, TargetStatus, Time};
+use fabricscope_model::{Incident, Name, Note, Severity, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
 use crate::{Clock, Outlet, OutletStatus, SeriesTable};
@@ -48,6 +49,8 @@ pub struct Fabric {
     pub(crate) counts: Mutex<PipelineCounts>,
     pub(crate) link_requests: Mutex<Vec<Sender<Arc<[LinkView]>>>>,
     incidents: Mutex<BTreeMap<String, Arc<Incident>>>,
+    health: Mutex<Arc<Health>>,
+    notes: Mutex<Arc<[Note]>>,
 }
 
 impl Fabric {
@@ -63,6 +66,8 @@ impl Fabric {
             counts: Mutex::default(),
             link_requests: Mutex::default(),
             incidents: Mutex::default(),
+            health: Mutex::default(),
+            notes: Mutex::default(),
         }
     }
 
@@ -104,6 +109,26 @@ impl Fabric {
     /// The incident with this id.
     pub fn incident(&self, id: &str) -> Option<Arc<Incident>> {
         self.incidents.lock().get(id).cloned()
+    }
+
+    /// The latest look at the links' history.
+    pub fn health(&self) -> Arc<Health> {
+        self.health.lock().clone()
+    }
+
+    /// Shows readers a new one.
+    pub fn set_health(&self, health: Health) {
+        let _freed_outside_the_lock = std::mem::replace(&mut *self.health.lock(), Arc::new(health));
+    }
+
+    /// People's notes, oldest first.
+    pub fn notes(&self) -> Arc<[Note]> {
+        self.notes.lock().clone()
+    }
+
+    /// Shows readers these notes in place of the last.
+    pub fn set_notes(&self, notes: Arc<[Note]>) {
+        *self.notes.lock() = notes;
     }
 
     pub(crate) fn stand_by(&self) {

@@ -37,6 +37,7 @@ impl Identities {
         let same_fault = |Orphan { incident: orphan, .. }: &mut Orphan| {
             (orphan.kind, &orphan.root.device, &orphan.root.port)
                 == (incident.kind, &incident.root.device, &incident.root.port)
+                && orphan.episodes.is_empty() == incident.episodes.is_empty()
                 && incident.ended_at.is_none_or(|end| end >= orphan.started_at)
         };
         if let Some(orphan) = self.orphans.extract_if(.., same_fault).next() {
@@ -50,6 +51,11 @@ impl Identities {
         incident.merged_into =
             incident.merged_into.map(|id| self.continued.get(&id).map_or(id, |cause| cause.id.clone()));
         incident
+    }
+
+    /// The id under which the engine knows the incident that others know by `id`.
+    pub(crate) fn engine_id<'a>(&'a self, id: &'a str) -> &'a str {
+        self.continued.iter().find(|(_, earlier)| earlier.id == id).map_or(id, |(own, _)| own)
     }
 
     pub(crate) fn orphans(&self) -> impl Iterator<Item = &Incident> {

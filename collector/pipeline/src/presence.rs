@@ -83,7 +83,7 @@ impl PresenceLog {
             Input::Batch(batch) => self.devices.entry(batch.device.clone()).or_default().heard_at = Some(at),
             Input::Reach(reach) => self.follow_target(reach),
             Input::Cabling(cabling) => self.cabling = cabling.clone(),
-            Input::Tick | Input::Rules(_) | Input::Silences(_) => {}
+            Input::Tick | Input::Rules(_) | Input::Silences(_) | Input::Note(_) => {}
         }
     }
 
@@ -185,10 +185,7 @@ pub(crate) mod tests {
     fn a_device_is_removed_only_once_it_has_left_the_cabling_plan_too() {
         let mut log = PresenceLog::default();
         let (end, peer) = (PortRef::new("GPU1.example.net", "eth0"), PortRef::new("leaf1", "Et1"));
-        log.observe(
-            Time::default(),
-            &Input::Cabling([Cable { end, role: None, peer, peer_role: None }].into()),
-        );
+        log.observe(Time::default(), &Input::Cabling([Cable::between(end, peer)].into()));
         for removed in [false, true] {
             ["gpu1", "leaf1"]
                 .iter()

@@ -40,6 +40,9 @@ pub fn is_possible_reading(signal: Signal, value: f64) -> bool {
         // A module's power register ends at 8.16 dBm.
         OpticRxPowerDbm | OpticTxPowerDbm => f64::MIN..=8.15,
         OpticBiasAmperes => 0.0..=0.6,
+        OpticBer | OpticHostBer => 0.0..=0.5,
+        // A lane that is not measured reads 0, or the end of its register.
+        OpticSnrDb => 1.0..=99.0,
         SpeedBps => 0.0..=FASTEST_BPS,
         // No switch has this much buffer.
         QueueDepthBytes | QueuePeakBytes => 0.0..=6.4e10,

@@ -1,9 +1,10 @@
-//! The cabling file: `device,port,peer_device,peer_port`, and optionally `role` and `peer_role`.
+//! The cabling file: `device,port,peer_device,peer_port`, and optionally roles, racks, a label and a speed.
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
-use fabricscope_model::{Cable, Name, PortRef, Role};
+use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role};
 use hashbrown::HashMap;
 
 use crate::table::{Row, Table, cell};
@@ -16,6 +17,8 @@ pub fn read(path: &Path) -> Result<Vec<Cable>> {
     let mut table = Table::open(path, &REQUIRED)?;
     let names = REQUIRED.map(|name| table.column(name));
     let roles = ["role", "peer_role"].map(|name| table.column(name));
+    let label = ["label", "cable_label", "cable"].into_iter().find_map(|name| table.column(name));
+    let [rack, peer_rack, speed] = ["rack", "peer_rack", "speed"].map(|name| table.column(name));
     let mut plan = Plan::default();
     while let Some(row) = table.next_row()? {
         let cells = names.map(|column| row.get(column));
@@ -29,20 +32,37 @@ pub fn read(path: &Path) -> Result<Vec<Cable>> {
         for (end, column) in ends.iter().zip(roles) {
             plan.set_role(&row, &end.device, row.get(column))?;
         }
-        plan.connect(&row, ends)?;
+        let text = |column| Some(row.get(column)).filter(|text| !text.is_empty()).map(Name::from);
+        let speed_bps = speed_bps(row.get(speed));
+        let details =
+            CableDetails { label: text(label), rack: text(rack), peer_rack: text(peer_rack), speed_bps };
+        plan.connect(&row, ends, details)?;
     }
     if plan.links.is_empty() {
         return Err(Error::new(path, "the file lists no links"));
     }
     let role = |end: &PortRef| plan.roles.get(&end.device).map(|&(role, _)| role);
-    Ok(plan
-        .links
-        .into_iter()
-        .map(|[end, peer]| Cable { role: role(&end), peer_role: role(&peer), end, peer })
-        .collect())
+    let cable = |([end, peer], details): ([PortRef; 2], CableDetails)| {
+        let details = (details != CableDetails::default()).then(|| Arc::new(details));
+        Cable { role: role(&end), peer_role: role(&peer), end, peer, details }
+    };
+    Ok(plan.links.into_iter().map(cable).collect())
 }
 
-/// Writes a cabling plan that [`read`] gives back.
+/// Reads `400G`, `400 Gb/s` or `1.6T`. A bare number has no unit that sites agree on, and so gives no speed.
+fn speed_bps(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let scale = match unit.chars().next()?.to_ascii_uppercase() {
+        'M' => 1e6,
+        'G' => 1e9,
+        'T' => 1e12,
+        _ => return None,
+    };
+    let number: f64 = number.trim().replace(',', ".").parse().ok()?;
+    (number > 0.0).then_some((number * scale) as u64)
+}
+
+/// Writes the ends and roles of a cabling plan, as [`read`] takes them.
 pub fn write(mut out: impl Write, cables: &[Cable]) -> io::Result<()> {
     writeln!(out, "device,role,port,peer_device,peer_role,peer_port")?;
     let end = |end: &PortRef, role: Option<Role>| {
@@ -57,7 +77,7 @@ pub fn write(mut out: impl Write, cables: &[Cable]) -> io::Result<()> {
 /// What the rows so far have said, each claim with its line.
 #[derive(Default)]
 struct Plan {
-    links: Vec<[PortRef; 2]>,
+    links: Vec<([PortRef; 2], CableDetails)>,
     peers: HashMap<PortRef, (PortRef, u64)>,
     roles: HashMap<Name, (Role, u64)>,
 }
@@ -78,7 +98,7 @@ impl Plan {
         }
     }
 
-    fn connect(&mut self, row: &Row, [end, peer]: [PortRef; 2]) -> Result<()> {
+    fn connect(&mut self, row: &Row, [end, peer]: [PortRef; 2], details: CableDetails) -> Result<()> {
         if end == peer {
             return Err(row.error(format_args!("{end} is cabled to itself")));
         }
@@ -93,7 +113,7 @@ impl Plan {
                 }
             }
         }
-        self.links.push([end, peer]);
+        self.links.push(([end, peer], details));
         Ok(())
     }
 }
@@ -112,11 +132,32 @@ mod tests {
     fn a_link_listed_from_both_ends_is_one_cable_with_both_roles() {
         let cables = plan("leaf1,Et1,gpu1,eth0,Switch\ngpu1,eth0,leaf1,Et1,host\nleaf1,Et2,,\n").unwrap();
         let (end, peer) = (PortRef::new("leaf1", "Et1"), PortRef::new("gpu1", "eth0"));
-        assert_eq!(cables, [Cable { end, role: Some(Role::Switch), peer, peer_role: Some(Role::Host) }]);
+        assert_eq!(
+            cables,
+            [Cable { role: Some(Role::Switch), peer_role: Some(Role::Host), ..Cable::between(end, peer) }]
+        );
 
         let file = tempfile::NamedTempFile::new().unwrap();
         write(&file, &cables).unwrap();
         assert_eq!(read(file.path()).unwrap(), cables);
+    }
+
+    #[test]
+    fn labels_racks_and_speeds_are_kept() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let rows = "a,1,b,1,C-17,r1,r2,1.6T\na,2,b,2,,,,400 Gb/s\na,3,b,3,,,,400";
+        std::fs::write(
+            &file,
+            format!("device,port,peer_device,peer_port,Cable Label,rack,peer rack,speed\n{rows}"),
+        )
+        .unwrap();
+        let details: Vec<_> = read(file.path()).unwrap().into_iter().map(|cable| cable.details).collect();
+        let [label, rack, peer_rack] = ["C-17", "r1", "r2"].map(|text| Some(text.into()));
+        assert_eq!(
+            details[0].as_deref(),
+            Some(&CableDetails { label, rack, peer_rack, speed_bps: Some(1_600_000_000_000) })
+        );
+        assert_eq!((details[1].as_ref().unwrap().speed_bps, &details[2]), (Some(400_000_000_000), &None));
     }
 
     #[test]

@@ -76,7 +76,7 @@ impl InForce {
             Input::Batch(batch) => {
                 self.devices.entry((batch.device.clone(), batch.protocol)).or_default().observe(batch)
             }
-            Input::Tick => {}
+            Input::Tick | Input::Note(_) => {}
             Input::Rules(_) => self.settings[0] = Some(record.input.clone()),
             Input::Cabling(_) => self.settings[1] = Some(record.input.clone()),
             Input::Silences(_) => self.settings[2] = Some(record.input.clone()),

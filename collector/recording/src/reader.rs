@@ -71,7 +71,8 @@ impl Recording {
         ))
     }
 
-    pub(crate) fn in_folder(dir: &Path) -> Result<Self> {
+    /// Opens a data folder, in which nothing need have been recorded yet.
+    pub fn in_folder(dir: &Path) -> Result<Self> {
         Ok(Self { dir: Some(dir.to_owned()), segments: folder::segments(dir)? })
     }
 
@@ -120,6 +121,11 @@ impl Recording {
             })?;
         }
         Ok(span)
+    }
+
+    /// The time that each segment of a data folder may cover. That of the one being written has no end.
+    pub fn stretches(&self) -> Vec<(Time, Time)> {
+        self.segments.iter().map(|segment| (segment.start, segment.end.unwrap_or(Time::LAST))).collect()
     }
 
     /// The last recorded state of each incident, in order of detection, and any damage among them.

@@ -35,7 +35,7 @@ fn night(seconds: std::ops::Range<u64>) -> Vec<Record> {
     let (interval, comment) = (Duration::from_secs(1), "swap".into());
     let mut inputs: Vec<(Time, Input)> = [
         Input::Rules("[flap]\n".into()),
-        Input::Cabling([Cable { end, role: Some(Role::Switch), peer, peer_role: None }].into()),
+        Input::Cabling([Cable { role: Some(Role::Switch), ..Cable::between(end, peer) }].into()),
         Input::Silences(
             [Silence {
                 id: "s1".into(),

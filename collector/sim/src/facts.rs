@@ -45,7 +45,7 @@ fn mac(device: DeviceId, port: usize) -> String {
 pub(crate) fn of_device(fabric: &Fabric, device: DeviceId, boots: u32) -> Arc<[Statement]> {
     let mut facts = Facts::default();
     facts.add(Role, fabric.wiring.devices[device].role());
-    facts.add(Software, "simulated 1.0");
+    facts.add(Software, fabric.hardware.devices[device].software);
     facts.add(ChassisId, mac(device, 0));
     facts.add(BootId, format_args!("{device:08x}-0000-4000-8000-{boots:012x}"));
     facts.0.into()

@@ -26,6 +26,7 @@ pub(crate) struct Device {
     pub managed: bool,
     /// How often its counters have been cleared.
     pub clears: u32,
+    pub software: &'static str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -165,7 +166,10 @@ impl Hardware {
         });
         Self {
             ports: ports.collect(),
-            devices: vec![Device { powered: true, managed: true, clears: 0 }; wiring.devices.len()],
+            devices: vec![
+                Device { powered: true, managed: true, clears: 0, software: "simulated 1.0" };
+                wiring.devices.len()
+            ],
             detour: Vec::new(),
             cut_through: false,
             rate_recovery: random.within(0.05..0.12),

@@ -3,6 +3,8 @@
 //! A [`Scenario`] is a fabric, its traffic and a script that changes physical parameters. A [`Simulation`] runs
 //! it. Its [`Snapshot`]s feed the servers, and a [`Sampler`] turns it straight into the engine's inputs.
 
+mod ageing;
+mod error_ratios;
 mod facts;
 mod glitches;
 mod hardware;
@@ -18,10 +20,11 @@ mod snapshot;
 mod truth;
 mod wiring;
 
+pub use ageing::{Ageing, Ailment, SlowFault};
 pub use glitches::Glitches;
 pub use live::Live;
 pub use sampler::Sampler;
-pub use scenario::{Scenario, ScenarioError, Settings};
+pub use scenario::{Defect, Scenario, ScenarioError, Settings};
 pub use simulation::Simulation;
 pub use snapshot::{DeviceSnapshot, PortSnapshot, Position, Reading, Snapshot, Statement};
 pub use truth::{Place, Truth};

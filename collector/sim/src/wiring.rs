@@ -175,6 +175,7 @@ impl Wiring {
                 role: role(end),
                 peer: self.port_ref(peer),
                 peer_role: role(peer),
+                details: None,
             })
             .collect()
     }

@@ -9,6 +9,7 @@ mod degrade;
 mod diagnosis;
 mod growth;
 mod harm;
+mod history_size;
 #[cfg(test)]
 mod isolation;
 mod jobs;
@@ -16,6 +17,7 @@ mod outage;
 mod pods;
 #[cfg(test)]
 mod properties;
+mod repairs;
 mod report;
 mod scores;
 mod sight;
@@ -106,6 +108,10 @@ enum Source {
         #[arg(long, value_parser = parse_duration, default_value = "1s")]
         interval: Duration,
     },
+    /// Score the repair list on months of an ageing fabric
+    Repairs(repairs::Args),
+    /// Measure a month of history, and write a year of it for a larger fabric
+    History(history_size::Args),
 }
 
 fn word_lists() -> String {
@@ -135,6 +141,8 @@ fn run(cli: Cli) -> Result<()> {
     let plan = Plan { ways, repeats: cli.repeats, interval: Duration::from_secs(1) };
     let mut scores = Scores { jobs: cli.jobs.then(Default::default), ..Scores::default() };
     match cli.source {
+        Source::Repairs(args) => return repairs::run(&args, cli.json, cli.failures),
+        Source::History(args) => return history_size::run(&args),
         Source::Traces { folder } => scores.add_traces(&folder, &plan)?,
         Source::Sim {
             runs,

@@ -95,5 +95,5 @@ pub fn rename(input: &mut Input, name: &impl Fn(&str) -> Name) {
 
 fn rename_cable(cable: &Cable, name: &impl Fn(&str) -> Name) -> Cable {
     let end = |end: &PortRef| PortRef::new(name(&end.device), end.port.clone());
-    Cable { end: end(&cable.end), peer: end(&cable.peer), ..*cable }
+    Cable { end: end(&cable.end), peer: end(&cable.peer), ..cable.clone() }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,11 +59,21 @@ pub struct Opened {
     pub raised: Option<Vec<Incident>>,
     /// The jobs that it has recorded.
     pub(crate) jobs: Vec<Job>,
+    /// The data folder that it is, with the time that each of its segments covers.
+    pub(crate) folder: Option<(PathBuf, Vec<(Time, Time)>)>,
 }
 
 impl Opened {
     fn new(name: &str, source: Source, options: Options) -> Self {
-        Self { name: name.to_owned(), source, options, span: None, raised: None, jobs: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            source,
+            options,
+            span: None,
+            raised: None,
+            jobs: Vec::new(),
+            folder: None,
+        }
     }
 
     /// Opens a recording or a counter file, with `-` for standard input, and logs what it leaves out.
@@ -77,7 +87,14 @@ impl Opened {
             damage.iter().for_each(warn);
             let span = recording.span().bad_input()?;
             let raised = (path.is_dir() || !raised.is_empty()).then_some(raised);
-            return Ok(Self { span, raised, jobs, ..Self::new(name, Source::Recording(recording), options) });
+            let folder = path.is_dir().then(|| (path.to_owned(), recording.stretches()));
+            return Ok(Self {
+                span,
+                raised,
+                jobs,
+                folder,
+                ..Self::new(name, Source::Recording(recording), options)
+            });
         }
         let counters = counter_file(path, &options).bad_input()?;
         counters.notes.iter().for_each(warn);

@@ -1,12 +1,18 @@
-//! The questions about hosts that a replay answers.
+//! The questions about hosts and links that a replay answers.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use fabricscope_history::{Health, Options};
 use fabricscope_jobs::{Jobs, Wiring};
+use fabricscope_model::Incident;
 use fabricscope_recording::Entry;
 
+use super::chronicle::Chronicle;
+use super::player::Player;
 use super::question::play_past;
 use super::review::{Review, Reviewed};
+use crate::audit::{self, Audit};
 use crate::drain::{self, DrainList};
 use crate::input::Opened;
 use crate::why::{Question, Tally, Verdict};
@@ -35,6 +41,44 @@ pub fn why(opened: Opened, question: Question) -> Result<Verdict, Error> {
 /// Which hosts are at fault at the end of the window?
 pub fn drain_list(opened: Opened, window: Window, question: &drain::Question) -> Result<DrainList, Error> {
     Ok(review(opened, window, |_| {})?.observed().drain_list(question))
+}
+
+/// Which links should be serviced at the end of the window? `keep_in` is a data folder whose history is added to.
+pub fn repairs(
+    opened: Opened,
+    window: Window,
+    options: Options,
+    keep_in: Option<&Path>,
+) -> Result<Health, Error> {
+    let chronicle = Chronicle::new(&opened, window, options, keep_in)?;
+    Ok(chronicled(opened, chronicle, |_, _, _| {})?.0)
+}
+
+/// Is the fabric fit to hand over at the end of the window?
+pub fn audit(opened: Opened, window: Window, question: &audit::Question) -> Result<Audit, Error> {
+    let (chronicle, mut review) =
+        (Chronicle::new(&opened, window, Options::default(), None)?, Review::new(window));
+    let (health, player) =
+        chronicled(opened, chronicle, |entry, _, player| review.follow(entry, &[], player))?;
+    let Reviewed { fabric, past, .. } = review.finish(&player, Vec::new());
+    Ok(audit::audit(past.to, &past.links, &fabric.table.snapshot(), &health.digests, question))
+}
+
+/// Plays as much as the chronicle needs. `observe` is shown each entry once it is played.
+fn chronicled(
+    mut opened: Opened,
+    mut chronicle: Chronicle,
+    mut observe: impl FnMut(&Entry, &[Incident], &Player),
+) -> Result<(Health, Player), Error> {
+    let mut player = Player::new(chronicle.to_play, None).with_jobs(std::mem::take(&mut opened.jobs));
+    let mut reading = opened.read(chronicle.to_play, true)?;
+    while let Some(entry) = reading.next_entry()? {
+        let changes = player.play(&entry);
+        chronicle.follow(&entry, &changes, &player)?;
+        observe(&entry, &changes, &player);
+    }
+    let incidents = player.finish();
+    Ok((chronicle.finish(&player, &incidents)?.0, player))
 }
 
 /// The fabric as a replay of the window leaves it. `observe` is shown the entries of that fabric.

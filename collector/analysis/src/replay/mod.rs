@@ -2,13 +2,15 @@
 
 mod answers;
 mod changes;
+mod chronicle;
 mod contents;
 mod player;
 mod question;
 mod review;
 
-pub use answers::{drain_list, why};
+pub use answers::{audit, drain_list, repairs, why};
 pub use changes::{Change, changes};
+pub use chronicle::Chronicle;
 pub use contents::{BlindSpot, Contents};
 pub use player::{Player, find};
 pub use question::{Baseline, Replay, Replayed, incidents};

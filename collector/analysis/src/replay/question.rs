@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use fabricscope_history::Options;
 use fabricscope_model::Incident;
 use fabricscope_recording::Entry;
 
+use super::chronicle::Chronicle;
 use super::player::{Player, find};
 use crate::input::Opened;
 use crate::window::{Bounds, INCIDENT_MARGIN, Window};
@@ -62,6 +64,11 @@ impl Replay {
             open_ended: bounds.to.is_none(),
             window,
         })
+    }
+
+    /// A chronicle that can follow it.
+    pub fn chronicle(&self, options: Options) -> Result<Chronicle, Error> {
+        Chronicle::new(&self.opened, self.window, options, None)
     }
 
     /// Plays it. `observe` is shown each entry once it is played, with the incidents that it changed.

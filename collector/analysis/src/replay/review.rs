@@ -38,6 +38,8 @@ pub struct Past {
     pub moment: Time,
     /// Every link.
     pub links: Arc<[LinkView]>,
+    /// Every link at the end.
+    pub last_links: Arc<[LinkView]>,
     /// Every target.
     pub targets: Vec<TargetStatus>,
 }
@@ -198,7 +200,7 @@ impl Review {
         Reviewed {
             fabric,
             coverage: self.coverage,
-            past: Past { from, to, moment, links: links.into(), targets },
+            past: Past { from, to, moment, links: links.into(), last_links, targets },
         }
     }
 }

@@ -9,6 +9,7 @@ use super::text;
 
 /// The most steps across a chart, which bounds the memory and the size of a page whatever its window.
 const MOST_STEPS: u32 = 240;
+const DAY: Duration = Duration::from_secs(86_400);
 const MOST_TICKS: u64 = 6;
 const TICK_SECONDS: [u64; 16] =
     [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10_800, 21_600, 43_200];
@@ -26,6 +27,16 @@ impl Axis {
         let step = Duration::from_secs((to.since(from) / MOST_STEPS).as_secs() + 1);
         let from = from.floor(step);
         Self { from, step, steps: (to.since(from).div_duration_f64(step).ceil() as usize).max(1) }
+    }
+
+    /// The whole days from one time to another.
+    pub fn of_days(from: Time, to: Time) -> Self {
+        let from = from.floor(DAY);
+        Self { from, step: DAY, steps: to.since(from).div_duration_f64(DAY) as usize + 1 }
+    }
+
+    pub fn is_by_day(&self) -> bool {
+        self.step == DAY
     }
 
     pub fn to(&self) -> Time {
@@ -59,10 +70,11 @@ impl Axis {
 
     /// Round times, with where they lie.
     pub fn ticks(&self) -> Vec<(f64, String)> {
-        let least = self.to().since(self.from).as_secs().div_ceil(MOST_TICKS);
+        let least = self.to().since(self.from).as_secs().div_ceil(MOST_TICKS).max(self.step.as_secs());
         let round = TICK_SECONDS.into_iter().find(|&seconds| seconds >= least);
         let every = Duration::from_secs(round.unwrap_or(least.next_multiple_of(86_400)));
         let label = |time| match every.as_secs() {
+            _ if self.is_by_day() => text::date(time),
             ..60 => text::clock(time),
             60..43_200 => text::clock(time).chars().take(5).collect(),
             _ => text::date_time(time).chars().skip(5).take(11).collect(),

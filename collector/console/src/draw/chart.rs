@@ -112,15 +112,30 @@ impl Charts {
         during: Option<(Time, Time)>,
     ) -> Self {
         let mut all = Self::blank(axis, moment, during);
-        for (title, unit, cells) in lines {
-            let is_known = cells.iter().any(Option::is_some);
-            match Chart::new(title, unit, &[(0, cells)]) {
-                Some(chart) => all.charts.push(chart),
-                None if is_known => all.quiet.push(title),
-                None => all.absent.push(title),
-            }
-        }
+        lines.into_iter().for_each(|(title, unit, cells)| all.add(title, unit, vec![(0, cells)]));
         all
+    }
+
+    /// Charts of whole days, with a line for each subject.
+    pub fn of_days(
+        axis: Axis,
+        subjects: Vec<Subject>,
+        charts: impl IntoIterator<Item = (&'static str, Unit, Vec<Cells>)>,
+    ) -> Self {
+        let mut all = Self { subjects, ..Self::blank(axis, axis.to(), None) };
+        charts
+            .into_iter()
+            .for_each(|(title, unit, lines)| all.add(title, unit, lines.into_iter().enumerate().collect()));
+        all
+    }
+
+    fn add(&mut self, title: &'static str, unit: Unit, mut lines: Vec<(usize, Cells)>) {
+        lines.retain(|(_, cells)| cells.iter().any(Option::is_some));
+        match Chart::new(title, unit, &lines) {
+            Some(chart) => self.charts.push(chart),
+            None if lines.is_empty() => self.absent.push(title),
+            None => self.quiet.push(title),
+        }
     }
 
     fn blank(axis: Axis, moment: Time, during: Option<(Time, Time)>) -> Self {
@@ -134,7 +149,8 @@ impl Charts {
     }
 
     fn clock(&self) -> Readout {
-        Readout((0..self.axis.steps).map(|step| text::clock(self.axis.time_of(step))).collect())
+        let label = if self.axis.is_by_day() { text::date } else { text::clock };
+        Readout((0..self.axis.steps).map(|step| label(self.axis.time_of(step))).collect())
     }
 
     fn cursor(&self) -> f64 {
@@ -154,7 +170,7 @@ impl Chart {
         let (bottom, top) = match unit {
             Unit::State if least >= 1.0 => return None,
             Unit::State => (0.0, 1.0),
-            Unit::Dbm => ((least - 1.0).floor(), (most + 1.0).ceil()),
+            Unit::Dbm | Unit::Db | Unit::Decades => ((least - 1.0).floor(), (most + 1.0).ceil()),
             _ if most <= 0.0 => return None,
             Unit::Load => (0.0, 1.0),
             // Slight pause is normal, and must not be blown up to look like a storm.

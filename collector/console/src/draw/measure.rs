@@ -26,6 +26,10 @@ pub(crate) enum Unit {
     Amperes,
     Celsius,
     Volts,
+    Db,
+    Seconds,
+    /// The base-ten logarithm of a ratio.
+    Decades,
 }
 
 impl Unit {
@@ -40,6 +44,9 @@ impl Unit {
             Self::Dbm => format!("{value:.1} dBm"),
             Self::Amperes => format!("{:.1} mA", value * 1e3),
             Self::Celsius => format!("{value:.0} °C"),
+            Self::Db => format!("{value:.1} dB"),
+            Self::Seconds => text::span(std::time::Duration::from_secs_f64(value.clamp(0.0, 1e9).ceil())),
+            Self::Decades => format!("{:.1e}", 10f64.powf(value)),
             Self::Volts => format!("{value:.2} V"),
         }
     }

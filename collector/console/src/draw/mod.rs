@@ -2,6 +2,7 @@
 
 pub(crate) mod axis;
 pub(crate) mod chart;
+pub(crate) mod days;
 pub(crate) mod map;
 pub(crate) mod measure;
 pub(crate) mod text;

@@ -51,6 +51,11 @@ pub(crate) fn clock(time: Time) -> String {
     date_time(time).split_once(' ').map(|(_, clock)| clock.to_owned()).unwrap_or_default()
 }
 
+/// `2026-09-21`, in UTC.
+pub(crate) fn date(time: Time) -> String {
+    date_time(time).split_once(' ').map(|(date, _)| date.to_owned()).unwrap_or_default()
+}
+
 /// The two largest units: `45 s`, `3 min 20 s`, `2 d 4 h`.
 pub(crate) fn span(duration: Duration) -> String {
     let seconds = duration.as_secs();

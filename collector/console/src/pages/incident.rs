@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::http::StatusCode;
-use fabricscope_model::{Affected, Culprit, Incident, MEMBERS_LISTED, PortRef, Resolution, VICTIMS_LISTED};
+use fabricscope_model::{
+    Affected, Culprit, Incident, MEMBERS_LISTED, Note, PortRef, Resolution, VICTIMS_LISTED,
+};
 use serde::Deserialize;
 
 use super::page::{Drawn, MOST_ROWS, Page, recall};
@@ -123,6 +125,16 @@ impl Story<'_> {
     /// What has to be mended, if that is known.
     fn at_fault(&self) -> Option<&'static str> {
         Some(self.incident.at_fault).filter(|&culprit| culprit != Culprit::Unknown).map(Culprit::help)
+    }
+
+    fn was_closed(&self) -> bool {
+        self.incident.resolution == Some(Resolution::Closed)
+    }
+
+    /// The latest first.
+    fn notes(&self) -> Vec<Note> {
+        let all = self.scene.console.fabric.notes();
+        all.iter().rev().filter(|note| note.incident.as_ref() == Some(&self.incident.id)).cloned().collect()
     }
 
     fn was_removed(&self) -> bool {

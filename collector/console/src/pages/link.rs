@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::http::StatusCode;
-use fabricscope_model::{FactKey, Name, Time, parse_duration, port_key};
+use fabricscope_model::{FactKey, Incident, Name, Time, parse_duration, port_key};
 use fabricscope_pipeline::{DeviceSnapshot, PortView};
 use serde::Deserialize;
 
+use super::link_care::Care;
 use super::links::pause_text;
 use super::overview::IncidentList;
 use super::page::{Drawn, Page, recall};
@@ -16,11 +17,16 @@ use crate::api::Refusal;
 use crate::draw::axis::Axis;
 use crate::draw::chart::{Charts, Subject};
 use crate::draw::measure::{OPTICS, PHYSICAL, TRAFFIC, Unit, is_physical};
-use crate::draw::text;
 use crate::draw::traces::Traces;
-use crate::scene::{Href, Mark, Scene, port_ref};
+use crate::draw::{days, text};
+use crate::scene::{Href, Mark, Scene};
 
-const WINDOWS: [&str; 4] = ["15m", "1h", "6h", "24h"];
+const WINDOWS: [&str; 6] = ["15m", "1h", "6h", "24h", "30d", "1y"];
+/// A longer window is drawn from the rollups, and is cut to the longest.
+const LONGEST_RECORDED: Duration = DAY.saturating_mul(7);
+const DAY: Duration = Duration::from_secs(86_400);
+const YEAR: Duration = DAY.saturating_mul(365);
+const LONGEST: Duration = YEAR.saturating_mul(3);
 const INCIDENTS_SHOWN: usize = 5;
 /// The slider starts this far back, where both ends have reported.
 const SETTLED: Duration = Duration::from_secs(3);
@@ -61,6 +67,7 @@ struct Link<'a> {
     /// A name, and a value for each end.
     rows: Vec<(&'static str, Vec<String>)>,
     incidents: IncidentList<'a>,
+    care: Care<'a>,
     /// Each with whether it is the one shown.
     windows: Vec<(&'static str, Href, bool)>,
     charts: Charts,
@@ -98,26 +105,23 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Par
     let incidents = IncidentList::new(scene, rooted, INCIDENTS_SHOWN);
 
     let last = last.unwrap_or(WINDOWS[0].into());
-    let length =
-        parse_duration(&last).map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("last: {why}")))?;
-    // The end of a replay is seldom the part of interest.
-    let worst = incidents.incidents.first().map(|incident| incident.detected_at);
-    let around = scene
-        .console
-        .past
-        .as_ref()
-        .map(|past| worst.unwrap_or(past.moment).max(past.from + length / 2) + length / 2);
-    let until = to.or(around).unwrap_or(scene.now).min(scene.now);
-    let began = scene.console.history.as_ref().and_then(|history| history.begins()).unwrap_or_default();
-    let axis = Axis::new((until - length).max(began).min(until - Duration::from_secs(1)), until);
-    let mut traces = Traces::new(axis, views().map(port_ref));
-    let note = recall(scene, &mut [&mut traces]);
-
-    let physical = incidents.incidents.first().is_some_and(|incident| is_physical(incident.kind));
-    let order = if physical { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, PHYSICAL] };
-    let subjects = views().map(|view| Subject::new(scene, port_ref(view), "")).collect();
-    let moment = worst.filter(|_| !scene.is_live()).unwrap_or(until - SETTLED);
-    let charts = Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, None);
+    let length = if last == "1y" { Ok(YEAR) } else { parse_duration(&last) };
+    let length = length.map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("last: {why}")))?;
+    let (health, names) = (scene.console.fabric.health(), views().map(PortView::name).collect::<Vec<_>>());
+    let subjects = names.iter().map(|name| Subject::new(scene, name.clone(), "")).collect();
+    let worst = incidents.incidents.first().copied();
+    let physical = worst.is_some_and(|incident| is_physical(incident.kind));
+    let has_days = health.list.since.is_some_and(|since| scene.now.since(since) > DAY);
+    let is_by_day = has_days && length > LONGEST_RECORDED;
+    let (charts, note) = if is_by_day {
+        let until = to.unwrap_or(scene.now).min(scene.now);
+        let from = (until - length.min(LONGEST)).max(health.list.since.unwrap_or(until).min(until));
+        let axis = Axis::of_days(from, until);
+        (days::charts(axis, subjects, &health.archive.rollups(&names, axis.from)), None)
+    } else {
+        recorded_charts(scene, subjects, worst, length, to)
+    };
+    let care = Care::new(scene, &health, names);
 
     let devices = scene.console.fabric.table.snapshot();
     let ends: Vec<_> =
@@ -126,11 +130,32 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Par
         (name, scene.href("/link", "", &[("device", &device), ("port", &port), ("last", name)]), name == last)
     };
     let (mark, rows, windows) = (scene.mark(end, peer), rows(&ends), WINDOWS.map(window).into());
-    Page::of(
-        port_ref(end).to_string(),
-        "Links",
-        &Link { scene, mark, physical, ends, rows, incidents, windows, charts, note },
-    )
+    let body = Link { scene, mark, physical, ends, rows, incidents, care, windows, charts, note };
+    Ok(Page { changing: !is_by_day, ..Page::of(end.name().to_string(), "Links", &body)? })
+}
+
+/// The charts of `length` up to `to`, from the recording, and what to say if that cannot be read.
+fn recorded_charts(
+    scene: &Scene<'_>,
+    subjects: Vec<Subject>,
+    worst: Option<&Incident>,
+    length: Duration,
+    to: Option<Time>,
+) -> (Charts, Option<String>) {
+    // The end of a replay is seldom the part of interest.
+    let detected_at = worst.map(|incident| incident.detected_at);
+    let past = scene.console.past.as_ref();
+    let around = past.map(|past| detected_at.unwrap_or(past.moment).max(past.from + length / 2) + length / 2);
+    let until = to.or(around).unwrap_or(scene.now).min(scene.now);
+    let began = scene.console.history.as_ref().and_then(|history| history.begins()).unwrap_or_default();
+    let axis = Axis::new((until - length).max(began).min(until - Duration::from_secs(1)), until);
+    let mut traces = Traces::new(axis, subjects.iter().map(|subject| subject.port.clone()));
+    let note = recall(scene, &mut [&mut traces]);
+
+    let physical = worst.is_some_and(|incident| is_physical(incident.kind));
+    let order = if physical { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, PHYSICAL] };
+    let moment = detected_at.filter(|_| !scene.is_live()).unwrap_or(until - SETTLED);
+    (Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, None), note)
 }
 
 fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {

@@ -1,11 +1,14 @@
 //! The pages. Each is a function from a scene and its address's parameters to HTML.
 
+mod audit;
 mod incident;
 mod jobs;
 mod link;
+mod link_care;
 mod links;
 mod overview;
 mod page;
+mod repairs;
 mod report;
 mod runbook;
 mod targets;
@@ -24,6 +27,7 @@ use axum::routing::{MethodRouter, get};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
+pub use self::audit::audit_report;
 use self::page::{Drawn, Page, SCRIPT, STYLE};
 use crate::Console;
 use crate::api::{READING, Refusal, blocking};
@@ -48,6 +52,10 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/drain-list", page(&DRAWING, jobs::drain_list))
         .route("/link", page(&READING, link::page))
         .route("/links", page(&DRAWING, links::ranked))
+        .route("/repairs", page(&DRAWING, repairs::page))
+        .route("/repairs.csv", get(repairs::csv))
+        .route("/audit", page(&READING, audit::page))
+        .route("/audit.html", get(audit::download))
         .route("/search", page(&DRAWING, links::search))
         .route("/targets", page(&DRAWING, targets::page))
         .route("/runbook", page(&DRAWING, runbook::page))

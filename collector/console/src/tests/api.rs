@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fabricscope_model::{Incident, Kind, Severity, State};
-use fabricscope_pipeline::{Duty, Fabric, Memory, Pipeline, Silences};
+use fabricscope_pipeline::{Duty, Fabric, Memory, Notes, Pipeline, Silences};
 use serde_json::{Value, json};
 
 use super::*;
@@ -12,11 +12,15 @@ use crate::fixture::{group, storm, with_job};
 fn with_silences() -> Router {
     let fabric = Arc::new(Fabric::new("lab".into(), Vec::new()));
     let pipeline =
-        Pipeline::start(fabric, "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();
+        Pipeline::start(fabric.clone(), "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();
     let silences = Arc::new(Silences::open(None, pipeline.inlet()).unwrap());
     crate::router(
         with_job(group(|_| {}), "train"),
-        Some(Collecting { silences, metrics: Arc::new(|_, _| Ok(())) }),
+        Some(Collecting {
+            silences,
+            notes: Arc::new(Notes::open(fabric, pipeline.inlet(), None).unwrap()),
+            metrics: Arc::new(|_, _| Ok(())),
+        }),
         OPEN,
     )
 }
@@ -79,6 +83,8 @@ async fn the_description_has_every_route_and_fits_every_answer() {
         let (query, body) = match path.as_str() {
             "/verdict" | "/drain-list" => ("?hosts=gpu1,gpu2,gpu9", ""),
             "/why" => ("?job=7", logged),
+            "/history" => ("?device=leaf1&port=Ethernet1", ""),
+            "/notes" => ("", r#"{"kind": "comment", "incident": "storm-1", "text": "on it"}"#),
             _ => ("", window),
         };
         let url = format!("/api/v1{}{query}", path.replace("{id}", id));

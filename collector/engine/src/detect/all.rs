@@ -90,6 +90,14 @@ impl Detectors {
         self.conduct.ports.forget(port);
     }
 
+    /// Forgets a repaired link's trouble, and keeps its baselines.
+    pub fn after_repair(&mut self, port: PortId, at: Time) {
+        self.link.ports[port].start_afresh(at);
+        self.errors.ports.forget(port);
+        self.bit_errors.ports[port].start_afresh();
+        self.optic.ports[port].iter_mut().for_each(|module| module.drop_case());
+    }
+
     pub fn past(&self, port: PortId) -> PortPast {
         let history = &self.link.ports[port];
         PortPast {

@@ -48,6 +48,10 @@ fn bit_error_rate(fabric: &Fabric, id: PortId) -> Option<(f32, f32)> {
 }
 
 impl Repairs {
+    pub fn start_afresh(&mut self) {
+        self.high.end();
+    }
+
     fn take(&mut self, fabric: &Fabric, id: PortId, ber: f32, span: f32) {
         let limits = &fabric.settings(id).errors;
         if ber <= 0.0 && self.usual.is_none() {

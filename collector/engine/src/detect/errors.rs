@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric, PortId};
+use crate::observe::{Count, Fabric, Port, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::errors::*;
 use crate::tuning::observe::IN_USE_UTILISATION;
@@ -36,7 +36,8 @@ impl Detector {
     pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
         for (id, port) in fabric.ports() {
             let grown = ERRORS.map(|count| port.reading.grew(count));
-            if grown != [0.0; 4] && !fabric.is_within(port.recent.unsettled_at, AT_A_FALL, id) {
+            let is_loss = grown != [0.0; 4] && !was_resent(port, grown);
+            if is_loss && !fabric.is_within(port.recent.unsettled_at, AT_A_FALL, id) {
                 self.ports[id].get_or_insert_default().take(fabric, id, grown);
             }
             let Some(corruption) = &self.ports[id] else { continue };
@@ -48,6 +49,14 @@ impl Detector {
             }
         }
     }
+}
+
+/// Whether an InfiniBand link made good all that its FEC lost, as its symbol errors show by standing still.
+fn was_resent(port: &Port, grown: [f32; 4]) -> bool {
+    let share = port.reading.rate(Count::Uncorrected).zip(port.flow.speed_bps).map(|(rate, bps)| rate / bps);
+    let only_codewords = matches!(grown, [0.0, 0.0, _, 0.0]) && port.reading[Count::Symbol].is_some();
+    let is_usual = grown[2] < RESENT_CODEWORDS || share.is_some_and(|share| share < RESENT_RATIO);
+    only_codewords && port.is_infiniband() && is_usual
 }
 
 impl Corruption {

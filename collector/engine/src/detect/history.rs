@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::observe::{Count, Fabric, PortId};
 use crate::time::seconds;
 use crate::tuning::link::*;
+use crate::tuning::repair::SETTLE;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct History {
@@ -27,6 +28,7 @@ pub(super) struct History {
     believed: u32,
     /// When any of those last rose.
     reported_at: Option<Time>,
+    repaired_at: Option<Time>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -55,6 +57,12 @@ impl History {
         self.down_since = self.down_since.map(|at| if at >= since { now } else { at });
     }
 
+    /// Drops all downs after a repair, with those of the work itself that are still to be reported.
+    pub fn start_afresh(&mut self, now: Time) {
+        self.forgive(Time::default(), now);
+        (self.outage, self.outage_notified, self.repaired_at) = (None, false, Some(now));
+    }
+
     pub fn update(&mut self, fabric: &Fabric, id: PortId) {
         let now = fabric.now;
         let readings = || fabric.ends(id).map(|end| &fabric[end].reading);
@@ -67,6 +75,9 @@ impl History {
             None => {}
         }
         self.count_downs(fabric, id);
+        if fabric.is_within(self.repaired_at, SETTLE, id) {
+            self.downs.clear();
+        }
         // A link that has fallen again was up between the two samples that have it down.
         let falls_since = |since: Time| self.downs.iter().filter(|&&at| at >= since).count();
         if self.fell_at == Some(now) && self.down_since.is_some_and(|since| falls_since(since) >= 2) {

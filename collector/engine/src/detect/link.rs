@@ -37,7 +37,9 @@ impl Detector {
             self.ports[id].update(fabric, id);
         }
         self.blackouts.retain(|name, blackout| {
-            fabric.find_device(name).is_some() && fabric.age(blackout.last) <= BOOT_SETTLE_SECONDS
+            fabric
+                .find_device(name)
+                .is_some_and(|id| fabric.age(blackout.last) <= BOOT_SETTLE.at(fabric[id].pace))
         });
         for (device, _) in fabric.devices() {
             symptoms.extend(self.blackout(fabric, device));
@@ -63,29 +65,31 @@ impl Detector {
         }
     }
 
-    /// The device's links to others that have been up, if each of them is down or has just been.
-    fn fallen_links(&self, fabric: &Fabric, id: DeviceId) -> Option<Vec<PortId>> {
-        let mut fallen = Vec::new();
+    /// The device's links to others that have been up, if each of them is down or has just been. After a reboot half
+    /// are enough, since its own counters are cleared and some peers may not have been read yet.
+    fn fallen_links(&self, fabric: &Fabric, id: DeviceId, just_rebooted: bool) -> Option<Vec<PortId>> {
+        let (mut fallen, mut standing) = (Vec::new(), 0);
         for (port_id, port) in fabric.ports_of(id) {
             let history = &self.ports[port_id];
             let is_fabric_link =
                 fabric.peer_of(port_id).map_or(!fabric[id].is_host, |peer| peer.device != id);
             let counts = is_fabric_link && history.was_up && !port.reading.shut;
             let Some(up) = fabric.link_up(port_id).filter(|_| counts) else { continue };
-            if up && !fabric.is_within(history.fell_at, JUST_FALLEN, port_id) {
-                return None;
+            match up && !fabric.is_within(history.fell_at, JUST_FALLEN, port_id) {
+                true if just_rebooted => standing += 1,
+                true => return None,
+                false => fallen.extend(port.peer.map(|_| port_id)),
             }
-            fallen.extend(port.peer.map(|_| port_id));
         }
-        Some(fallen)
+        (fallen.len() >= standing).then_some(fallen)
     }
 
     /// Finds a device that has lost all its links at once, and takes the blame off those links.
     fn blackout(&mut self, fabric: &Fabric, id: DeviceId) -> Option<Symptom> {
         let (now, device) = (fabric.now, &fabric[id]);
-        let fallen = self.fallen_links(fabric, id).unwrap_or_default();
         let rebooted = |since: Time| device.rebooted_at.is_some_and(|at| at >= since);
         let just_rebooted = rebooted(now - duration(JUST_FALLEN.at(device.pace)));
+        let fallen = self.fallen_links(fabric, id, just_rebooted).unwrap_or_default();
         let known = self.blackouts.get(&device.name).copied();
         if fallen.is_empty() && known.is_none() && !(device.is_host && just_rebooted) {
             return None;
@@ -176,7 +180,7 @@ fn staying_down(fabric: &Fabric, history: &History, id: PortId) -> Option<Sympto
     let (outage, limits) = (history.outage.as_ref()?, &fabric.settings(id).link);
     let initialising = fabric.ends(id).find(|&end| fabric[end].reading.initialising);
     let missing = fabric.ends(id).find(|&end| Some(end) == outage.missing_end);
-    if !(history.was_up || fabric[id].planned || initialising.or(missing).is_some()) {
+    if !(history.was_up || fabric[id].is_planned() || initialising.or(missing).is_some()) {
         return None;
     }
     // Where nothing shows that the host has run since, it may only be rebooting.

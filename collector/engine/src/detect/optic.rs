@@ -120,6 +120,10 @@ impl Detector {
 }
 
 impl Module {
+    pub fn drop_case(&mut self) {
+        self.case = None;
+    }
+
     fn take(&mut self, fabric: &Fabric, id: PortId) {
         self.allow_for_swaps(fabric, id);
         light::learn(fabric, id, &mut self.baselines, self.read_at);

@@ -54,7 +54,9 @@ fn blame_a_module(fabric: &Fabric, finding: &mut Finding) {
 }
 
 fn unusual_module(fabric: &Fabric, port: PortId) -> Option<Suspect> {
-    if fabric[port].module_changed_at.is_some_and(|at| fabric.age(at) < NEW_MODULE_SECONDS) {
+    // Trouble that outlives a swap was there before the new module.
+    let is_new = fabric[port].module_changed_at.is_some_and(|at| fabric.age(at) < NEW_MODULE_SECONDS);
+    if is_new && !fabric[port].swapped_for_a_fault {
         return Some(Suspect::NewModule(port));
     }
     let part = fabric[port].facts.get(FactKey::ModulePart)?;

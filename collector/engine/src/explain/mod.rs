@@ -1,5 +1,6 @@
 //! Explain: sorts symptoms into causes and their effects, by one table.
 
+mod chronic;
 mod combine;
 mod conclude;
 mod explainer;
@@ -10,6 +11,7 @@ mod sign;
 mod table;
 mod upstream;
 
+pub(crate) use chronic::{Occasion, Recurrences};
 pub(crate) use explainer::Explainer;
 pub(crate) use finding::{Finding, Suspect};
 #[cfg(test)]

@@ -47,7 +47,7 @@ impl Sign {
             (Detail::Trips, _) => Self::Trips,
             (Detail::Queue { .. }, _) => Self::Queue,
             (Detail::Plateau { .. } | Detail::Speed { .. }, _) => Self::SlowLink,
-            (Detail::Flaps { .. }, _) => Self::Flap,
+            (Detail::Flaps { .. } | Detail::Chronic { .. }, _) => Self::Flap,
             (Detail::Outage { .. }, _) => Self::Outage,
             (Detail::Errors(_), Cause::Upstream) => Self::PassedOn,
             (Detail::Errors(_), _) => Self::Errors,

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::{Ending, Fault, FaultId, falls, refines};
 use super::group::Bond;
+use super::repaired::{shared_repair, tell_repair};
 use crate::cause::Cause;
 use crate::explain::{Finding, Suspect};
-use crate::observe::Fabric;
+use crate::observe::{Fabric, PortId};
 use crate::symptom::Detail;
 use crate::tuning::incidents::{LINES_LISTED, MODULES_LISTED, PORTS_QUOTED};
 use crate::wording::{Harm, counted, describe, evidence, harm, outline};
@@ -90,6 +91,9 @@ impl Case {
             modules: Vec::new(),
             resolution: None,
             jobs: Vec::new(),
+            episodes: Vec::new(),
+            repaired_at: None,
+            acknowledged_by: None,
         };
         Self { changed: true, ..Self::published(incident) }
     }
@@ -128,8 +132,9 @@ impl Case {
     }
 
     fn summary(&self) -> impl PartialEq + use<> {
-        let Incident { kind, cause, severity, state, root, .. } = &self.incident;
-        (*kind, cause.clone(), *severity, *state, root.clone())
+        let Incident { kind, cause, severity, state, root, episodes, repaired_at, .. } = &self.incident;
+        let latest = episodes.first().map(|episode| (episode.started_at, episode.ended_at.is_some()));
+        (*kind, cause.clone(), *severity, *state, root.clone(), latest, *repaired_at)
     }
 
     /// Follows its faults, of which at least one is open.
@@ -154,13 +159,22 @@ impl Case {
         }
         self.list_members(fabric, faults);
 
+        let repair = shared_repair(faults.iter().copied().filter(|fault| fault.is_open()));
+        if repair.is_none() && self.incident.repaired_at.take().is_some() {
+            self.source = None;
+            self.advise_again(fabric);
+        }
         let mut found: Vec<_> = faults.iter().filter_map(|fault| Some(&findings[fault.finding?])).collect();
         if let Some(lead) =
             (0..found.len()).min_by_key(|&position| std::cmp::Reverse(found[position].severity))
         {
             found.swap(0, lead);
+            if let Detail::Chronic { episodes, .. } = &found[0].sign.detail {
+                self.incident.episodes.clone_from(episodes);
+            }
             self.reword(fabric, &found, faults.iter().filter(|fault| fault.is_open()).count(), fixed);
         }
+        repair.into_iter().for_each(|repair| tell_repair(&mut self.incident, repair));
         self.silence(fabric, faults, silences);
         self.changed |=
             before != self.summary() || self.victims.0 > self.told_victims + self.told_victims / 2;
@@ -259,11 +273,18 @@ impl Case {
         self.write_title();
     }
 
+    /// Brings back the action of its cause, after a repair that did not help.
+    fn advise_again(&mut self, fabric: &Fabric) {
+        let Incident { root, cause, kind, action, .. } = &mut self.incident;
+        let port =
+            root.port.as_ref().and_then(|port| fabric.find_port(fabric.find_device(&root.device)?, port));
+        *action = cause.parse().unwrap_or(Cause::Unknown).action(*kind, is_infiniband(fabric, port)).into();
+    }
+
     fn name_the_cause(&mut self, fabric: &Fabric, lead: &Finding) {
         let port = lead.sign.ports().next().or(fabric[lead.device].ports.first().copied());
-        let is_infiniband = port.is_some_and(|port| fabric.ends(port).any(|end| fabric[end].is_infiniband()));
         self.incident.cause = lead.cause.name().into();
-        self.incident.action = lead.cause.action(lead.kind(), is_infiniband).into();
+        self.incident.action = lead.cause.action(lead.kind(), is_infiniband(fabric, port)).into();
         self.incident.at_fault = match lead.suspect {
             Some(Suspect::SilentHost) => Culprit::Host,
             _ => lead.cause.culprit(lead.kind(), fabric[lead.device].role()),
@@ -314,25 +335,36 @@ impl Case {
     /// Ends it, since none of its faults is open. `merged_into` is the incident that has taken them all over.
     pub fn resolve(&mut self, fabric: &Fabric, faults: &[&Fault], merged_into: Option<String>) {
         let any = |ending| faults.iter().any(|fault| fault.ending == Some(ending));
-        let resolution = match (any(Ending::Recovered), any(Ending::Removed)) {
-            (true, _) => Resolution::Recovered,
-            (false, true) => Resolution::Removed,
-            (false, false) => Resolution::Merged,
-        };
+        let endings = [
+            (Ending::Closed, Resolution::Closed),
+            (Ending::Recovered, Resolution::Recovered),
+            (Ending::Removed, Resolution::Removed),
+        ];
+        let resolution =
+            endings.into_iter().find(|&(ending, _)| any(ending)).map_or(Resolution::Merged, |pair| pair.1);
         self.list_members(fabric, faults);
         if let Some(worst) = &self.worst {
             (self.headline, self.incident.evidence) = (worst.headline.clone(), worst.evidence.clone());
             self.write_title();
         }
         let incident = &mut self.incident;
+        shared_repair(faults.iter().copied()).into_iter().for_each(|repair| tell_repair(incident, repair));
         incident.ended_at = Some(faults.iter().map(|fault| fault.last_sign).max().unwrap_or(fabric.now));
+        incident
+            .episodes
+            .iter_mut()
+            .for_each(|episode| episode.ended_at = episode.ended_at.or(incident.ended_at));
         incident.merged_into = merged_into.filter(|_| resolution == Resolution::Merged);
         (incident.state, incident.resolution) = (State::Resolved, Some(resolution));
         (self.changed, self.source) = (true, None);
     }
 }
 
-fn covers(fabric: &Fabric, silence: &Silence, root: &Root) -> bool {
+fn is_infiniband(fabric: &Fabric, port: Option<PortId>) -> bool {
+    port.is_some_and(|port| fabric.ends(port).any(|end| fabric[end].is_infiniband()))
+}
+
+pub(super) fn covers(fabric: &Fabric, silence: &Silence, root: &Root) -> bool {
     let (peer, none) = (root.peer.as_ref().map(|peer| (&peer.device, Some(&*peer.port))), Labels::new());
     [(&root.device, root.port.as_deref())].into_iter().chain(peer).any(|(device, port)| {
         let labels = fabric.find_device(device).map_or(&none, |id| &fabric[id].labels);

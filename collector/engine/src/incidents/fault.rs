@@ -1,6 +1,6 @@
 //! One root, from its first sign to its end.
 
-use fabricscope_model::{Kind, Member, Root, Severity, Time};
+use fabricscope_model::{Kind, Member, PortRef, Root, Severity, Time, Work};
 use serde::{Deserialize, Serialize};
 
 use super::group::Bond;
@@ -19,7 +19,16 @@ pub(super) type CaseId = u64;
 pub(super) enum Ending {
     Recovered,
     Removed,
+    Closed,
     MergedInto(FaultId),
+}
+
+/// Work that was done on a link.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Repair {
+    pub at: Time,
+    pub port: PortRef,
+    pub work: Work,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +42,8 @@ pub(crate) struct Fault {
     pub started_at: Time,
     pub last_sign: Time,
     pub watched: Vec<Watched>,
+    /// The repair after which it has given no sign.
+    pub repair: Option<Repair>,
     pub(super) ending: Option<Ending>,
     pub(super) case: Option<CaseId>,
     /// `None` until it is next found.
@@ -76,6 +87,7 @@ impl Fault {
             severity,
             started_at,
             last_sign,
+            repair: None,
             ending: None,
             case: None,
             bonds: None,
@@ -95,6 +107,20 @@ impl Fault {
 
     pub fn is_open(&self) -> bool {
         self.ending.is_none()
+    }
+
+    pub(super) fn is_of(&self, family: Family) -> bool {
+        self.keys.first().is_some_and(|key| key.family == family)
+    }
+
+    pub(super) fn is_at(&self, port: &PortRef) -> bool {
+        self.keys.iter().any(|key| key.device == port.device && key.port.as_ref() == Some(&port.port))
+    }
+
+    /// Whether it is an open ticket or page that work on this port's link could end.
+    pub(super) fn awaits_repair_at(&self, port: &PortRef) -> bool {
+        let of_the_link = self.is_of(Family::Link) || self.is_of(Family::Chronic);
+        self.is_open() && self.has_notified() && of_the_link && self.is_at(port)
     }
 
     pub(super) fn has_notified(&self) -> bool {
@@ -131,6 +157,7 @@ impl Fault {
         if self.last_sign >= self.blind_at.max(fabric.watching_since) {
             self.longest_gap = self.longest_gap.max(seconds(self.last_sign, finding.last()));
         }
+        self.repair.take_if(|repair| finding.last() > repair.at);
         if finding.sign.unseen {
             self.blind_at = fabric.now;
         }
@@ -187,14 +214,27 @@ impl Fault {
         let proves_itself = self.kind == Kind::TelemetryLost || !self.has_notified();
         let could_tell =
             proves_itself || self.found_at > watched_since || fabric.age(watched_since) >= REWATCH.at(pace);
-        let returns_within =
-            if self.has_notified() { (GAP_FACTOR * self.longest_gap).min(REOPEN_SECONDS) } else { 0.0 };
+        let returns_within = if self.has_notified() && self.repair.is_none() {
+            (GAP_FACTOR * self.longest_gap).min(REOPEN_SECONDS)
+        } else {
+            0.0
+        };
         if could_tell
+            && !self.awaits_proof(fabric)
             && fabric.age(self.last_sign) >= returns_within
             && fabric.age(self.found_at) >= QUIET.at(pace)
         {
             self.end(Ending::Recovered);
         }
+    }
+
+    /// Whether its link has been repaired, and has yet to stay clean for long enough.
+    fn awaits_proof(&self, fabric: &Fabric) -> bool {
+        let Some((repair, port)) = self.repair.as_ref().and_then(|one| Some((one, fabric.find(&one.port)?)))
+        else {
+            return false;
+        };
+        fabric.age(repair.at) < fabric.settings(port).link.proof_seconds
     }
 
     pub(super) fn member(&self) -> Member {
@@ -210,7 +250,11 @@ fn watched(fabric: &Fabric, finding: &Finding) -> Vec<Watched> {
     let Some(port) = sign.ports().next() else { return vec![(fabric[sign.device].name.clone(), None)] };
     let both_ends = matches!(
         sign.detail,
-        Detail::NicPause | Detail::Flaps { .. } | Detail::Outage { .. } | Detail::Miscabled { .. }
+        Detail::NicPause
+            | Detail::Flaps { .. }
+            | Detail::Chronic { .. }
+            | Detail::Outage { .. }
+            | Detail::Miscabled { .. }
     );
     let ends = fabric.ends(port).take(if both_ends { 2 } else { 1 });
     ends.map(|end| (fabric.device_of(end).name.clone(), Some(fabric[end].name.clone()))).collect()

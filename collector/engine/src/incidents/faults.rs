@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fabricscope_model::{PortRef, Severity};
+use fabricscope_model::{Kind, PortRef, Severity, Time};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +11,14 @@ use super::fault::{Ending, Fault, FaultId};
 use super::key::{Family, Key};
 use crate::explain::Finding;
 use crate::observe::{Departure, Fabric};
+use crate::tuning::repair::CLOSED_SECONDS;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Faults {
     pub all: BTreeMap<FaultId, Fault>,
     next: FaultId,
+    /// The keys of the faults that people have closed, each with the time.
+    closed: Vec<(Key, Time)>,
     /// The faults that have each key. Rebuilt whenever keys have changed.
     #[serde(skip)]
     index: Option<HashMap<Key, Vec<FaultId>>>,
@@ -37,6 +40,7 @@ impl Faults {
     /// Takes one judgement's findings, the gravest first.
     pub fn update(&mut self, fabric: &Fabric, findings: &[Finding]) {
         self.all.values_mut().for_each(|fault| fault.finding = None);
+        self.closed.retain(|&(_, at)| fabric.age(at) < CLOSED_SECONDS);
         let mut index = self.index.take().unwrap_or_else(|| self.new_index());
         let (mut keys, mut filed, mut keys_changed) = (Vec::new(), Vec::new(), false);
         for (position, finding) in findings.iter().enumerate() {
@@ -45,6 +49,9 @@ impl Faults {
                 .signs()
                 .filter(|sign| sign.severity.is_some())
                 .for_each(|sign| Key::collect(fabric, sign, &mut keys));
+            if self.closed.iter().any(|(key, at)| finding.last() <= *at && keys.contains(key)) {
+                continue;
+            }
             let known = self.with_any(fabric, &index, &keys);
             let Some(id) = self.choose(fabric, finding, &known, &keys) else { continue };
             if let Some(fault) = self.all.get_mut(&id) {
@@ -72,6 +79,33 @@ impl Faults {
         self.index = (!keys_changed).then_some(index);
         let missing = self.all.values_mut().filter(|fault| fault.is_open() && fault.found_at != fabric.now);
         missing.for_each(|fault| fault.end_if_over(fabric));
+        self.hand_over_to_the_chronic();
+    }
+
+    /// A chronic link has not recovered when one of its pages ends.
+    fn hand_over_to_the_chronic(&mut self) {
+        let has_just_ended = |fault: &Fault| fault.stirred && fault.ending == Some(Ending::Recovered);
+        let ended = self.all.iter().filter(|(_, fault)| has_just_ended(fault) && fault.is_of(Family::Link));
+        let heirs: Vec<_> = ended
+            .filter(|(_, fault)| fault.repair.is_none() && fault.kind != Kind::LinkDegraded)
+            .filter_map(|(&id, fault)| {
+                let port = PortRef::new(fault.root.device.clone(), fault.root.port.clone()?);
+                let is_heir =
+                    |other: &Fault| other.is_open() && other.is_of(Family::Chronic) && other.is_at(&port);
+                Some((id, *self.all.iter().find(|(_, other)| is_heir(other))?.0))
+            })
+            .collect();
+        for (id, heir) in heirs {
+            self.all.entry(id).and_modify(|fault| fault.end(Ending::MergedInto(heir)));
+        }
+    }
+
+    /// Ends a fault at a person's word. Only a new sign raises it again.
+    pub fn close(&mut self, id: FaultId, at: Time) {
+        if let Some(fault) = self.all.get_mut(&id).filter(|fault| fault.is_open()) {
+            self.closed.extend(fault.keys.iter().map(|key| (key.clone(), at)));
+            fault.end(Ending::Closed);
+        }
     }
 
     fn new_index(&self) -> HashMap<Key, Vec<FaultId>> {
@@ -134,7 +168,10 @@ impl Faults {
             return;
         }
         other.end(Ending::MergedInto(cause));
-        self.all.entry(cause).and_modify(|cause| cause.raise(severity));
+        // A standing ticket stays a ticket.
+        if let Some(cause) = self.all.get_mut(&cause).filter(|cause| !cause.is_of(Family::Chronic)) {
+            cause.raise(severity);
+        }
     }
 
     /// Ends the faults of a device that is no longer expected to report, and returns their ports.

@@ -21,7 +21,7 @@ pub(super) enum Bond {
     UnmappedFall,
     /// Links of one switch that fell at one moment.
     Fall(Name),
-    /// Links of one island whose error rates were high from the start.
+    /// Links of one island whose error rates were high from the start, or on which only FEC counts any loss.
     NoisyLinks(Option<Name>),
     /// Many devices of one island, or for silence of the whole fabric, with one complaint.
     Widespread(Option<Name>, Option<Cause>),
@@ -35,6 +35,9 @@ impl Bond {
         let island = || device.island.map(|first| fabric[first].name.clone());
         let ends = || finding.port.into_iter().flat_map(|port| fabric.ends(port));
         let mut bonds = Vec::new();
+        if cause == Cause::Chronic {
+            return bonds;
+        }
         if device.is_host
             && cause != Cause::Unknown
             && matches!(kind, PauseStorm | CreditStall | CnpNotWorking | PcieDegraded)
@@ -56,7 +59,9 @@ impl Bond {
                 let switches = ends().map(|end| fabric.device_of(end)).filter(|device| !device.is_host);
                 bonds.extend(switches.map(|switch| Self::Fall(switch.name.clone())));
             }
-            (.., Detail::BitErrors { has_risen: false, .. }) => bonds.push(Self::NoisyLinks(island())),
+            (.., Detail::BitErrors { has_risen: false, .. } | Detail::Errors([0.0, 0.0, _, 0.0])) => {
+                bonds.push(Self::NoisyLinks(island()))
+            }
             (TelemetryLost, Cause::Saturated | Cause::FalsePauseTime, _) => {
                 bonds.push(Self::Widespread(None, Some(cause)))
             }

@@ -14,6 +14,7 @@ fabricscope_model::words! {
         Deadlock = "deadlock", "Cycles of pause.";
         Queue = "queue", "Congestion and imbalance.";
         Link = "link", "Whatever is wrong with a cable or its modules.";
+        Chronic = "chronic", "A link whose trouble keeps coming back.";
         Cabling = "cabling", "A wrong neighbour.";
         Pcie = "pcie", "A slow slot.";
         Drops = "drops", "Lossless drops.";
@@ -32,6 +33,7 @@ impl Family {
     pub fn of(kind: Kind, cause: Cause) -> Self {
         use Kind::*;
         match (kind, cause) {
+            (_, Cause::Chronic) => Self::Chronic,
             (PauseStorm | CreditStall, _) => Self::Pause,
             (PfcDeadlock, _) => Self::Deadlock,
             (Congestion | EcmpImbalance, _) => Self::Queue,
@@ -84,7 +86,7 @@ impl Key {
             (_, Family::Drops | Family::Ecn | Family::Config, _) | (.., None) => {
                 keys.push(of_device(symptom.device))
             }
-            (_, Family::Link, Some(port)) => keys.extend(fabric.ends(port).map(of_port)),
+            (_, Family::Link | Family::Chronic, Some(port)) => keys.extend(fabric.ends(port).map(of_port)),
             (.., Some(port)) => keys.push(of_port(port)),
         }
     }

@@ -8,8 +8,9 @@ mod faults;
 mod group;
 mod key;
 mod register;
+mod repaired;
 mod sight;
 
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Fault, Repair};
 pub(crate) use key::{Family, Key};
 pub(crate) use register::Register;

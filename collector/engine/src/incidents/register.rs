@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{Incident, Kind, MEMBERS_LISTED, Name, PortRef, Severity, Silence, State};
+use fabricscope_model::{
+    Incident, Kind, MEMBERS_LISTED, Name, Note, NoteKind, PortRef, Root, Severity, Silence, State, Time,
+};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
-use super::fault::{CaseId, Ending, Fault, FaultId};
+use super::case::{Case, covers};
+use super::fault::{CaseId, Ending, Fault, FaultId, Repair};
 use super::faults::Faults;
 use super::group::Bond;
 use crate::explain::Finding;
@@ -55,6 +57,44 @@ impl Register {
     /// Ends the faults of a device that is no longer expected to report, and returns their ports.
     pub fn release(&mut self, departure: &Departure) -> Vec<PortRef> {
         self.faults.release(departure)
+    }
+
+    /// Whether a maintenance window covers a root.
+    pub fn is_silenced(&self, fabric: &Fabric, root: &Root) -> bool {
+        self.silences.iter().any(|silence| covers(fabric, silence, root))
+    }
+
+    /// When the first of a link's open tickets and pages began.
+    pub fn troubled_since(&self, port: &PortRef) -> Option<Time> {
+        self.faults
+            .all
+            .values()
+            .filter(|fault| fault.awaits_repair_at(port))
+            .map(|fault| fault.started_at)
+            .min()
+    }
+
+    /// Puts the tickets and pages of a repaired link on proof.
+    pub fn repair(&mut self, repair: &Repair) {
+        let mended = self.faults.all.values_mut().filter(|fault| fault.awaits_repair_at(&repair.port));
+        mended.for_each(|fault| fault.repair = Some(repair.clone()));
+    }
+
+    /// Takes a note that acknowledges or closes an open incident. Returns the ends of a chronic link that it closed.
+    pub fn take_note(&mut self, note: &Note) -> Vec<PortRef> {
+        let is_meant = |case: &&mut Case| {
+            case.incident.state == State::Open && Some(&case.incident.id) == note.incident.as_ref()
+        };
+        let Some(case) = self.cases.values_mut().find(is_meant) else { return Vec::new() };
+        match note.kind {
+            NoteKind::Acknowledged => {
+                (case.incident.acknowledged_by, case.changed) = (Some(note.by.clone()), true)
+            }
+            NoteKind::Closed => case.faults.iter().for_each(|&fault| self.faults.close(fault, note.at)),
+            NoteKind::Comment | NoteKind::Repaired => {}
+        }
+        let was_chronic = note.kind == NoteKind::Closed && !case.incident.episodes.is_empty();
+        if was_chronic { note.ports.clone() } else { Vec::new() }
     }
 
     /// Takes one judgement's findings, the gravest first, and returns the incidents that changed materially.

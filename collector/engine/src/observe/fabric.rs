@@ -137,14 +137,18 @@ pub(crate) struct Port {
     pub queue: Sparse<Queue>,
     pub recent: Recent,
     pub peer: Option<PortId>,
-    /// Whether the cabling plan has this port.
-    pub planned: bool,
     /// The plan's peer, where the neighbour is another.
     pub expected_peer: Option<PortId>,
     /// The same port as its host's agent names it, for an HCA that is also read in-band.
     pub twin: Option<PortId>,
     /// When a module was last swapped in.
     pub module_changed_at: Option<Time>,
+    /// Whether that was done to mend a fault.
+    pub swapped_for_a_fault: bool,
+    /// The serial number of the last module, which outlasts an empty cage.
+    pub(super) last_serial: Option<Name>,
+    /// Its row of the cabling plan, and whether it is that row's second end.
+    pub cable: Option<(u32, bool)>,
     /// The place in the order of device and port names.
     pub rank: u32,
     pub neighbor: Option<Neighbor>,
@@ -171,10 +175,12 @@ impl Port {
             queue: Sparse::default(),
             recent: Recent::default(),
             peer: None,
-            planned: false,
             expected_peer: None,
             twin: None,
             module_changed_at: None,
+            swapped_for_a_fault: false,
+            last_serial: None,
+            cable: None,
             rank: 0,
             neighbor: None,
             recalled_at: None,
@@ -183,6 +189,11 @@ impl Port {
             pfc_priorities: None,
             settings: 0,
         }
+    }
+
+    /// Whether the cabling plan has this port.
+    pub fn is_planned(&self) -> bool {
+        self.cable.is_some()
     }
 
     /// Whether it has a series for `signal`.
@@ -235,6 +246,8 @@ pub(crate) struct Fabric {
     pub targets: BTreeMap<Name, Target>,
     pub plan: Vec<Cable>,
     pub rules: Rules,
+    /// The ports that have been given another module since the last judgement.
+    pub swapped: Vec<PortRef>,
     /// For each island, a bit for each priority on which one of its ports has paused another.
     pub(super) paused_priorities: BTreeMap<Island, u8>,
     pub(super) device_slots: Vec<Device>,

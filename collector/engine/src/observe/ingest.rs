@@ -1,6 +1,8 @@
 //! Takes samples, facts, cabling and rules into the fabric's tables, and frees what is gone.
 
-use fabricscope_model::{Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Time, reserve_gently};
+use fabricscope_model::{
+    Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Time, module_serial, reserve_gently,
+};
 use fabricscope_rates::Stamp;
 
 use super::fabric::{Device, DeviceId, Fabric, Port, PortId, Slot};
@@ -80,7 +82,7 @@ impl Fabric {
             NeighborName | NeighborChassisId | NeighborPort | NeighborPortDescription => {
                 self.new_neighbors.push(id)
             }
-            ModuleSerial if old.is_some() => self[id].module_changed_at = Some(at),
+            ModuleSerial => self.take_serial(id, at, &fact.value, old.is_some()),
             PfcPriorities => {
                 let priorities = fact.value.split(',').filter_map(|p| p.trim().parse::<u8>().ok());
                 let bits = priorities.filter(|&priority| priority < 8).fold(0, |bits, p| bits | 1 << p);
@@ -88,6 +90,18 @@ impl Fabric {
                 self.must_rewire = true;
             }
             _ => self.must_rewire = true,
+        }
+    }
+
+    fn take_serial(&mut self, id: PortId, at: Time, text: &str, had_one: bool) {
+        let port = &mut self[id];
+        let serial = module_serial(text).map(Name::from);
+        let is_other = serial.is_some() && port.last_serial.is_some() && serial != port.last_serial;
+        port.last_serial = serial.or(port.last_serial.take());
+        port.module_changed_at = (had_one || is_other).then_some(at).or(port.module_changed_at);
+        self.must_rewire |= !had_one;
+        if is_other {
+            self.swapped.push(self.name(id));
         }
     }
 
@@ -124,7 +138,7 @@ impl Fabric {
                 let awaited = port
                     .recalled_at
                     .is_some_and(|at| seconds(at.max(self.watching_since), self.now) < RECALLED_SECONDS);
-                !port.reported && port.peer.is_none() && !port.planned && !awaited
+                !port.reported && port.peer.is_none() && !port.is_planned() && !awaited
             };
             removed.extend(device.ports.extract_if(.., unused));
             let used = !device.ports.is_empty() || device.is_monitored() || device.unlisted_at.is_some();

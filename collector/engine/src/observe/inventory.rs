@@ -63,7 +63,7 @@ impl Fabric {
     /// Notes the devices that the plan has stopped naming.
     pub(super) fn note_planned_devices(&mut self) {
         for device in &mut self.device_slots {
-            let planned = device.ports.iter().any(|port| self.port_slots[port.position()].planned);
+            let planned = device.ports.iter().any(|port| self.port_slots[port.position()].is_planned());
             if std::mem::replace(&mut device.planned, planned) && !planned && !device.in_inventory {
                 device.unlisted_at = Some(self.now);
             }

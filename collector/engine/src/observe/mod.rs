@@ -17,7 +17,7 @@ mod roles;
 mod series;
 mod topology;
 
-pub(crate) use fabric::{Device, DeviceId, Fabric, Island, PortId};
+pub(crate) use fabric::{Device, DeviceId, Fabric, Island, Port, PortId};
 pub(crate) use facts::Neighbor;
 pub(crate) use flow::Flow;
 pub(crate) use inventory::Departure;

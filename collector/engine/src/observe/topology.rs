@@ -40,7 +40,7 @@ impl Fabric {
     pub(super) fn rewire(&mut self) -> Vec<PortId> {
         self.drop_gone_series();
         for port in &mut self.port_slots {
-            (port.peer, port.planned, port.expected_peer, port.twin) = (None, false, None, None);
+            (port.peer, port.cable, port.expected_peer, port.twin) = (None, None, None, None);
         }
         let mut directory = self.directory();
 
@@ -79,10 +79,10 @@ impl Fabric {
                 }
             }
         }
-        for (end, peer) in cables {
+        for (row, (end, peer)) in (0..).zip(cables) {
             self.join(end, peer);
             for (port, expected) in [(end, peer), (peer, end)] {
-                self[port].planned = true;
+                self[port].cable = Some((row, port == peer));
                 if self[port].peer.is_some_and(|actual| actual != expected) {
                     self[port].expected_peer = Some(expected);
                 }

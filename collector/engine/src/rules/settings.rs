@@ -79,7 +79,8 @@ settings! {
     ecn: Ecn { cnp_queue: QUEUE, marking_bytes: BYTES, warn_seconds: SECONDS }
     drops: Drops { page_seconds: SECONDS, unexplained_seconds: SECONDS, quiet_seconds: SECONDS }
     link: Link {
-        flap_downs: COUNT, flap_seconds: SECONDS, daily_downs: COUNT, quiet_seconds: SECONDS,
+        flap_downs: COUNT, flap_seconds: SECONDS, daily_downs: COUNT, weekly_episodes: COUNT,
+        proof_seconds: SECONDS, quiet_seconds: SECONDS,
         outage_seconds: SECONDS, down_seconds: SECONDS, reboot_seconds: SECONDS, degraded_page_seconds: SECONDS
     }
     errors: Errors {

@@ -1,10 +1,11 @@
 //! Between the engine's working memory and what lasts.
 
-use fabricscope_model::{Fact, FactKey, Name, Time};
+use fabricscope_model::{Fact, FactKey, Name, PortRef, Time};
 
 use super::schema::{self, Lasting};
 use crate::detect::{Baseline, PortPast};
-use crate::incidents::{Fault, Key};
+use crate::explain::Occasion;
+use crate::incidents::{Fault, Key, Repair};
 use crate::observe::{DeviceId, Neighbor, PortId};
 use crate::rules::Rules;
 use crate::steps::Steps;
@@ -35,7 +36,14 @@ pub(super) fn summarise(steps: &Steps) -> Lasting {
         targets: targets.collect(),
         devices: devices.collect(),
         incidents: incidents.collect(),
+        recurrences: steps.recurrences.all().map(summarise_recurrence).collect(),
+        noted_at: steps.noted_at,
     }
+}
+
+fn summarise_recurrence((port, occasions, is_chronic): (&PortRef, &[Occasion], bool)) -> schema::Recurrence {
+    let episodes = occasions.iter().map(|one| (one.kind, one.severity, one.since, one.last)).collect();
+    schema::Recurrence { port: port.clone(), is_chronic, episodes }
 }
 
 fn summarise_port(steps: &Steps, id: PortId) -> schema::Port {
@@ -76,6 +84,7 @@ fn summarise_fault(fault: &Fault) -> schema::Fault {
             .map(|key| (key.family.to_string(), key.device.clone(), key.port.clone()))
             .collect(),
         watched: fault.watched.clone(),
+        repair: fault.repair.clone().map(|Repair { at, port, work }| (at, port, work)),
     }
 }
 
@@ -95,7 +104,11 @@ pub(super) fn recall(lasting: Lasting) -> Steps {
             recall_port(&mut steps, id, port, lasting.saved_at);
         }
     }
-    steps.register.silences = lasting.silences;
+    (steps.register.silences, steps.noted_at) = (lasting.silences, lasting.noted_at);
+    for schema::Recurrence { port, is_chronic, episodes } in lasting.recurrences {
+        let occasion = |(kind, severity, since, last)| Occasion { kind, severity, since, last };
+        steps.recurrences.recall(port, episodes.into_iter().map(occasion).collect(), is_chronic);
+    }
     for entry in lasting.incidents {
         steps.register.recall(entry.incident, entry.faults.into_iter().map(recall_fault).collect());
     }
@@ -145,5 +158,6 @@ fn recall_fault(saved: schema::Fault) -> Fault {
     if !saved.watched.is_empty() {
         fault.watched = saved.watched;
     }
+    fault.repair = saved.repair.map(|(at, port, work)| Repair { at, port, work });
     if saved.is_open { fault } else { fault.recovered() }
 }

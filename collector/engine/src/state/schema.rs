@@ -1,6 +1,8 @@
 //! What lasts from one release to the next. It is stored as JSON: add fields with defaults, and rename none.
 
-use fabricscope_model::{Cable, Incident, Kind, Name, Reach, Root, Severity, Signal, Silence, Time};
+use fabricscope_model::{
+    Cable, Incident, Kind, Name, PortRef, Reach, Root, Severity, Signal, Silence, Time, Work,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,6 +15,20 @@ pub(super) struct Lasting {
     pub targets: Vec<Target>,
     pub devices: Vec<Device>,
     pub incidents: Vec<Entry>,
+    #[serde(default)]
+    pub recurrences: Vec<Recurrence>,
+    /// The time of the last note that was taken.
+    #[serde(default)]
+    pub noted_at: Time,
+}
+
+/// The last month's troubles of one link.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Recurrence {
+    pub port: PortRef,
+    pub is_chronic: bool,
+    /// Each with its kind, its highest severity, and its first and last sign.
+    pub episodes: Vec<(Kind, Severity, Time, Time)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -82,4 +98,7 @@ pub(super) struct Fault {
     pub keys: Vec<(String, Name, Option<Name>)>,
     /// The devices and ports whose readings show it; its root and peer if empty.
     pub watched: Vec<(Name, Option<Name>)>,
+    /// When and how its link was repaired, if it has given no sign since.
+    #[serde(default)]
+    pub repair: Option<(Time, PortRef, Work)>,
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use fabricscope_model::{
-    Affected, Cable, Evidence, FactKey, Incident, Kind, Labels, Name, Reach, Resolution, Role, Root,
+    Affected, Cable, Evidence, FactKey, Incident, Kind, Labels, Name, PortRef, Reach, Resolution, Role, Root,
     Severity, Signal, Silence, State, Time, Unobserved,
 };
 use serde::Deserialize;
@@ -41,7 +41,8 @@ struct Fabric {
     by_name: BTreeMap<Name, Id>,
     _order: Vec<Id>,
     targets: BTreeMap<Name, (Reach, Time)>,
-    plan: Vec<Cable>,
+    /// Each end with its role.
+    plan: Vec<[(PortRef, Option<Role>); 2]>,
     rules: String,
     _pending: (Vec<Vec<u64>>, Vec<Id>, bool, bool),
 }
@@ -192,8 +193,23 @@ pub(super) fn migrate(body: &[u8]) -> Option<Lasting> {
     let incidents = cases.into_iter().map(|case| migrate_case(role(&case.root.device), case)).collect();
     let targets =
         fabric.targets.into_values().map(|(reach, since)| schema::Target { reach, since }).collect();
-    let Fabric { now: saved_at, rules, plan: cabling, .. } = fabric;
-    Some(Lasting { fabric: name, saved_at, rules, cabling, silences, targets, devices, incidents })
+    let Fabric { now: saved_at, rules, plan, .. } = fabric;
+    let cable =
+        |[(end, role), (peer, peer_role)]: [_; 2]| Cable { role, peer_role, ..Cable::between(end, peer) };
+    let (cabling, recurrences, noted_at) =
+        (plan.into_iter().map(cable).collect(), Vec::new(), Time::default());
+    Some(Lasting {
+        fabric: name,
+        saved_at,
+        rules,
+        cabling,
+        silences,
+        targets,
+        devices,
+        incidents,
+        recurrences,
+        noted_at,
+    })
 }
 
 fn migrate_port(port: &mut Port, memory: Option<&Memory>) -> schema::Port {
@@ -232,6 +248,9 @@ fn migrate_case(role: Role, case: Case) -> schema::Entry {
         members: Vec::new(),
         modules: Vec::new(),
         jobs: Vec::new(),
+        episodes: Vec::new(),
+        repaired_at: None,
+        acknowledged_by: None,
         resolution: (case.state == State::Resolved).then_some(resolution),
         id: case.id,
         fabric: case.fabric,
@@ -270,6 +289,7 @@ fn migrate_faults(case: &Case, family: Family) -> Vec<schema::Fault> {
         is_open: case.state == State::Open,
         keys: places.into_iter().map(|(device, port)| (family.to_string(), device, port)).collect(),
         watched: Vec::new(),
+        repair: None,
     };
     if places.is_empty() {
         // A key for the whole fabric gives way to those of the places that the incident names.

@@ -3,6 +3,15 @@ use fabricscope_model::{Culprit, FactKey, Incident, Kind, Resolution, Severity, 
 use super::story::{Story, UPLINK};
 
 #[test]
+fn a_reboot_between_two_readings_is_no_flap_even_if_one_peer_misses_its_reading() {
+    let mut story = Story::one_leaf(4);
+    story.fact("leaf", FactKey::BootId, "1").run(20).silent = vec!["gpu4".into()];
+    (1..=4).fold(&mut story, |story, host| story.add(&format!("gpu{host} eth0"), Signal::LinkDowns, 3.0));
+    story.fact("leaf", FactKey::BootId, "2").run(2).silent.clear();
+    story.run(120).only(Kind::DeviceDown, "leaf");
+}
+
+#[test]
 fn five_flaps_within_a_sample_on_a_lone_host_are_one_incident() {
     for ports in [&["node veth0"][..], &["node veth0", "node veth1"]] {
         for neighbors in [false, true] {

@@ -1,5 +1,6 @@
 //! Short stories about small fabrics. The scoring command runs the engine against whole simulated ones.
 
+mod chronic;
 mod congestion;
 mod false_readings;
 mod groups;

@@ -96,7 +96,7 @@ impl Story {
 
     pub fn plan(&mut self, links: &[(&str, &str)]) -> &mut Self {
         let end = |port| PortRef::new(split(port).0, split(port).1);
-        let cable = |&(a, b)| Cable { end: end(a), role: None, peer: end(b), peer_role: None };
+        let cable = |&(a, b)| Cable::between(end(a), end(b));
         self.apply(Input::Cabling(links.iter().map(cable).collect()))
     }
 

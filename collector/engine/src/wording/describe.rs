@@ -87,6 +87,9 @@ pub(crate) fn outline<'a>(fabric: &'a Fabric, symptom: &Symptom) -> Page<'a> {
         (&Detail::Queue { uplink_mean, .. }, Some(port)) => page.queue(port, uplink_mean),
         (&Detail::Plateau { utilisation }, Some(port)) => page.plateau(port, utilisation),
         (&Detail::Flaps { downs, window_seconds }, Some(port)) => page.flaps(port, downs, window_seconds),
+        (Detail::Chronic { episodes, falls, proof_seconds }, Some(port)) => {
+            page.chronic(symptom, port, episodes.len(), *falls, *proof_seconds);
+        }
         (&Detail::Outage { is_over }, Some(port)) => page.outage(symptom, port, is_over),
         (&Detail::Errors(totals), Some(port)) => page.errors(symptom, port, totals),
         (&Detail::BitErrors { usual, .. }, Some(port)) => page.bit_errors(port, symptom.intensity, usual),

@@ -9,6 +9,7 @@ use crate::explain::{Finding, Suspect};
 use crate::observe::{Count, PortId};
 use crate::symptom::{Detail, Lane, OpticCase, SpeedProof, Symptom};
 use crate::time::seconds;
+use crate::tuning::chronic::MOST_OCCASIONS;
 use crate::tuning::incidents::{NOTABLE_LOSS_DB, PORTS_QUOTED};
 use crate::tuning::link::DAY_SECONDS;
 
@@ -47,6 +48,32 @@ impl Page<'_> {
         for end in fabric.ends(port).filter(|&end| !fabric[end].has(Signal::OpticRxPowerDbm)) {
             self.lacks(end, Signal::OpticRxPowerDbm, "its module, if it has one, cannot be judged");
         }
+    }
+
+    pub(super) fn chronic(
+        &mut self,
+        chronic: &Symptom,
+        port: PortId,
+        episodes: usize,
+        falls: usize,
+        proof_seconds: f32,
+    ) {
+        let trouble = match falls {
+            0 => "corrupting frames",
+            _ if falls == episodes => "going down",
+            _ => "going down and corrupting frames",
+        };
+        let at_least = if episodes >= MOST_OCCASIONS { "at least " } else { "" };
+        let days =
+            counted((seconds(chronic.since, chronic.last) / DAY_SECONDS).ceil().max(1.0) as usize, "day");
+        let link = link_name(self.fabric, port);
+        self.headline = format!("{link} keeps {trouble}: {at_least}{episodes} episodes in {days}");
+        self.measure(port, "episodes", episodes as f32, self.headline.clone());
+        let text = format!(
+            "This ticket ends once the link has been up and clean for {:.0} h",
+            proof_seconds / 3600.0
+        );
+        self.measure(port, "proof_seconds", proof_seconds, text);
     }
 
     /// Names the module that is suspected of a link's flaps or errors.

@@ -1,5 +1,6 @@
 //! One module a subcommand.
 
+pub mod audit;
 pub mod check;
 pub mod compare;
 pub mod demo;
@@ -7,7 +8,9 @@ pub mod drain_list;
 pub mod export;
 pub mod incidents;
 pub mod manual;
+pub mod mark;
 pub mod probe;
+pub mod repairs;
 pub mod replay;
 pub mod run;
 pub mod silence;

@@ -10,7 +10,7 @@ use anyhow::Context;
 use fabricscope_model::{Input, parse_duration};
 use fabricscope_recording::{cabling, counters};
 use fabricscope_sim::serve::{COMMUNITY, Dialect};
-use fabricscope_sim::{Live, Sampler, Scenario, Settings, Simulation, Topology, Transport, Truth};
+use fabricscope_sim::{Defect, Live, Sampler, Scenario, Settings, Simulation, Topology, Transport, Truth};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -49,6 +49,9 @@ pub struct Args {
     /// usual rates
     #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
     noise: Option<f64>,
+    /// What is wrong with the pod from the start: slow_rail, crossed_rails or old_software
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    defect: Vec<Defect>,
 
     /// leaf-spine, three-tier or rail
     #[arg(long, help_heading = "Fabric")]
@@ -121,6 +124,7 @@ pub fn run(args: Args) -> Outcome {
         bursts: args.bursts,
         noise: args.noise,
         glitches: args.glitches,
+        defects: args.defect.clone(),
     };
     let default = if args.faults.is_some() { Scenario::MANY_FAULTS } else { "demo" };
     let scenario = Scenario::new(args.scenario.as_deref().unwrap_or(default), &settings).bad_input()?;

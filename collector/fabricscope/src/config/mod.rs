@@ -58,6 +58,7 @@ struct Keys {
     target: Vec<Settings>,
     inventory: Vec<inventory::Keys>,
     recording: Retention,
+    history: fabricscope_history::Options,
     metrics: Filter,
     traps: Option<TrapOptions>,
     console_url: Option<String>,
@@ -94,6 +95,8 @@ pub struct Config {
     pub default_data_dir: PathBuf,
     /// How much to keep.
     pub retention: Retention,
+    /// How the links' history is kept.
+    pub history: fabricscope_history::Options,
     /// What `/metrics` shows.
     pub metrics: Filter,
     /// The SNMP trap receiver, if it is on.
@@ -183,6 +186,7 @@ impl Config {
             data_dir: flags.data_dir.clone().or(keys.data_dir),
             default_data_dir: "fabricscope-data".into(),
             retention: keys.recording,
+            history: keys.history,
             metrics: keys.metrics,
             traps: keys.traps,
             cabling: cabling.map_err(under("links", flags.links.is_some()))?.unwrap_or_default().into(),

@@ -37,6 +37,7 @@ impl Encoder {
             Input::Cabling(cables) => ("cabling", serde_json::to_string(cables)),
             Input::Rules(text) => ("rules", serde_json::to_string(text)),
             Input::Silences(silences) => ("silences", serde_json::to_string(silences)),
+            Input::Note(note) => ("note", serde_json::to_string(note)),
         };
         message.events.push(wire::Event {
             sequence: record.sequence,
@@ -134,6 +135,7 @@ impl Decoder {
                 "cabling" => Input::Cabling(serde_json::from_str(&event.json)?),
                 "rules" => Input::Rules(serde_json::from_str(&event.json)?),
                 "silences" => Input::Silences(serde_json::from_str(&event.json)?),
+                "note" => Input::Note(serde_json::from_str(&event.json)?),
                 _ => continue,
             };
             records.push(record(event.sequence, event.time_unix_nanos, input));

@@ -101,8 +101,9 @@ impl Ledger {
         let mut covered = false;
         let unresolved = self.notices.iter_mut().filter(|notice| notice.resolved_at.is_none());
         for notice in unresolved.filter(|notice| notice.ending != Some(Ending::Escalated)) {
-            let (same_id, same_subject) =
-                (notice.page.id == page.id, notice.page.subject() == page.subject());
+            let same_id = notice.page.id == page.id;
+            let same_subject =
+                notice.page.subject() == page.subject() && notice.page.is_chronic() == page.is_chronic();
             let ending = if same_id && page.resolved {
                 Some(Ending::Resolved)
             } else if page.resolved || !(same_id || same_subject) {
@@ -261,6 +262,18 @@ mod tests {
         assert!(night.after(60).is_empty());
         night.see(over(storm("gpu1", Critical)));
         assert_eq!(night.after(1), ["Resolve critical gpu1"]);
+    }
+
+    #[test]
+    fn a_standing_ticket_and_its_link_s_page_do_not_end_each_other() {
+        let (mut night, mut ticket) =
+            (Night::default(), Page { id: "ticket".into(), ..storm("gpu1", Warning) });
+        ticket.labels.insert("chronic".into(), "true".into());
+        night.see(ticket);
+        night.see(storm("gpu1", Critical));
+        assert_eq!(night.after(1), ["Fire critical gpu1", "Fire warning gpu1"]);
+        night.see(over(storm("gpu1", Critical)));
+        assert_eq!(night.after(60), ["Resolve critical gpu1"]);
     }
 
     #[test]

@@ -17,7 +17,8 @@ fn cut(text: &str, limit: usize) -> String {
 /// The severity is part of the key, because PagerDuty does not notify again for a key that is already open.
 fn key(page: &Page) -> String {
     let [fabric, kind, device, port] = page.subject();
-    let key = format!("fabricscope/{}/{kind}/{fabric}/{device}/{port}", page.severity);
+    let grade = if page.is_chronic() { "chronic" } else { page.severity.name() };
+    let key = format!("fabricscope/{grade}/{kind}/{fabric}/{device}/{port}");
     if key.chars().count() <= 255 {
         key
     } else {
@@ -70,6 +71,9 @@ pub(super) fn slack(notice: &Notice, step: Step) -> Option<Value> {
         (Step::Fire, _) => page.severity.name().to_uppercase(),
         (Step::Resolve, None) if page.resolution == Some(Resolution::Removed) => {
             "REMOVED from the fabric, not seen to recover".into()
+        }
+        (Step::Resolve, None) if page.resolution == Some(Resolution::Closed) => {
+            "CLOSED by hand, not seen to recover".into()
         }
         (Step::Resolve, None) => "RESOLVED".into(),
         (Step::Resolve, Some(cause)) => format!("MERGED into {cause}"),

@@ -22,6 +22,9 @@ pub struct Site {
     pub console_url: String,
 }
 
+/// The label that keeps a link's standing ticket apart from its pages, which have the same kind and root.
+const CHRONIC: &str = "chronic";
+
 /// One incident's state, put into words. It is part of the stored ledger.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Page {
@@ -61,6 +64,7 @@ impl Page {
         let mut page = Self::about(kind.name(), incident.severity, site, incident.started_at);
         page.labels.insert("device".into(), root.device.to_string());
         page.labels.extend(root.port.as_ref().map(|port| ("port".into(), port.to_string())));
+        page.labels.extend((!incident.episodes.is_empty()).then(|| (CHRONIC.into(), "true".into())));
         for (name, value) in inventory.into_iter().filter(|(name, _)| name != "port" && name != "alertname") {
             page.labels.entry(name).or_insert(value);
         }
@@ -158,6 +162,10 @@ impl Page {
 
     pub(super) fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
+    }
+
+    pub(super) fn is_chronic(&self) -> bool {
+        self.labels.contains_key(CHRONIC)
     }
 
     /// What the page is about. Unlike the id, it is the same from two collectors that watch one fabric.

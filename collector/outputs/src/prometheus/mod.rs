@@ -5,6 +5,7 @@ mod filter;
 mod jobs;
 mod own;
 mod ports;
+mod repairs;
 mod series;
 #[cfg(test)]
 mod tests;

@@ -44,6 +44,7 @@ impl Collector for OwnMetrics {
                 .try_for_each(|output| family.row(&[("output", Some(&output.name))], read(output)))?;
         }
         self.incidents(&mut encoder)?;
+        super::repairs::encode(&mut encoder, &self.0.health().list)?;
         super::jobs::encode(&mut encoder, &self.0)
     }
 }

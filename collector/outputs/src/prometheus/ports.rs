@@ -59,7 +59,7 @@ fn key(port: &PortView) -> (Name, Name) {
 
 /// Each port of a reporting device, with its peer.
 fn monitored(links: &[LinkView]) -> impl Iterator<Item = (&PortView, Option<&PortView>)> {
-    let ends = links.iter().flat_map(|LinkView { end, peer }| {
+    let ends = links.iter().flat_map(|LinkView { end, peer, .. }| {
         [(end, peer.as_ref())].into_iter().chain(peer.iter().map(move |peer| (peer, Some(end))))
     });
     ends.filter(|(port, _)| port.monitored)

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use fabricscope_model::{BatchWriter, FactKey, Protocol, Quality, Role, Signal, Time, Value};
+use fabricscope_model::{BatchWriter, FactKey, PortRef, Protocol, Quality, Signal, Time, Value};
 use fabricscope_pipeline::{LinkView, PortView};
 use serde_json::json;
 
@@ -28,23 +28,10 @@ fn lines<'a>(text: &'a str, prefix: &str) -> Vec<&'a str> {
 
 /// leaf01 Ethernet1, cabled to a host that is not monitored.
 fn link(paused_ratio: Option<f64>) -> Arc<[LinkView]> {
-    let end = PortView {
-        device: "leaf01".into(),
-        port: "Ethernet1".into(),
-        role: Role::Switch,
-        tier: 1,
-        monitored: true,
-        up: Some(true),
-        speed_bps: None,
-        paused_ratio,
-        pausing_ratio: None,
-        pause_is_bound: false,
-        tx_utilisation: None,
-        rx_utilisation: None,
-        errors_per_second: None,
-    };
+    let end =
+        PortView { up: Some(true), paused_ratio, ..PortView::new(PortRef::new("leaf01", "Ethernet1"), 1) };
     let peer = PortView { device: "gpu001".into(), port: "eth2".into(), monitored: false, ..end.clone() };
-    Arc::new([LinkView { end, peer: Some(peer) }])
+    Arc::new([LinkView::new(end, Some(peer))])
 }
 
 #[test]

@@ -188,6 +188,7 @@ impl Block {
             Setting::Cabling(cables) => Input::Cabling(cables),
             Setting::Rules(text) => Input::Rules(text),
             Setting::Silences(silences) => Input::Silences(silences),
+            Setting::Note(note) => Input::Note(note),
         })
     }
 }

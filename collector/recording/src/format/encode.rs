@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use fabricscope_model::{
-    Batch, Cable, Input, Name, Origin, Protocol, Quality, Reach, Record, Series, Signal, Silence, Time,
+    Batch, Cable, Input, Name, Note, Origin, Protocol, Quality, Reach, Record, Series, Signal, Silence, Time,
 };
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,7 @@ pub(super) enum Setting {
     Cabling(Arc<[Cable]>),
     Rules(Arc<str>),
     Silences(Arc<[Silence]>),
+    Note(Arc<Note>),
 }
 
 /// The published words that a block uses, which it then refers to by number.
@@ -174,6 +175,7 @@ impl Encoder {
             Input::Cabling(cables) => Some(Setting::Cabling(cables.clone())),
             Input::Rules(text) => Some(Setting::Rules(text.clone())),
             Input::Silences(silences) => Some(Setting::Silences(silences.clone())),
+            Input::Note(note) => Some(Setting::Note(note.clone())),
         };
         self.order.number(if setting.is_some() { SETTING } else { TICK } as u64);
         self.order.step(&mut self.last_at, record.at.nanos());

@@ -1,6 +1,7 @@
 //! Named scenarios. The seed picks the fabric, the traffic, and the fault's place, strength and timing.
 
 mod catalogue;
+mod defects;
 mod draft;
 mod healthy;
 mod loss;
@@ -14,5 +15,6 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
+pub use defects::Defect;
 pub use script::Scenario;
 pub use settings::{ScenarioError, Settings};

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::settings::DAY_SECONDS;
+use crate::error_ratios::before_fec;
 use crate::random::Random;
 use crate::wiring::PortId;
 
@@ -20,11 +21,6 @@ const FLAP_SECONDS: Range<f64> = 0.5..3.0;
 const ERRORS_AT_A_PORT: Rate = Rate { mean_gap_seconds: DAY_SECONDS, least_gap_seconds: 3600.0 };
 const MOST_ERRORS_AT_ONCE: usize = 3;
 
-/// The share of ports below each base-ten logarithm of the bit error ratio before FEC. The middle four points are
-/// those of 30,458 ports of a GPU cluster; the last stops short of where FEC begins to fail.
-const ERROR_RATIO_QUANTILES: [(f64, f64); 6] =
-    [(0.0, -11.0), (0.5, -8.4), (0.972, -7.0), (0.9964, -6.0), (0.9991, -5.0), (1.0, -4.1)];
-
 impl Rate {
     fn times(&self, factor: f64, end: f64, random: &mut Random) -> Vec<f64> {
         let (mut times, mut earliest) = (Vec::new(), 0.0);
@@ -39,16 +35,10 @@ impl Rate {
     }
 }
 
-fn error_floor(quantile: f64) -> f64 {
-    let above = ERROR_RATIO_QUANTILES.partition_point(|point| point.0 <= quantile);
-    let (low, high) = (ERROR_RATIO_QUANTILES[above - 1], ERROR_RATIO_QUANTILES[above]);
-    low.1 + (high.1 - low.1) * (quantile - low.0) / (high.0 - low.0)
-}
-
 /// Adds noise until second `end`, with flaps and errors at `factor` times their usual rates.
 pub(super) fn add(draft: &mut Draft, factor: f64, end: f64, mut random: Random) {
     for port in sound_ports(draft) {
-        draft.hardware.ports[port].optic.error_floor = error_floor(random.within(0.0..1.0));
+        draft.hardware.ports[port].optic.error_floor = before_fec(random.within(0.0..1.0));
         for time in ERRORS_AT_A_PORT.times(factor, end, &mut random) {
             let errors = 1 + random.below(MOST_ERRORS_AT_ONCE) as u32;
             draft.at(time, move |hardware| hardware.ports[port].stray_errors += errors);

@@ -63,6 +63,9 @@ impl Scenario {
         check_times(&settings)?;
         let wiring = Arc::new(Wiring::new(shape(entry, &settings, &mut random)?));
         let mut draft = Draft::new(wiring, &settings, random);
+        for defect in &settings.defects {
+            defect.plant(&draft.wiring, &mut draft.hardware).map_err(ScenarioError::Setting)?;
+        }
         (entry.write)(&mut draft);
         let served_duration = settings.duration.unwrap_or(Duration::from_secs_f64(draft.horizon));
         if let Some(factor) = settings.noise {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fabricscope_model::UnknownWord;
 
+use super::defects::Defect;
 use crate::wiring::{Topology, Transport};
 
 pub(super) const DEFAULT_DURATION: Duration = Duration::from_secs(90);
@@ -49,6 +50,8 @@ pub struct Settings {
     pub noise: Option<f64>,
     /// Whether a [`Sampler`](crate::Sampler)'s readings wrap, and are now and then zero, stale, impossible or cleared.
     pub glitches: bool,
+    /// What is wrong with the pod from the start.
+    pub defects: Vec<Defect>,
 }
 
 /// Why a scenario cannot be built.

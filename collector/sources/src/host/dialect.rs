@@ -72,6 +72,7 @@ impl TryFrom<BTreeMap<String, Mapping<Quirks>>> for Table {
                 Some(Dimension::Priority) => (0..8).map(Some).collect(),
                 Some(Dimension::Queue) => (0..16).map(Some).collect(),
                 Some(Dimension::Lane) => (1..=8).map(Some).collect(),
+                Some(Dimension::Bin) => (0..=15).map(Some).collect(),
                 None => return Err(format!("{name}: {signal} has no priority, queue or lane for {INDEX}")),
             };
             for index in indices {
@@ -158,7 +159,13 @@ impl crate::profile::Dialect for Dialect {
         }
         if self.reads_netdevs() {
             signals.extend([S::OpticTemperatureCelsius, S::OpticVoltageVolts, S::OpticBiasAmperes]);
-            signals.extend([S::OpticRxPowerDbm, S::OpticTxPowerDbm]);
+            signals.extend([
+                S::OpticRxPowerDbm,
+                S::OpticTxPowerDbm,
+                S::OpticBer,
+                S::OpticHostBer,
+                S::OpticSnrDb,
+            ]);
             facts.extend([F::Mac, F::Mtu, F::Description, F::PfcPriorities]);
             facts.extend([F::ModuleVendor, F::ModulePart, F::ModuleSerial]);
             facts.extend(F::LIMIT_PAIRS.into_iter().flat_map(<[F; 2]>::from));

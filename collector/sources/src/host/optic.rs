@@ -227,7 +227,7 @@ fn cmis(eeprom: Eeprom<'_>, head: &Page, _: &Page, reading: &mut Reading) -> io:
     }
     let page = &Page::read(eeprom, MAIN, 0, 14..18)?;
     // A driver that cannot turn pages still gives the temperature and the voltage.
-    let offers = Page::read(eeprom, MAIN, 0x01, 160..161).unwrap_or(Page([0; 256]));
+    let offers = Page::read(eeprom, MAIN, 0x01, 142..161).unwrap_or(Page([0; 256]));
     let present = [
         (Temperature, true),
         (Voltage, page.word(16) != 0),
@@ -247,6 +247,39 @@ fn cmis(eeprom: Eeprom<'_>, head: &Page, _: &Page, reading: &mut Reading) -> io:
     );
     let limits = [(Temperature, 128), (Voltage, 136), (TxPower, 176), (Bias, 184), (RxPower, 192)];
     decoder.limits(&Page::read(eeprom, MAIN, 0x02, 128..200)?, limits);
+    if offers.bit(142, 6) { vdm(eeprom, reading) } else { Ok(()) }
+}
+
+/// Versatile diagnostics: the module's own view of its signals. Its statistics need a write to freeze them, so only
+/// current values are read.
+fn vdm(eeprom: Eeprom<'_>, reading: &mut Reading) -> io::Result<()> {
+    const DESCRIPTORS: u8 = 0x20;
+    const VALUES: u8 = 0x24;
+    const ADVERTISING: u8 = 0x2f;
+    let decode = |kind: u8, word: u16| {
+        let ratio = f64::from(word & 0x7ff) / 10f64.powi(24 - i32::from(word >> 11));
+        match kind {
+            5 => Some((Signal::OpticSnrDb, f64::from(word) / 256.0)),
+            15 => Some((Signal::OpticBer, ratio)),
+            16 => Some((Signal::OpticHostBer, ratio)),
+            _ => None,
+        }
+    };
+    let last_group = Page::read(eeprom, MAIN, ADVERTISING, 128..129).map_or(3, |page| page.0[128] & 0b11);
+    for group in 0..=last_group {
+        let descriptors = Page::read(eeprom, MAIN, DESCRIPTORS + group, 128..256)?;
+        let wanted: Vec<_> =
+            (128..256).step_by(2).filter(|&at| decode(descriptors.0[at + 1], 0).is_some()).collect();
+        let Some((&first, &last)) = wanted.first().zip(wanted.last()) else { continue };
+        let values = Page::read(eeprom, MAIN, VALUES + group, first..last + 2)?;
+        for at in wanted {
+            let lane = (descriptors.0[at] & 0x0f) + 1;
+            // A lane that is not measured has no signal-to-noise ratio, where 0 would be the worst one.
+            let measured = decode(descriptors.0[at + 1], values.word(at))
+                .filter(|&(signal, value)| signal != Signal::OpticSnrDb || value > 0.0);
+            measured.into_iter().for_each(|(signal, value)| reading.gauge(signal, Some(lane), Some(value)));
+        }
+    }
     Ok(())
 }
 

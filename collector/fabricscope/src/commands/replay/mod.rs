@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Outcome {
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;
     let opened = args.jobs.add_to(input::open(&args.input, &args.flags)?)?;
     let replay = Replay::new(opened, args.window.bounds(), args.incident.as_deref(), rules)?;
-    let mut show = Show::new(&args.show, &args.input, &args.flags, replay.window)?;
+    let mut show = Show::new(&args.show, &args.input, &args.flags, &replay)?;
     let Replayed { player, incidents, baseline } = replay.run(|entry, changes, player| {
         show.iter_mut().try_for_each(|show| show.observe(entry, changes, player))
     })?;

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use fabricscope_analysis::replay::{Player, Review};
-use fabricscope_analysis::window::Window;
+use fabricscope_analysis::replay::{Chronicle, Player, Replay, Review};
 use fabricscope_console::{Console, Recorded};
 use fabricscope_model::{Incident, Input};
 use fabricscope_recording::{Entry, InForce, ParquetWriter, Recording};
@@ -17,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::collector::block_on;
 use crate::config::{Config, RunFlags, parse_listen};
-use crate::input::InputFlags;
+use crate::input::{InputFlags, refuse_to_overwrite};
 use crate::outcome::{BadInput, Error, Outcome, Verdict};
 use crate::server::Server;
 
@@ -48,6 +47,8 @@ fn public_name(input: &str) -> String {
 pub struct Show {
     input: String,
     review: Review,
+    /// Only the served console shows the links' health.
+    chronicle: Option<Chronicle>,
     report: Option<PathBuf>,
     server: Option<Config>,
     /// A counter file, a topic or a pipe cannot be read again for each chart, so it is copied as it plays.
@@ -62,20 +63,12 @@ impl Show {
         flags: &ShowFlags,
         input: &str,
         of: &InputFlags,
-        window: Window,
+        replay: &Replay,
     ) -> Result<Option<Self>, Error> {
         if flags.report.is_none() && !flags.serve {
             return Ok(None);
         }
-        let same_file = |report: &&PathBuf| {
-            report
-                .canonicalize()
-                .is_ok_and(|report| Path::new(input).canonicalize().is_ok_and(|input| input == report))
-        };
-        if let Some(report) = flags.report.as_ref().filter(same_file) {
-            return Err(anyhow::anyhow!("--report {} would overwrite the input", report.display()))
-                .bad_input();
-        }
+        flags.report.iter().try_for_each(|report| refuse_to_overwrite(input, report))?;
         let mut run = RunFlags::default();
         (run.listen, run.target.config) = (flags.listen, of.config.clone());
         let server = flags.serve.then(|| Config::load(&run, &[])).transpose().bad_input()?;
@@ -87,13 +80,15 @@ impl Show {
             recording = path.to_path_buf();
             copy = Some((ParquetWriter::new(BufWriter::new(file))?, path));
         }
-        let (input, review, report) = (public_name(input), Review::new(window), flags.report.clone());
-        Ok(Some(Self { input, review, report, server, copy, copy_started: false, recording }))
+        let (input, review, report) = (public_name(input), Review::new(replay.window), flags.report.clone());
+        let chronicle = server.as_ref().map(|config| replay.chronicle(config.history)).transpose()?;
+        Ok(Some(Self { input, review, chronicle, report, server, copy, copy_started: false, recording }))
     }
 
     /// As [`Review::follow`].
     pub fn observe(&mut self, entry: &Entry, changes: &[Incident], player: &Player) -> Result<(), Error> {
         self.review.follow(entry, changes, player);
+        self.chronicle.iter_mut().try_for_each(|chronicle| chronicle.follow(entry, changes, player))?;
         if let (Some((writer, path)), Entry::Record(record)) = (&mut self.copy, entry)
             && matches!(record.input, Input::Batch(_))
             && self.review.fabric() == Some(&record.origin.fabric)
@@ -112,11 +107,13 @@ impl Show {
             Some((writer, path)) => Some(writer.finish()?.into_inner().map(|_| path)?),
             None => None,
         };
-        let console = Console::replayed(
-            self.input,
-            self.review.finish(player, incidents),
-            Some(Arc::new(Recorded(self.recording))),
-        );
+        let chronicled = self.chronicle.map(|chronicle| chronicle.finish(player, &incidents)).transpose()?;
+        let reviewed = self.review.finish(player, incidents);
+        if let Some((health, notes)) = chronicled {
+            reviewed.fabric.set_health(health);
+            reviewed.fabric.set_notes(notes.into());
+        }
+        let console = Console::replayed(self.input, reviewed, Some(Arc::new(Recorded(self.recording))));
         if let Some(path) = self.report {
             std::fs::write(&path, console.report()?)
                 .with_context(|| format!("cannot write {}", path.display()))?;

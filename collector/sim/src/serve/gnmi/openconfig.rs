@@ -51,6 +51,7 @@ pub(super) fn system() -> [Group; 2] {
     [
         Group::new(Each::Device, "/system/state")
             .leaf("hostname", text("{host}"))
+            .leaf("software-version", Source::new(|at| Some(at.state.fact(Software)?.to_owned().into())))
             .leaf("boot-time", boot_time),
         Group::new(Each::Device, "/lldp/state")
             .leaf("chassis-id", chassis_id())
@@ -176,15 +177,16 @@ pub(super) fn thresholds(component: &str) -> [Group; 2] {
 
 /// The queues' numbers and ECN settings. The queue named `name` must point at [`ECN_PROFILE`].
 pub(super) fn queue_settings(name: &str) -> [Group; 2] {
+    let numbers = Group::new(Each::QueueNumber, &format!("/qos/queues/queue[name={name}]/state"));
+    [numbers.leaf("queue-id", row_index()), ecn_profile()]
+}
+
+pub(super) fn ecn_profile() -> Group {
     let profile = format!("/qos/queue-management-profiles/queue-management-profile[name={ECN_PROFILE}]");
-    [
-        Group::new(Each::QueueNumber, &format!("/qos/queues/queue[name={name}]/state"))
-            .leaf("queue-id", row_index()),
-        Group::new(Each::Queue, &format!("{profile}/wred/uniform/state"))
-            .leaf("enable-ecn", Source::new(|at| Some(Datum::Flag(at.fact(EcnEnabled)? == "true"))))
-            .leaf("min-threshold", setting(EcnMinBytes).whole())
-            .leaf("max-threshold", setting(EcnMaxBytes).whole()),
-    ]
+    Group::new(Each::Queue, &format!("{profile}/wred/uniform/state"))
+        .leaf("enable-ecn", Source::new(|at| Some(Datum::Flag(at.fact(EcnEnabled)? == "true"))))
+        .leaf("min-threshold", setting(EcnMinBytes).whole())
+        .leaf("max-threshold", setting(EcnMaxBytes).whole())
 }
 
 pub(super) const ECN_PROFILE: &str = "ecn-{number}-{i}";

@@ -38,7 +38,9 @@ pub(super) fn arista() -> Model {
         queue("{port}-{i}")
             .leaf("queue-type", text("UC"))
             .leaf("ecn-marked-pkts", count(EcnMarkedPackets))
-            .leaf("dropped-pkts", count(QueueDrops)),
+            .leaf("dropped-pkts", count(QueueDrops))
+            .leaf("queue-management-profile", text(ECN_PROFILE)),
+        ecn_profile(),
         neighbor("{port}", fact(NeighborChassisId)),
     ];
     groups.extend(

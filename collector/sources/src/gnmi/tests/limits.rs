@@ -95,7 +95,7 @@ async fn a_probe_counts_calls_paths_and_every_value_that_is_sent() {
     let mut switch = Switch::new("sonic-db", |list| sonic_octets(list, || 1));
     switch.target.interval = Duration::from_secs(4);
     let cost = probe(&switch.target).await.unwrap().0.cost;
-    assert_eq!(cost, Some(Cost { calls: 5, paths: 16, values_per_second: 0.5 }));
+    assert_eq!(cost, Some(Cost { calls: 5, paths: 17, values_per_second: 0.5 }));
 }
 
 #[tokio::test]

@@ -183,6 +183,32 @@ fn cumulus_is_read_in_both_layouts() {
 }
 
 #[test]
+fn a_fec_histogram_s_bins_go_by_their_upper_ends() {
+    let eos = "ethernet/phys/phy[index=0]/ingress/fec/error-distribution/bins/bin[corrected-symbols-max=9]";
+    let cumulus = "phy/histograms/state/rs-num-corr-err[upper-boundary=9]/count";
+    for (platform, port, path) in [
+        ("arista-eos", "Ethernet1", format!("{PORT}/{eos}/state/codewords")),
+        ("cumulus", "swp1", format!("/interfaces/interface[name=swp1]/{cumulus}")),
+        ("sonic", "Ethernet1", "/COUNTERS/Ethernet1/SAI_PORT_STAT_IF_IN_FEC_CODEWORD_ERRORS_S9".into()),
+    ] {
+        let mut switch = Bench::new(platform);
+        switch.set(&path, Typed::UintVal(4));
+        assert_eq!(switch.value(port, FecHistogramCodewords, 9), Some(4.0), "{platform}");
+    }
+}
+
+#[test]
+fn sonic_gives_a_module_s_own_error_ratios_and_none_for_a_lane_without() {
+    let mut sonic = Bench::new("sonic");
+    let module = r#"{"Ethernet0":{"prefec_ber_curr_media_input1":"2.4e-07","prefec_ber_curr_media_input2":"N/A",
+        "prefec_ber_curr_host_input1":"0.0","esnr_media_input1":"21.5"}}"#;
+    sonic.set("/TRANSCEIVER_VDM_REAL_VALUE", json(module));
+    let wanted = [(OpticBer, 1), (OpticBer, 2), (OpticHostBer, 1), (OpticSnrDb, 1)];
+    let read = wanted.map(|(signal, lane)| sonic.value("Ethernet0", signal, lane));
+    assert_eq!(read, [Some(2.4e-7), None, Some(0.0), Some(21.5)]);
+}
+
+#[test]
 fn nxos_ports_take_their_command_line_name_and_a_repeated_lane_is_one() {
     let (mut nxos, lane) =
         (Bench::new("cisco-nxos"), r#"{"index":1,"state":{"input-power":{"instant":"8.95"}}}"#);

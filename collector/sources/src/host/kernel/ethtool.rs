@@ -22,6 +22,30 @@ const FLAG_STATS: u32 = 4;
 /// The nest of counters in a reply about FEC or pause.
 const STATS: u16 = 5;
 
+/// Among the counters about FEC, one nest for each bin of the histogram.
+const FEC_STAT_HIST: u16 = 5;
+const FEC_HIST_BIN_HIGH: u16 = 3;
+const FEC_HIST_BIN_VAL: u16 = 4;
+/// A bin's name in a profile, by the most symbols in it.
+const FEC_BINS: [&str; 16] = [
+    "fec_hist_bin_0",
+    "fec_hist_bin_1",
+    "fec_hist_bin_2",
+    "fec_hist_bin_3",
+    "fec_hist_bin_4",
+    "fec_hist_bin_5",
+    "fec_hist_bin_6",
+    "fec_hist_bin_7",
+    "fec_hist_bin_8",
+    "fec_hist_bin_9",
+    "fec_hist_bin_10",
+    "fec_hist_bin_11",
+    "fec_hist_bin_12",
+    "fec_hist_bin_13",
+    "fec_hist_bin_14",
+    "fec_hist_bin_15",
+];
+
 const STATS_HEADER: u16 = 2;
 const STATS_GROUPS: u16 = 3;
 const STATS_GRP: u16 = 4;
@@ -70,7 +94,8 @@ impl Group {
     }
 
     pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
-        self.counters().iter().map(|&(name, _)| name)
+        let bins = FEC_BINS.into_iter().filter(move |_| self == Self::Fec);
+        self.counters().iter().map(|&(name, _)| name).chain(bins)
     }
 
     fn id(self) -> u32 {
@@ -87,8 +112,20 @@ impl Group {
                 reply.all(STATS_GRP).find(own)?.all(GRP_STAT).find_map(|stat| stat.get(kind))?.u64(0)
             }
         };
-        self.counters().iter().filter_map(|&(name, kind)| Some((name, count(kind)?))).collect()
+        let bins = reply
+            .get(STATS)
+            .filter(|_| self == Self::Fec)
+            .into_iter()
+            .flat_map(|stats| stats.all(FEC_STAT_HIST));
+        let counters = self.counters().iter().filter_map(|&(name, kind)| Some((name, count(kind)?)));
+        counters.chain(bins.filter_map(fec_bin)).collect()
     }
+}
+
+/// The kernel sends a bin's count in 32 bits while it fits them.
+fn fec_bin(bin: Bytes<'_>) -> Option<(&'static str, u64)> {
+    let (high, count) = (bin.get(FEC_HIST_BIN_HIGH)?.u32()?, bin.get(FEC_HIST_BIN_VAL)?);
+    Some((FEC_BINS.get(high as usize)?, count.u64(0).or(count.u32().map(u64::from))?))
 }
 
 /// The number that this kernel gave the ethtool family.
@@ -159,6 +196,17 @@ mod tests {
             Group::Fec.decode(Bytes(&reply)),
             [("corrected_blocks", 123), ("uncorrectable_blocks", 4)]
         );
+    }
+
+    #[test]
+    fn a_histogram_s_bins_go_by_their_upper_ends_in_either_width() {
+        let bin =
+            |low, high, count| nest(FEC_STAT_HIST, &[number(2, low), number(FEC_HIST_BIN_HIGH, high), count]);
+        let reply = nest(
+            STATS,
+            &[bin(0, 0, counts(FEC_HIST_BIN_VAL, &[1 << 40])), bin(4, 7, number(FEC_HIST_BIN_VAL, 9))],
+        );
+        assert_eq!(Group::Fec.decode(Bytes(&reply)), [("fec_hist_bin_0", 1 << 40), ("fec_hist_bin_7", 9)]);
     }
 
     #[test]

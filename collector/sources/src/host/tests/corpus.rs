@@ -140,6 +140,17 @@ async fn real_modules_give_their_names_and_limits() {
 
 #[tokio::test]
 #[ignore = "reads the corpus; tests/interop/run corpus runs it"]
+async fn a_real_module_s_diagnostics_give_each_lane_s_snr() {
+    let host = plug(dump("cmis-osfp-2x400g-fr4")).await;
+    let lanes = |signal| {
+        (1..=8).filter_map(|lane| host.capture.value("eth0", signal, Some(lane))).collect::<Vec<_>>()
+    };
+    assert_eq!(lanes(Signal::OpticSnrDb)[0], f64::from(0x1510) / 256.0);
+    assert_eq!([Signal::OpticBer, Signal::OpticHostBer].map(|signal| lanes(signal).len()), [8, 8]);
+}
+
+#[tokio::test]
+#[ignore = "reads the corpus; tests/interop/run corpus runs it"]
 async fn a_real_dark_sfp_reads_as_ethtool_printed_it() {
     // The corpus has only ethtool's text for this module, so its milliwatts are put back into a dump.
     let (text, mut module) = (corpus("eeprom/ethtool-m-sfp-no-light.txt"), dump("sff8472-sfp-10g-sr"));

@@ -43,6 +43,26 @@ async fn dark_lanes_have_a_floor_and_what_is_not_fitted_or_set_is_left_out() {
 }
 
 #[tokio::test]
+async fn a_module_s_own_error_ratios_are_read_where_it_offers_them() {
+    let mut module = cmis();
+    module.set((MAIN, 0x2f), 128, &[0]);
+    module.set((MAIN, 0x20), 128, &[0x01, 5, 0x21, 15, 0x20, 16, 0x20, 11, 0x02, 5]);
+    module.set((MAIN, 0x24), 128, &words(&[0x1580, 15 << 11 | 240, 10 << 11 | 3, 0xffff, 0]));
+    assert_eq!(plug(module.clone()).await.capture.value("eth0", Signal::OpticSnrDb, Some(2)), None);
+
+    module.set((MAIN, 0x01), 142, &[1 << 6]);
+    let host = plug(module).await;
+    let wanted =
+        [(Signal::OpticSnrDb, 2), (Signal::OpticBer, 2), (Signal::OpticHostBer, 1), (Signal::OpticSnrDb, 3)];
+    let read = wanted.map(|(signal, lane)| host.capture.value("eth0", signal, Some(lane)));
+    assert_eq!(read, [Some(21.5), Some(2.4e-7), Some(3e-14), None]);
+    assert!(
+        host.drivers.lock().regions_read.iter().all(|region| region.page != 0x2c),
+        "its flags clear when read"
+    );
+}
+
+#[tokio::test]
 async fn the_identifier_picks_the_layout_and_a_wrong_checksum_only_warns() {
     let host = plug(cmis()).await;
     assert_eq!(host.value("eth0", Signal::OpticTemperatureCelsius), Some(-5.0));
