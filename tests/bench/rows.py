@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench.agent import host
 from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp_exporter, telegraf
+from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject
 
 from rig import Collector, wait_for
@@ -185,7 +186,7 @@ def fabric() -> None:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, fabric)}
+    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, fabric, history)}
     listing = "\n".join(f"  {name:8}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(
         "tests/bench/run",
