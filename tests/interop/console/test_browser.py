@@ -14,8 +14,10 @@ from openapi_spec_validator import validate
 from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.expected_conditions import staleness_of
 
 from rig import Collector, Process, binary, fabricscope, wait_for
+from rig.simulator import Simulator
 
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync"
@@ -148,6 +150,42 @@ def test_a_job_leads_to_its_verdict_and_its_name_runs_no_markup(browser, night, 
             overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
             assert browser.execute_script(overflow) == 0, page
         assert browser.errors() == []
+
+
+def test_the_list_leads_to_a_link_whose_repair_is_marked_and_verified(browser, tmp_path):
+    (tmp_path / "c.toml").write_text('history = { probation = "10s" }')
+    flaps = ["--scenario", "link_flap", "--hosts", 8, "--fault-start", "8s", "--fault-length", "40s"]
+    with (
+        Simulator(*flaps) as fabric,
+        Collector("run", "--config", tmp_path / "c.toml", "--inventory", fabric.inventory) as collector,
+    ):
+        browser.get(collector.url)
+        browser.find_element(By.LINK_TEXT, "Repairs").click()
+        wait_for("the list", lambda: browser.texts("h1") == ["1 link to service"])
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+        assert browser.execute_script("return document.querySelector('.on-paper').offsetHeight") > 0
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+        browser.one(".orders a.place").click()
+
+        def is_verified():
+            """While the link still flaps, each repair fails, and is done again."""
+            outcome = "".join(browser.texts(".probation b"))
+            if not outcome or outcome.startswith("back on the list"):
+                browser.refresh()
+                browser.one(".mark input[name=text]").send_keys(MARKUP)
+                button = browser.one(".mark button")
+                button.click()
+                wait_for("the next page", lambda: staleness_of(button)(browser))
+            return outcome.startswith("verified: clean for")
+
+        wait_for("the repair to be verified", is_verified, 240)
+        assert MARKUP in browser.texts(".notes")[0] and browser.texts("img") == []
+        browser.resize(375, 700)
+        for page in (browser.current_url, collector.url + "/audit", collector.url + "/repairs"):
+            browser.get(page)
+            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+            assert browser.execute_script(overflow) == 0, page
+        assert browser.texts("h1") == ["No link is due for repair"] and browser.errors() == []
 
 
 def test_the_reports_first_screen_names_the_root_and_its_slider_works(browser, night):

@@ -405,6 +405,42 @@ def infiniband() -> Any:
     return board("infiniband", "InfiniBand", "Credit waits, link errors and port states.", rows)
 
 
+def repairs() -> Any:
+    def total(title: str, about: str, metric: str, selector: str = JOB, alarm: str = "") -> Panel:
+        return number(title, about, f"sum(max by (job) (fabricscope_{metric}{{{selector}}}))", alarm=alarm)
+
+    def repaired(title: str, about: str, state: str, alarm: str = "") -> Panel:
+        return total(title, about, "repaired_links", f'{JOB}, state="{state}"', alarm)
+
+    order = f"{BY_PORT}, trouble, step, safe_to_drain, peer_device, peer_port"
+    scores = f"topk(100, max by ({order}) (fabricscope_repair_score{{{PORT}}}))"
+    failed = f"topk($top, max by (part) (fabricscope_part_failed_ratio{{{JOB}}}))"
+    rows = {
+        "Which links need a technician?": [
+            total("Due", "Links on the repair list.", "repairs_due", alarm="orange"),
+            total("Judged", "Their downs or errors are read.", "repair_links_judged"),
+            total(
+                "Unseen", "Neither is read, so they are never listed.", "repair_links_unseen", alarm="orange"
+            ),
+            repaired("On probation", "Repaired, and clean so far.", "on_probation"),
+            repaired("Verified", "Repaired in the last 30 days, and proved under load.", "verified"),
+            repaired("Back on the list", "The last repair did not help.", "failed", "red"),
+            listing(
+                "To service", "`fabricscope repairs` gives the reasons.", scores, order, "score", span=24
+            ),
+        ],
+        "Is it getting better?": [
+            chart(
+                "Links due", "The length of the list.", f"max(fabricscope_repairs_due{{{JOB}}})", "none", ""
+            ),
+            listing(
+                "Failures by part", "Listed, or replaced in trouble.", failed, "part", "failed", "percentunit"
+            ),
+        ],
+    }
+    return board("repairs", "repairs", "The links to service, and how repairs turn out.", rows)
+
+
 def collector() -> Any:
     up = f"fabricscope_target_up{{{TARGET}}}"
 
@@ -499,5 +535,5 @@ def all_boards() -> dict[str, Any]:
     """Each dashboard under its file's name."""
     return {
         f"{make.__name__}.json": make()
-        for make in (overview, congestion, links, hosts, jobs, infiniband, collector)
+        for make in (overview, congestion, links, hosts, jobs, repairs, infiniband, collector)
     }

@@ -117,7 +117,7 @@ def rows(prometheus, board, title, *labels, **chosen):
 
 
 def test_no_two_panels_of_a_dashboard_share_a_title():
-    assert len(BOARDS) == 7
+    assert len(BOARDS) == 8
     assert len(PANELS) == sum(
         panel["type"] != "row" for board in BOARDS.values() for panel in board["panels"]
     )

@@ -87,3 +87,22 @@ def test_six_slow_receivers_are_six_roots_and_the_only_hosts_to_drain():
     roots = [touch["host"] for touch in verdict["touched"] if touch["part"] == "root"]
     drained = [drain["host"] for drain in json.loads(fabricscope("drain-list", *source, status=YES).stdout)]
     assert len(roots) == 6 and drained == roots
+
+
+def test_four_repeat_offenders_are_due_and_each_has_one_standing_ticket():
+    folder = FIELD / "repeat-offenders"
+    listed = fabricscope("repairs", folder / "counters.csv.gz", *links(folder), "--json", status=YES)
+    due = ["swp1", "swp2", "swp3", "swp4"]
+    assert sorted(row["port"] for row in json.loads(listed.stdout)) == due
+    tickets = [incident for incident in raised(folder) if incident["severity"] == "warning"]
+    assert sorted((one["root"]["port"], one["state"]) for one in tickets) == [(port, "open") for port in due]
+
+
+def test_a_replaced_module_is_clean_since_and_then_resolved():
+    folder = FIELD / "module-replaced"
+    for end, state in ((["--to", "2026-12-29T03:35:00Z"], "open"), ([], "resolved")):
+        [incident] = map(json.loads, fabricscope("replay", folder, *end, "--json").stdout.splitlines())
+        assert (incident["state"], incident["cause"]) == (state, "optic")
+        assert "module replaced, clean since 2026-12-29T03:31:" in incident["title"]
+        assert all(line["text"].startswith("Before the repair") for line in incident["evidence"][1:])
+    assert fabricscope("repairs", folder, "--json").stdout == "[]\n"

@@ -155,6 +155,7 @@ def test_sonic_port_table_and_two_readings(read):
         76,
         1472722,
     ]
+    assert [first.value("Ethernet0", "fec_histogram_codewords", n) for n in (0, 15)] == [20113191987857, 0]
     assert [first.value("Ethernet0", s) for s in ("speed_bps", "link_up", "link_downs")] == [100e9, 1, 1]
     assert [first.fact(port, "alias") for port in ("Ethernet0", "Ethernet80")] == ["etp0", "etp20"]
 

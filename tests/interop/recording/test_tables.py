@@ -76,3 +76,12 @@ def test_a_full_disk_stops_the_recording_and_nothing_else() -> None:
         dropped = r'^fabricscope_\w*dropped\w*\{[^}]*"recorder"[^}]*\} [1-9]'
         wait_for("the drops to be counted", lambda: re.search(dropped, demo.get("/metrics"), re.MULTILINE))
         assert demo.stop() == 0
+
+
+def test_the_documented_queries_run_on_a_history(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fabricscope("repairs", corpus() / "field/module-replaced", "--history", tmp_path)
+    queries = re.findall(r"```sql\n(.*?)```", (repository() / "docs/repairs.md").read_text(), re.DOTALL)
+    downs, modules = (duckdb.sql(query).fetchall() for query in queries)
+    assert {row[:3] for row in downs} == {("leaf02", "swp3", 4), ("gpu003", "eth1", 4)}
+    assert [row[1:3] for row in modules] == [("leaf02", "swp3")]
