@@ -189,12 +189,17 @@ fn a_fec_histogram_s_bins_go_by_their_upper_ends() {
     for (platform, port, path) in [
         ("arista-eos", "Ethernet1", format!("{PORT}/{eos}/state/codewords")),
         ("cumulus", "swp1", format!("/interfaces/interface[name=swp1]/{cumulus}")),
-        ("sonic", "Ethernet1", "/COUNTERS/Ethernet1/SAI_PORT_STAT_IF_IN_FEC_CODEWORD_ERRORS_S9".into()),
     ] {
         let mut switch = Bench::new(platform);
         switch.set(&path, Typed::UintVal(4));
         assert_eq!(switch.value(port, FecHistogramCodewords, 9), Some(4.0), "{platform}");
     }
+    let mut sonic = Bench::new("sonic");
+    sonic.set(
+        "/COUNTERS/Ethernet*",
+        json(r#"{"Ethernet0":{"SAI_PORT_STAT_IF_IN_FEC_CODEWORD_ERRORS_S12":"4"}}"#),
+    );
+    assert_eq!(sonic.value("Ethernet0", FecHistogramCodewords, 12), Some(4.0));
 }
 
 #[test]
