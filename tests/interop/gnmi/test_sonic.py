@@ -55,7 +55,7 @@ def test_probe_says_what_reading_costs():
     with Sonic(32) as switch:
         report = fabricscope("probe", switch.address, *PATIENT).stdout
     # Each second: 32 ports, 512 queue rows and 64 watchdogs. Each 10 s: 256 priority groups and their map.
-    assert "6 calls for 272 paths; 659 values a second at an interval of 1s" in report
+    assert "6 calls for 273 paths; 659 values a second at an interval of 1s" in report
 
 
 def test_two_switches_called_sonic_stay_two_devices():

@@ -146,7 +146,8 @@ async fn a_real_module_s_diagnostics_give_each_lane_s_snr() {
         (1..=8).filter_map(|lane| host.capture.value("eth0", signal, Some(lane))).collect::<Vec<_>>()
     };
     assert_eq!(lanes(Signal::OpticSnrDb)[0], f64::from(0x1510) / 256.0);
-    assert_eq!([Signal::OpticBer, Signal::OpticHostBer].map(|signal| lanes(signal).len()), [8, 8]);
+    // Of its error ratios it offers only statistics, which read zero until a write freezes them.
+    assert_eq!([Signal::OpticBer, Signal::OpticHostBer].map(|signal| lanes(signal).len()), [0, 0]);
 }
 
 #[tokio::test]
