@@ -77,8 +77,12 @@ impl Levels {
 
     /// The light of the weakest lane that is received.
     pub fn weakest_rx_dbm(&self) -> Option<f32> {
-        self.rx_dbm.iter().flatten().copied().reduce(f32::min)
+        weakest(&self.rx_dbm)
     }
+}
+
+pub(crate) fn weakest(lanes: &[Option<f32>]) -> Option<f32> {
+    lanes.iter().flatten().copied().reduce(f32::min)
 }
 
 /// One port, with one module, from one time to another. What was not measured is left out, and is never zero.

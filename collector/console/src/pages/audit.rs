@@ -53,8 +53,11 @@ fn findings(check: &Check) -> [(&'static str, &[Finding]); 2] {
 
 /// An audit as one self-contained HTML document, with every port that it names.
 pub fn audit_report(audit: &Audit, question: &Question) -> std::io::Result<String> {
-    let results = Results { audit, most_places: usize::MAX };
-    Report { results, devices: &question.devices }.render().map_err(std::io::Error::other)
+    render_report(audit, question).map_err(std::io::Error::other)
+}
+
+fn render_report(audit: &Audit, question: &Question) -> askama::Result<String> {
+    Report { results: Results { audit, most_places: usize::MAX }, devices: &question.devices }.render()
 }
 
 pub(super) fn page(scene: &Scene<'_>, question: Question) -> Drawn {
@@ -69,8 +72,7 @@ pub(super) async fn download(
     let (Query(question), turn) = (question?, READING.acquire().await);
     let report = blocking(move || {
         let (_turn, audit) = (turn, console.audit(&question));
-        Report { results: Results { audit: &audit, most_places: usize::MAX }, devices: &question.devices }
-            .render()
+        render_report(&audit, &question)
     });
     Ok(([(CONTENT_DISPOSITION, "attachment; filename=\"audit.html\"")], Html(report.await??)))
 }

@@ -5,6 +5,7 @@ use fabricscope_model::Name;
 use hashbrown::HashMap;
 
 use crate::digest::{Digest, Digests};
+use crate::rollup::weakest;
 use crate::tuning::levels::FEWEST_ALIKE;
 
 /// The median of the absolute deviations, times this, is the standard deviation of a normal distribution.
@@ -47,10 +48,6 @@ fn classes(link: &LinkView, end: &PortView, past: &Digest) -> impl Iterator<Item
     let (tiers, gbps) = ([end.tier, far_tier], past.speed_gbps.map(|gbps| gbps as u32));
     let own = past.part.clone().map(|part| (tiers, gbps, Some(part)));
     own.into_iter().chain([(tiers, gbps, None)])
-}
-
-fn weakest(lanes: &[Option<f32>]) -> Option<f32> {
-    lanes.iter().flatten().copied().reduce(f32::min)
 }
 
 impl Fleet {
