@@ -19,15 +19,7 @@ impl Pod {
         let scratch = Scratch::new();
         let _simulator = scratch.simulator(&format!("{POD} {flags}"));
         scratch.write("links.csv", &plan(std::fs::read_to_string(scratch.path("links.csv")).unwrap()));
-        let collector = scratch.collector(&[
-            "run",
-            "--inventory",
-            "inventory.csv",
-            "--links",
-            "links.csv",
-            "--data-dir",
-            "data",
-        ]);
+        let collector = scratch.collector_of_simulation(&[]);
         Self { collector, _simulator, scratch }
     }
 
@@ -79,7 +71,8 @@ fn assert_found(defects: &[(&str, &str)]) {
     let pods: Vec<_> =
         defects.iter().map(|(scenario, _)| Pod::new(&format!("--scenario {scenario}"))).collect();
     for (pod, (scenario, check)) in pods.iter().zip(defects) {
-        let ([device, port], finding) = (pod.scratch.planted(), pod.findings("failed", &[check]).remove(0));
+        let ([device, port], finding) =
+            (pod.scratch.planted("truth.json"), pod.findings("failed", &[check]).remove(0));
         let is_there = |end: &Value| end["device"] == device && (port.is_empty() || end["port"] == port);
         let places = finding["ports"].as_array().unwrap();
         assert!(

@@ -25,11 +25,7 @@ impl Run {
         );
         let written = scratch.run(&sim.split_whitespace().collect::<Vec<_>>());
         assert_eq!(written.status, 0, "{}", written.stderr);
-        let truth: Value =
-            serde_json::from_slice(&std::fs::read(scratch.path("run/truth.json")).expect("labels"))
-                .expect("JSON");
-        let root = ["device", "port"]
-            .map(|key| truth["incidents"][0]["root"][key].as_str().unwrap_or_default().to_owned());
+        let root = scratch.planted("run/truth.json");
         Self { scratch, root }
     }
 

@@ -81,9 +81,15 @@ impl Scratch {
         running
     }
 
-    /// The device and port of the simulation's first fault.
-    pub fn planted(&self) -> [String; 2] {
-        let truth: Value = serde_json::from_str(&read(&self.path("truth.json"))).expect("JSON");
+    /// Starts a collector on the files that [`Self::simulator`] wrote. It records in `data`.
+    pub fn collector_of_simulation(&self, flags: &[&str]) -> Collector {
+        let run = ["run", "--inventory", "inventory.csv", "--links", "links.csv", "--data-dir", "data"];
+        self.collector(&[&run, flags].concat())
+    }
+
+    /// The device and port of the first fault in a simulation's file of labels.
+    pub fn planted(&self, labels: &str) -> [String; 2] {
+        let truth: Value = serde_json::from_str(&read(&self.path(labels))).expect("JSON");
         ["device", "port"]
             .map(|key| truth["incidents"][0]["root"][key].as_str().unwrap_or_default().to_owned())
     }

@@ -7,17 +7,7 @@ use serde_json::{Value, json};
 
 use crate::process::{Collector, Scratch, wait_for};
 
-const RUN: [&str; 9] = [
-    "run",
-    "--inventory",
-    "inventory.csv",
-    "--links",
-    "links.csv",
-    "--data-dir",
-    "data",
-    "--config",
-    "c.toml",
-];
+const CONFIG: [&str; 2] = ["--config", "c.toml"];
 const SMALL: &str =
     "--topology leaf-spine --transport dcqcn --hosts 8 --nics 1 --hosts-per-leaf 4 --spines 2";
 
@@ -44,7 +34,7 @@ fn a_repair_is_marked_and_verified_and_a_crash_loses_no_note_and_no_down() {
     scratch.write("c.toml", "[history]\nprobation = '8s'");
     let _fabric =
         scratch.simulator(&format!("--scenario link_flap {SMALL} --fault-start 8s --fault-length 40s"));
-    let (collector, root) = (scratch.collector(&RUN), scratch.planted());
+    let (collector, root) = (scratch.collector_of_simulation(&CONFIG), scratch.planted("truth.json"));
     let flap = collector.incident("the page", |incident| incident["severity"] == "critical");
     let id = flap["id"].as_str().unwrap();
     assert_eq!(mark(&scratch, &collector, &["ack", &id[..6], "--note", "on my way"]).0, 0);
@@ -60,7 +50,7 @@ fn a_repair_is_marked_and_verified_and_a_crash_loses_no_note_and_no_down() {
     collector.process.signal(Signal::KILL);
     drop(collector);
 
-    let collector = scratch.collector(&RUN);
+    let collector = scratch.collector_of_simulation(&CONFIG);
     let texts: Vec<_> = collector.list("/api/v1/notes").iter().map(|note| note["text"].clone()).collect();
     assert_eq!(texts, ["on my way", "=bent <fibre>"]);
     collector.incident("the acknowledgement", |incident| incident["acknowledged_by"] == "ada");
