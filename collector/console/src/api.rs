@@ -11,7 +11,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use fabricscope_analysis::drain::{self, DrainList};
 use fabricscope_analysis::why::{Question, Verdict};
-use fabricscope_model::{self as model, HostList, Incident, Job, Kind, Severity, TargetStatus, Time};
+use fabricscope_model::{self as model, Cable, HostList, Incident, Job, Kind, Severity, TargetStatus, Time};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
@@ -31,6 +31,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/why", get(why).post(why_in_full))
         .route("/jobs", get(jobs))
         .route("/drain-list", get(drain_list))
+        .route("/cabling", get(cabling))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], OPENAPI)))
         .fallback(async |uri: Uri| {
             Refusal(StatusCode::NOT_FOUND, format!("no route {}; see /api/v1/openapi.json", uri.path()))
@@ -95,6 +96,10 @@ async fn targets(State(console): State<Arc<Console>>) -> Json<Vec<TargetStatus>>
 
 async fn jobs(State(console): State<Arc<Console>>) -> Json<Vec<Arc<Job>>> {
     Json(console.fabric.jobs.all())
+}
+
+async fn cabling(State(console): State<Arc<Console>>) -> Json<Vec<Cable>> {
+    Json(console.fabric.links().unwrap_or_default().iter().filter_map(|link| link.cable()).collect())
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fabricscope_model::{CableDetails, Name, PortRef, Role};
+use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role};
 use serde::Serialize;
 
 use crate::observe::{Count, Fabric, Port, PortId};
@@ -89,6 +89,20 @@ impl LinkView {
     /// The link between two ends, with nothing from a plan.
     pub fn new(end: PortView, peer: Option<PortView>) -> Self {
         Self { end, peer, label: None, planned_bps: None }
+    }
+
+    /// The link as a row of a plan, if both its ends are known.
+    pub fn cable(&self) -> Option<Cable> {
+        let (end, peer) = (&self.end, self.peer.as_ref()?);
+        let (rack, peer_rack) = (end.rack.clone(), peer.rack.clone());
+        let details =
+            CableDetails { label: self.label.clone(), rack, peer_rack, speed_bps: self.planned_bps };
+        Some(Cable {
+            role: Some(end.role),
+            peer_role: Some(peer.role),
+            details: (details != CableDetails::default()).then(|| Arc::new(details)),
+            ..Cable::between(end.name(), peer.name())
+        })
     }
 
     /// Its known ends.

@@ -37,6 +37,19 @@ pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
     outcome
 }
 
+/// What all targets have in common. It accepts tunnels if the configuration has them.
+pub async fn shared(config: &Config) -> anyhow::Result<Shared> {
+    let shared = Shared {
+        #[cfg(feature = "kafka")]
+        topics: Some(crate::topics::Kafka::shared(config)),
+        ..Shared::new(config.profiles.clone())
+    };
+    if let Some(options) = &config.tunnel {
+        tracing::info!("accepting gRPC tunnels on {}", shared.tunnels.listen(options).await?);
+    }
+    Ok(shared)
+}
+
 /// Collects until SIGINT or SIGTERM. `load` reads the configuration, at start and again at each SIGHUP.
 /// Incident changes also go to `announcer`, and `listening` is told the HTTP address and the recording's folder.
 pub async fn run(
@@ -51,7 +64,7 @@ pub async fn run(
     let server = Server::bind(&config).await?;
     let url = server.url.clone();
 
-    let shared = Arc::new(Shared::new(config.profiles.clone()));
+    let shared = Arc::new(shared(&config).await?);
     if let Some(options) = &config.traps {
         tracing::info!("receiving SNMP traps on {}", shared.snmp.receive_traps(options).await?);
     }

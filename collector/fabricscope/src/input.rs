@@ -1,33 +1,38 @@
 //! The flags of the commands that read past counters, and the wiring of each kind of INPUT.
 
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use fabricscope_analysis::input::{Opened, Options, Records};
+use fabricscope_analysis::input::{Opened, Options};
 use fabricscope_analysis::window::{Anchor, Bounds, When, Window};
 use fabricscope_model::{Job, PortFilter, printable};
-use fabricscope_recording::cabling;
 use fabricscope_schedulers::slurm;
-use fabricscope_sources::scrape::prometheus::{Server, TOKEN_VARIABLE};
+use fabricscope_sources::scrape::prometheus;
+use fabricscope_sources::{Address, import};
 
 use crate::client::Client;
-use crate::config::{Config, RunFlags, secret};
+use crate::config::{Config, RunFlags, links};
 use crate::outcome::{BadInput, Error};
 use crate::progress;
 
 /// The flags of every command that reads past counters.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct InputFlags {
-    /// The cabling plan, as CSV, in place of any that the input holds.
-    #[arg(long, value_name = "FILE")]
+    /// The cabling plan, in place of any that the input holds: a file in any known format, or a NetBox's address.
+    #[arg(long, value_name = "FILE|URL")]
     pub links: Option<PathBuf>,
     /// The fabric to take from a Kafka topic; for a counter file or Prometheus, its name [default: default].
     #[arg(long, value_name = "NAME")]
     pub fabric: Option<String>,
-    /// A collector's configuration, for its Kafka settings and its profiles.
+    /// A collector's configuration, for its Kafka settings, its profiles and its [defaults].
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The tenant to ask a Thanos or Mimir for.
+    #[arg(long, value_name = "NAME")]
+    pub tenant: Option<String>,
 }
 
 /// Which part of an input to read.
@@ -65,18 +70,25 @@ impl Source {
     /// Opens the INPUT, if there is one, and gives the window that was asked for.
     pub fn open(&self) -> Result<(Option<Opened>, Window), Error> {
         let opened = self.input.as_ref().map(|name| open(name, &self.flags)).transpose()?;
-        let InputFlags { links, fabric, config } = &self.flags;
-        if opened.is_none() && (links.is_some() || fabric.is_some() || config.is_some()) {
-            return Err(anyhow!("--links, --fabric and --config need an INPUT; --url chooses a collector"))
-                .bad_input();
+        let InputFlags { links, fabric, config, tenant } = &self.flags;
+        if opened.is_none() && (links.is_some() || fabric.is_some() || config.is_some() || tenant.is_some()) {
+            return Err(anyhow!(
+                "--links, --fabric, --config and --tenant need an INPUT; --url chooses a collector"
+            ))
+            .bad_input();
         }
         let anchor = Anchor::new(opened.as_ref().and_then(|opened| opened.span));
         Ok((opened, anchor.window(self.window.from, self.window.to).bad_input()?))
     }
 
-    /// Fails if a report would be written over the INPUT.
-    pub fn refuse_to_overwrite(&self, report: &Path) -> Result<(), Error> {
-        self.input.iter().try_for_each(|input| refuse_to_overwrite(input, report))
+    /// Fails if the `output` that `flag` names is a file that is read.
+    pub fn refuse_to_overwrite(&self, flag: &str, output: &Path) -> Result<(), Error> {
+        self.flags.refuse_to_overwrite(self.input.as_deref(), flag, output)
+    }
+
+    /// The cabling plan, if it was given with no INPUT.
+    pub fn only_links(&self) -> Option<&Path> {
+        self.flags.links.as_deref().filter(|_| self.input.is_none())
     }
 
     /// The same as [`Self::open`], for a question that a running collector can answer only for the present.
@@ -95,10 +107,24 @@ impl Source {
 }
 
 impl InputFlags {
+    fn configuration(&self) -> Result<Config, Error> {
+        let mut run = RunFlags::default();
+        (run.target.config, run.target.tenant) = (self.config.clone(), self.tenant.clone());
+        Config::load(&run, &[]).bad_input()
+    }
+
+    /// Fails if the `output` that `flag` names is the INPUT, or a file that these flags name.
+    pub fn refuse_to_overwrite(&self, input: Option<&str>, flag: &str, output: &Path) -> Result<(), Error> {
+        refuse_to_overwrite(
+            [input.map(Path::new), self.links.as_deref(), self.config.as_deref()],
+            flag,
+            output,
+        )
+    }
+
     /// The `[history]` table of the configuration, or its defaults.
     pub fn history_options(&self) -> Result<fabricscope_history::Options, Error> {
-        let configured =
-            self.config.as_ref().map(|_| configuration(self, RunFlags::default())).transpose()?;
+        let configured = self.config.as_ref().map(|_| self.configuration()).transpose()?;
         Ok(configured.map(|config| config.history).unwrap_or_default())
     }
 }
@@ -148,62 +174,57 @@ impl PortFlags {
     }
 }
 
-/// Fails if `report` is the file `input`.
-pub fn refuse_to_overwrite(input: &str, report: &Path) -> Result<(), Error> {
-    match report.canonicalize().ok().zip(Path::new(input).canonicalize().ok()) {
-        Some((one, other)) if one == other => {
-            Err(anyhow!("--report {} would overwrite the input", report.display())).bad_input()
-        }
-        _ => Ok(()),
+/// Fails if the `output` that `flag` names is one of the `inputs`, under any name.
+pub fn refuse_to_overwrite<'a>(
+    inputs: impl IntoIterator<Item = Option<&'a Path>>,
+    flag: &str,
+    output: &Path,
+) -> Result<(), Error> {
+    let identity =
+        |path: &Path| path.metadata().ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()));
+    let is_output = |input: &&Path| identity(input).is_some_and(|input| Some(input) == identity(output));
+    match inputs.into_iter().flatten().find(is_output) {
+        Some(input) => Err(anyhow!("{flag} would overwrite the input {}", input.display())).bad_input(),
+        None => Ok(()),
     }
 }
 
-/// Opens a recording, a counter file, a Kafka topic or a Prometheus server.
+/// Opens a recording, a file, a Kafka topic or a Prometheus server.
 pub fn open(input: &str, flags: &InputFlags) -> Result<Opened, Error> {
-    let cabling = flags.links.as_deref().map(cabling::read).transpose().bad_input()?.map(Arc::from);
+    let plan = flags.links.as_deref().map(links::read).transpose().bad_input()?;
+    let (cabling, node_names) = plan.map(|plan| (Arc::from(plan.cables), plan.node_names)).unzip();
     let options = Options { fabric: flags.fabric.clone(), cabling, progress: progress::start };
+    let config =
+        || flags.configuration().map(|config| config.with_node_names(node_names.unwrap_or_default()));
     match input.split_once("://") {
-        Some(("kafka", address)) => Ok(Opened::topic(input, topic(address, flags)?, options)),
-        Some(("http" | "https", _)) => {
-            let profiles = configuration(flags, RunFlags::default())?.profiles;
-            let token = secret(None, TOKEN_VARIABLE).map_err(anyhow::Error::msg).bad_input()?;
-            let server = Server::new(input, token, profiles).bad_input()?;
-            Ok(Opened::server(input, |fabric, from, to| Box::new(server.records(fabric, from, to)), options))
-        }
+        #[cfg(feature = "kafka")]
+        Some(("kafka", _)) => crate::topics::open(input, &config()?, options),
+        #[cfg(not(feature = "kafka"))]
+        Some(("kafka", _)) => Err(anyhow!("this fabricscope was built without Kafka")).bad_input(),
+        Some(("http" | "https", _)) => server(input, config()?, options),
         Some((scheme, _)) if !Path::new(input).exists() => {
             let forms =
                 "a data folder, a file, kafka://BROKERS/TOPIC or a Prometheus server's http(s) address";
             Err(anyhow!("{scheme}:// cannot be replayed; give {forms}")).bad_input()
         }
+        _ if import::is_saved_stream(Path::new(input)) => {
+            let (config, name) = (config()?, input.to_owned());
+            let target =
+                config.target_at(&Address::Topic { brokers: String::new(), topic: name }).bad_input()?;
+            let records =
+                import::file_records(Path::new(input), options.fabric_name(), target, config.profiles);
+            Ok(Opened::imported(input, records.bad_input()?, options))
+        }
         _ => Opened::file(input, options),
     }
 }
 
-fn configuration(flags: &InputFlags, mut run: RunFlags) -> Result<Config, Error> {
-    run.target.config.clone_from(&flags.config);
-    Config::load(&run, &[]).bad_input()
-}
-
-#[cfg(feature = "kafka")]
-fn topic(address: &str, flags: &InputFlags) -> Result<Records, Error> {
-    use anyhow::Context;
-
-    let (brokers, topic) = address.split_once('/').unwrap_or((address, ""));
-    if brokers.contains('@') {
-        return Err(anyhow!("Kafka's credentials go in the [kafka] table of --config, not in the address"))
-            .bad_input();
-    }
-    let mut run = RunFlags::default();
-    run.kafka = Some(brokers.to_owned()).filter(|brokers| !brokers.is_empty());
-    let mut options =
-        configuration(flags, run)?.kafka.context("name the brokers: kafka://BROKERS/TOPIC").bad_input()?;
-    if !topic.is_empty() {
-        topic.clone_into(&mut options.samples_topic);
-    }
-    Ok(Box::new(fabricscope_outputs::kafka::read_topic(&options)?.map(|record| Ok(record?))))
-}
-
-#[cfg(not(feature = "kafka"))]
-fn topic(_: &str, _: &InputFlags) -> Result<Records, Error> {
-    Err(anyhow!("this fabricscope was built without Kafka")).bad_input()
+fn server(input: &str, config: Config, options: Options) -> Result<Opened, Error> {
+    let (address, user) = prometheus::address(input).bad_input()?;
+    let mut target = config.target_at(&address).bad_input()?;
+    // FABRICSCOPE_TOKEN is a collector's, and is not for a server that was named only here.
+    target.credentials.token = None;
+    target.import.user = user.or(target.import.user);
+    let query = move |fabric: &str, from, to| prometheus::replay(target, config.profiles, fabric, from, to);
+    Ok(Opened::server(&address.to_string(), query, options))
 }

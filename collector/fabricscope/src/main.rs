@@ -14,6 +14,8 @@ mod progress;
 mod render;
 mod server;
 mod target_list;
+#[cfg(feature = "kafka")]
+mod topics;
 mod verdict;
 
 use std::io::IsTerminal;
@@ -34,6 +36,8 @@ enum Command {
     Probe(commands::probe::Args),
     /// Validate the configuration, inventories, cabling, rules and profiles.
     Check(commands::check::Args),
+    /// Write the links that were discovered, or another format's, as a cabling plan.
+    Cabling(commands::cabling::Args),
     /// Run the engine over past counters.
     Replay(commands::replay::Args),
     /// Write past counters as CSV, Parquet or OpenMetrics.
@@ -81,6 +85,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run::run(args),
         Command::Probe(args) => commands::probe::run(args),
         Command::Check(args) => commands::check::run(args),
+        Command::Cabling(args) => commands::cabling::run(args),
         Command::Replay(args) => commands::replay::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Compare(args) => commands::compare::run(args),

@@ -12,6 +12,7 @@ crate::words! {
         Scrape = "scrape", "Another agent's `/metrics`.";
         Snmp = "snmp", "SNMP polls and traps.";
         Infiniband = "infiniband", "InfiniBand management datagrams.";
+        Stream = "stream", "Another collector's Kafka topic, or OTLP that a switch sends.";
         File = "file", "A counter file, or another store of past samples.";
     }
 }

@@ -10,6 +10,7 @@ mod incident;
 mod job;
 mod layout;
 mod names;
+mod node_name;
 mod note;
 mod port_filter;
 mod record;
@@ -33,6 +34,7 @@ pub use incident::{
 pub use job::{HurtJob, Job, Scheduler};
 pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
+pub use node_name::{NodeName, is_aggregation_node, parse_guid};
 pub use note::{Note, NoteKind, Work};
 pub use port_filter::PortFilter;
 pub use record::{Input, Origin, Reach, Record};

@@ -160,6 +160,11 @@ impl BatchWriter {
                 Presence::Absent => {}
             }
         }
+        self.withdraw_unseen_facts();
+    }
+
+    /// The same for facts alone.
+    pub fn withdraw_unseen_facts(&mut self) {
         let mut unseen = Vec::new();
         for (&slot, (_, presence)) in &mut self.known_facts {
             if std::mem::replace(presence, Presence::Unseen) == Presence::Unseen {

@@ -103,7 +103,8 @@ impl Sink for Inlet {
     fn report(&self, status: &TargetStatus) {
         let before = self.fabric.targets.lock().insert(status.target.clone(), status.clone());
         let same = before.is_some_and(|old| {
-            (old.up, &old.error, &old.device) == (status.up, &status.error, &status.device)
+            (old.up, &old.error, &old.device, old.interval)
+                == (status.up, &status.error, &status.device, status.interval)
         });
         if !same {
             reach(status, false).into_iter().for_each(|input| self.input(input));

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{
-    BatchWriter, Cost, Fact, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name,
+    Batch, BatchWriter, Cost, Fact, Name, Sink, TargetCounts, TargetStatus, Time, short_host_name,
 };
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use crate::namesakes::{Claim, Namesakes, Verdict};
+use crate::points::Recognised;
 use crate::{Failure, FailureKind, Target};
 
 /// The most series that one device may have. A 512-port chassis has about 50,000.
@@ -31,6 +32,7 @@ struct Progress {
     namesakes: Arc<RwLock<Namesakes>>,
     /// `None` until the device has a name of its own.
     claim: Option<Claim>,
+    recognised: Vec<Recognised>,
 }
 
 impl Progress {
@@ -102,6 +104,7 @@ impl Feed {
             facts_due: HashMap::new(),
             namesakes: Arc::default(),
             claim: None,
+            recognised: Vec::new(),
         };
         Self { target, sink, progress: Arc::new(Mutex::new(progress)), once }
     }
@@ -171,6 +174,25 @@ impl Feed {
         self.progress.lock().status.platform = Some(profile.to_owned());
     }
 
+    /// Says which other collectors' devices the target shows.
+    pub(crate) fn set_recognised(&self, recognised: Vec<Recognised>) {
+        let kinds: Vec<_> =
+            recognised.iter().map(|kind| format!("{} via {}", kind.profile, kind.collector)).collect();
+        self.set_platform(&kinds.join(", "));
+        self.progress.lock().recognised = recognised;
+    }
+
+    pub(crate) fn recognised(&self) -> Vec<Recognised> {
+        self.progress.lock().recognised.clone()
+    }
+
+    /// Says how often samples are due, where that is not ours to set.
+    pub(crate) fn set_interval(&self, interval: Duration) {
+        let status = &mut self.progress.lock().status;
+        status.interval = interval;
+        self.sink.report(status);
+    }
+
     /// Says, once, what cannot be read although the target answers, and what to do about it.
     pub fn note(&self, text: impl Into<String>) {
         add_note(&mut self.progress.lock().status, text.into(), !self.once);
@@ -218,13 +240,24 @@ impl Feed {
                 format!("{device} is now {}", progress.status.device),
             ));
         }
-        let Progress { status, reported_at, facts_due, .. } = progress;
-        let due = facts_due.entry(device).or_insert(at + FACT_REPEAT);
+        let due = progress.facts_due.entry(device.clone()).or_insert(at + FACT_REPEAT);
         if *due <= at {
             writer.repeat_facts();
             *due = at + FACT_REPEAT;
         }
-        let batch = writer.take(device_time);
+        if !self.send(progress, at, writer.take(device_time)) {
+            progress.facts_due.insert(device, at);
+        }
+        Ok(())
+    }
+
+    /// Sends a batch that was made for another feed.
+    pub(crate) fn relay(&self, batch: Batch) {
+        self.send(&mut self.progress.lock(), self.now(), batch);
+    }
+
+    /// Returns false if the batch is lost.
+    fn send(&self, Progress { status, reported_at, .. }: &mut Progress, at: Time, batch: Batch) -> bool {
         if !batch.samples.is_empty() {
             status.counts.samples += batch.samples.len() as u64;
             status.last_sample_at = Some(at);
@@ -237,10 +270,7 @@ impl Feed {
             self.sink.report(status);
             *reported_at = at;
         }
-        if !self.sink.deliver(&status.target, at, batch) {
-            *due = at;
-        }
-        Ok(())
+        self.sink.deliver(&status.target, at, batch)
     }
 
     /// Marks the target as down. The reason is logged when it changes, not at every redial.
@@ -260,7 +290,7 @@ impl Feed {
 pub(crate) mod testing {
     use std::time::SystemTime;
 
-    use fabricscope_model::{Batch, FactKey, Quality, Signal};
+    use fabricscope_model::{FactKey, Quality, Signal};
 
     use super::*;
 

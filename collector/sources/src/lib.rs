@@ -1,17 +1,21 @@
-//! Readers for gNMI, SNMP, this host, other agents and InfiniBand. Vendors end here.
+//! Readers for gNMI, SNMP, this host, other agents and collectors, and InfiniBand. Vendors end here.
 //!
 //! Each protocol is one folder with one entry point, `read`, which runs one session against a [`Feed`].
 //! [`Sources`] redials failed sessions without end, and keeps one target's trouble from the others.
 
 mod batch_buffer;
+pub mod dial_in;
+mod exporter;
 mod failure;
 mod feed;
 pub mod gnmi;
 pub mod host;
+pub mod import;
 pub mod infiniband;
 mod namesakes;
 mod options;
 mod platforms;
+mod points;
 pub mod profile;
 pub mod scrape;
 mod secret;
@@ -25,7 +29,7 @@ pub use failure::{Failure, FailureKind};
 pub use feed::Feed;
 pub use platforms::Profiles;
 pub use secret::Secret;
-pub use supervisor::{Shared, Sources};
+pub use supervisor::{Probed, Shared, Sources};
 pub use target::{Address, Credentials, Endpoint, Target};
 pub use tls::{TlsOptions, crypto};
 pub use toml_file::{FileError, TomlFile, merge_tables};

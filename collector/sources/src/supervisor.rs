@@ -13,8 +13,12 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::Profiles;
+use crate::dial_in::{self, Tunnels};
+use crate::gnmi::Way;
+use crate::import::{self, Recognised, Topics};
 use crate::namesakes::Namesakes;
-use crate::{Address, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
+use crate::target::GNMI_PORT;
+use crate::{Address, Endpoint, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(500);
 /// Also how long a session must last for its failure to count as a first one.
@@ -30,27 +34,66 @@ pub struct Shared {
     pub profiles: Arc<Profiles>,
     /// The SNMP socket and the trap receiver.
     pub snmp: snmp::Shared,
+    /// The devices that have dialled in for gNMI.
+    pub tunnels: Tunnels,
+    /// The way to Kafka, if there is one.
+    pub topics: Option<Arc<dyn Topics>>,
+}
+
+/// What one reading of a target showed.
+#[derive(Debug)]
+pub struct Probed {
+    /// Its status afterwards.
+    pub status: TargetStatus,
+    /// The devices that other collectors read for it.
+    pub recognised: Vec<Recognised>,
 }
 
 impl Shared {
     /// Opens nothing until a target needs it.
     pub fn new(profiles: impl Into<Arc<Profiles>>) -> Self {
-        Self { profiles: profiles.into(), snmp: snmp::Shared::default() }
+        Self {
+            profiles: profiles.into(),
+            snmp: snmp::Shared::default(),
+            tunnels: Tunnels::default(),
+            topics: None,
+        }
     }
 
     /// Reads `target` once into `sink`.
-    pub async fn probe(&self, target: Target, sink: Arc<dyn Sink>) -> Result<TargetStatus, Failure> {
+    pub async fn probe(&self, target: Target, sink: Arc<dyn Sink>) -> Result<Probed, Failure> {
+        self.admit_tunnels([&target]);
         let feed = Feed::new(Arc::new(target), sink, true);
-        self.session(&feed).await.map(|()| feed.status())
+        self.session(&feed).await.map(|()| Probed { status: feed.status(), recognised: feed.recognised() })
+    }
+
+    fn admit_tunnels<'t>(&self, targets: impl IntoIterator<Item = &'t Target>) {
+        let names = targets.into_iter().filter_map(|target| match &target.address {
+            Address::Tunnel { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        self.tunnels.admit(names.collect());
     }
 
     async fn session(&self, feed: &Feed) -> Result<(), Failure> {
         let profiles = &self.profiles;
         match &feed.target().address {
-            Address::Gnmi { endpoint, tls } => gnmi::read(endpoint, *tls, feed, &profiles.gnmi).boxed().await,
+            Address::Gnmi { endpoint, tls } => {
+                gnmi::read(Way { endpoint, tls: *tls, tunnels: None }, feed, &profiles.gnmi).boxed().await
+            }
+            Address::Tunnel { name, tls } => {
+                let endpoint = &Endpoint { host: name.clone(), port: GNMI_PORT };
+                gnmi::read(Way { endpoint, tls: *tls, tunnels: Some(&self.tunnels) }, feed, &profiles.gnmi)
+                    .boxed()
+                    .await
+            }
+            Address::Topic { brokers, topic } => {
+                import::read_topic((brokers, topic), feed, profiles, self.topics.as_ref()).boxed().await
+            }
+            Address::Otlp(listener) => dial_in::read_otlp(listener, feed, profiles).boxed().await,
             Address::Snmp(endpoint) => snmp::read(endpoint, feed, &profiles.snmp, &self.snmp).boxed().await,
             Address::Host => host::read(feed, &profiles.nic).boxed().await,
-            Address::Scrape(url) => scrape::read(url, feed, &profiles.nic).boxed().await,
+            Address::Scrape(url) => scrape::read(url, feed, profiles).boxed().await,
             Address::Infiniband => infiniband::read(feed).boxed().await,
         }
     }
@@ -72,6 +115,7 @@ impl Sources {
 
     /// Makes `targets` the running set. Unchanged ones are not disturbed.
     pub async fn set_targets(&mut self, targets: Vec<Target>) {
+        self.shared.admit_tunnels(&targets);
         let wanted: HashMap<_, _> =
             targets.into_iter().map(|target| (target.address.to_string(), target)).collect();
         let stale = self.running.extract_if(|address, (feed, _)| wanted.get(address) != Some(feed.target()));

@@ -8,11 +8,12 @@ use std::time::Duration;
 use fabricscope_model::{Labels, Name, Protocol};
 use url::Url;
 
-use crate::options::{gnmi, host, infiniband, snmp};
+use crate::options::listener::Listener;
+use crate::options::{gnmi, host, import, infiniband, snmp};
 use crate::{Failure, FailureKind, Secret, TlsOptions};
 
 /// The port that IANA assigns to gNMI.
-const GNMI_PORT: u16 = 9339;
+pub(crate) const GNMI_PORT: u16 = 9339;
 const SNMP_PORT: u16 = 161;
 
 /// A host name or IP address, and a port.
@@ -52,21 +53,38 @@ pub enum Address {
         /// Whether to use TLS.
         tls: bool,
     },
+    /// `gnmi+tunnel://name`, or `gnmi+tunnel+plain://name` without TLS inside the tunnel.
+    Tunnel {
+        /// What the device registers as.
+        name: String,
+        /// Whether to use TLS.
+        tls: bool,
+    },
     /// `snmp://host:port`.
     Snmp(Endpoint),
     /// `host:`, this machine.
     Host,
-    /// `http(s)://host:port/metrics`: another fabricscope, or node_exporter.
+    /// `http(s)://host:port/metrics`: the page of an agent or another collector, or a Prometheus server.
     Scrape(Url),
     /// `infiniband:`, the fabric behind this machine's adapter.
     Infiniband,
+    /// `kafka://brokers/topic`, which gnmic or Telegraf writes.
+    Topic {
+        /// With commas between them; empty for the configured ones.
+        brokers: String,
+        /// Its name.
+        topic: String,
+    },
+    /// The `[otlp]` table's receiver.
+    Otlp(Box<Listener>),
 }
 
 impl Address {
     /// The protocol that reads it.
     pub fn protocol(&self) -> Protocol {
         match self {
-            Self::Gnmi { .. } => Protocol::Gnmi,
+            Self::Gnmi { .. } | Self::Tunnel { .. } => Protocol::Gnmi,
+            Self::Topic { .. } | Self::Otlp(_) => Protocol::Stream,
             Self::Snmp(_) => Protocol::Snmp,
             Self::Host => Protocol::Host,
             Self::Scrape(_) => Protocol::Scrape,
@@ -79,7 +97,8 @@ impl Address {
         match self {
             Self::Gnmi { endpoint, .. } | Self::Snmp(endpoint) => &endpoint.host,
             Self::Scrape(url) => url.host_str().unwrap_or_default().trim_matches(['[', ']']),
-            Self::Host | Self::Infiniband => "localhost",
+            Self::Tunnel { name, .. } => name,
+            Self::Host | Self::Infiniband | Self::Topic { .. } | Self::Otlp(_) => "localhost",
         }
     }
 
@@ -87,11 +106,18 @@ impl Address {
     pub fn device_name(&self) -> String {
         match self {
             Self::Gnmi { endpoint, .. } | Self::Snmp(endpoint) => endpoint.to_string(),
-            Self::Scrape(url) => url.authority().to_owned(),
+            Self::Scrape(url) => walked_device(url).unwrap_or_else(|| url.authority().to_owned()),
+            Self::Tunnel { name, .. } | Self::Topic { topic: name, .. } => name.clone(),
+            Self::Otlp(_) => "otlp".into(),
             Self::Host => "localhost".into(),
             Self::Infiniband => "infiniband".into(),
         }
     }
+}
+
+/// The device that an snmp_exporter is asked to walk.
+fn walked_device(url: &Url) -> Option<String> {
+    url.query_pairs().find(|(name, _)| name == "target").map(|(_, device)| device.into_owned())
 }
 
 impl FromStr for Address {
@@ -99,7 +125,8 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, String> {
         const FORMS: &str = "write gnmi://host:port, gnmi+plain://host:port, snmp://host:port, \
-                             http(s)://host:port/metrics, host: or infiniband:";
+                             http(s)://host:port/metrics, kafka://brokers/topic, gnmi+tunnel://name, \
+                             host: or infiniband:";
         let text = text.trim();
         // The text is not quoted here, because it holds a secret.
         if text.contains('@') {
@@ -109,6 +136,12 @@ impl FromStr for Address {
         }
         let shown = text.split('?').next().unwrap_or_default();
         let bad = |why: &str| format!("{shown:?} is not a target{why}; {FORMS}");
+        // A list of brokers is no URL.
+        if let Some(rest) = text.strip_prefix("kafka://") {
+            let named = rest.split_once('/').filter(|(_, topic)| !topic.is_empty());
+            let (brokers, topic) = named.ok_or_else(|| bad(" (it needs a topic)"))?;
+            return Ok(Self::Topic { brokers: brokers.into(), topic: topic.into() });
+        }
         let mut url = match text.to_ascii_lowercase().as_str() {
             "host:" | "host://" => return Ok(Self::Host),
             "infiniband:" | "infiniband://" => return Ok(Self::Infiniband),
@@ -125,6 +158,8 @@ impl FromStr for Address {
         match url.scheme() {
             "gnmi" => Ok(Self::Gnmi { endpoint: endpoint(GNMI_PORT)?, tls: true }),
             "gnmi+plain" => Ok(Self::Gnmi { endpoint: endpoint(GNMI_PORT)?, tls: false }),
+            "gnmi+tunnel" => Ok(Self::Tunnel { name: endpoint(GNMI_PORT)?.host, tls: true }),
+            "gnmi+tunnel+plain" => Ok(Self::Tunnel { name: endpoint(GNMI_PORT)?.host, tls: false }),
             "snmp" => Ok(Self::Snmp(endpoint(SNMP_PORT)?)),
             "http" | "https" => {
                 if url.path() == "/" {
@@ -145,7 +180,14 @@ impl fmt::Display for Address {
             Self::Snmp(endpoint) => write!(f, "snmp://{endpoint}"),
             Self::Host => f.write_str("host:"),
             // A query may carry a key.
-            Self::Scrape(url) => f.write_str(&url[..url::Position::AfterPath]),
+            Self::Scrape(url) => {
+                f.write_str(&url[..url::Position::AfterPath])?;
+                walked_device(url).map_or(Ok(()), |device| write!(f, "?target={device}"))
+            }
+            Self::Tunnel { name, tls: true } => write!(f, "gnmi+tunnel://{name}"),
+            Self::Tunnel { name, tls: false } => write!(f, "gnmi+tunnel+plain://{name}"),
+            Self::Topic { brokers, topic } => write!(f, "kafka://{brokers}/{topic}"),
+            Self::Otlp(listener) => write!(f, "otlp://{}", listener.listen),
             Self::Infiniband => f.write_str("infiniband:"),
         }
     }
@@ -164,6 +206,8 @@ pub struct Credentials {
     pub community: Option<Secret>,
     /// The HTTP bearer token.
     pub token: Option<Secret>,
+    /// In its place, for an address that turns out to be a Prometheus server.
+    pub server_token: Option<Secret>,
 }
 
 /// One thing to read. A reload restarts a target only if it no longer compares equal.
@@ -193,6 +237,8 @@ pub struct Target {
     pub host: host::Options,
     /// For `infiniband:`.
     pub infiniband: infiniband::Options,
+    /// For other collectors' pages, servers and streams.
+    pub import: import::Options,
 }
 
 impl Target {
@@ -211,7 +257,13 @@ impl Target {
             snmp: snmp::Options::default(),
             host: host::Options::default(),
             infiniband: infiniband::Options::default(),
+            import: import::Options::default(),
         }
+    }
+
+    /// What stands for the `instance` label on a page that is read with no Prometheus between.
+    pub(crate) fn instance(&self) -> String {
+        self.address.device_name()
     }
 }
 
@@ -226,6 +278,12 @@ mod tests {
             ("GNMI+plain://[::1]:6030/", "gnmi+plain://[::1]:6030"),
             (" snmp://127.0.0.1 ", "snmp://127.0.0.1:161"),
             ("http://gpu001:9100", "http://gpu001:9100/metrics"),
+            (
+                "http://exporter:9116/snmp?auth=secret&target=leaf01",
+                "http://exporter:9116/snmp?target=leaf01",
+            ),
+            ("kafka://a:9092,b:9092/telemetry", "kafka://a:9092,b:9092/telemetry"),
+            ("gnmi+tunnel://Leaf01", "gnmi+tunnel://Leaf01"),
             ("host:", "host:"),
         ] {
             assert_eq!(text.parse::<Address>().unwrap().to_string(), full);

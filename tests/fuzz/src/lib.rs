@@ -111,8 +111,13 @@ fn datagrams(input: &[u8]) -> usize {
     infiniband::fuzz::read(parts(input)).map_or(0, count)
 }
 
+fn any_target() -> fabricscope_sources::Target {
+    fabricscope_sources::Target::new(fabricscope_sources::Address::Host)
+}
+
 fn pages(input: &[u8]) -> usize {
-    let mut reader = StoredPages::new("gpu001:9100", &PROFILES).expect("the built-in profiles");
+    let mut reader =
+        StoredPages::new("gpu001:9100", &any_target(), &PROFILES).expect("the built-in profiles");
     let read = |(second, page)| reader.read(&String::from_utf8_lossy(page), Time::from_secs(second)).ok();
     count((0..).zip(parts(input)).filter_map(read).flatten())
 }

@@ -12,9 +12,11 @@ from rig.process import Process, free_port, wait_for
 
 
 class Prometheus(Process):
-    """Scrapes the collectors at `urls` every second, as job `fabricscope`."""
+    """Scrapes the collectors at `urls` every second, as job `fabricscope`, and runs `jobs`."""
 
-    def __init__(self, urls: Sequence[str], rule_files: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, urls: Sequence[str], rule_files: Sequence[Path] = (), jobs: Sequence[dict[str, Any]] = ()
+    ) -> None:
         job = {
             "job_name": "fabricscope",
             "static_configs": [{"targets": [url.split("//")[1] for url in urls]}],
@@ -22,7 +24,7 @@ class Prometheus(Process):
         settings = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(path) for path in rule_files],
-            "scrape_configs": [job],
+            "scrape_configs": [job, *jobs],
         }
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"

@@ -1,18 +1,23 @@
 //! Copies a window of an input to an output.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use fabricscope_engine::Engine;
-use fabricscope_model::{Incident, Input};
+use fabricscope_model::{Incident, Input, Root, printable};
 use fabricscope_recording::Entry;
 
+use super::anonymise::{Anonymiser, Census};
 use super::filter::Filter;
 use super::output::{Format, Output};
-use crate::input::Opened;
+use crate::input::{Opened, Reading};
 use crate::replay::{Player, find};
 use crate::window::{Bounds, Window};
 use crate::{BadInput, Error};
+
+/// The saved state of an engine holds names, so an anonymised export works out its own from this far before.
+const ANONYMOUS_WARM_UP: Duration = Duration::from_secs(3600);
 
 /// What to export, and where to.
 pub struct Export<'a> {
@@ -28,29 +33,47 @@ pub struct Export<'a> {
     pub path: Option<&'a Path>,
     /// Whether CSV gets a column for each sample's quality.
     pub with_quality: bool,
+    /// Whether names, addresses, serials, descriptions and jobs are replaced.
+    pub anonymise: bool,
 }
 
 impl Export<'_> {
     /// Writes the export of the input that `open` gives, and returns the number of its samples.
     pub fn run(mut self, open: impl Fn() -> Result<Opened, Error>) -> Result<u64, Error> {
-        let (mut opened, chosen) = self.find_incident(open)?;
+        let (mut opened, chosen) = self.find_incident(&open)?;
         let (raised, mut jobs) = (opened.raised.take(), std::mem::take(&mut opened.jobs));
         let window = opened.window(self.bounds.around(chosen.as_ref()))?;
-        let stop_after = chosen.filter(|_| self.bounds.to.is_none());
+        let mut anonymiser = self.anonymise.then(|| anonymiser(open()?, window)).transpose()?;
+        if let Some(anonymiser) = &mut anonymiser {
+            jobs = jobs
+                .iter()
+                .map(|job| anonymiser.job(job))
+                .collect::<Result<_, _>>()
+                .map_err(anyhow::Error::msg)?;
+        }
+        let raised = raised.filter(|_| !self.anonymise);
+        let stop_after = chosen.as_ref().filter(|_| self.bounds.to.is_none() && !self.anonymise);
         let mut output = Output::create(self.format, self.path, self.with_quality).bad_input()?;
 
         // The engine's state and verdicts rest on every series, so they would not fit a part of them.
         let whole = output.replays() && self.filter.keeps_all();
         let mut player =
             (whole || stop_after.is_some()).then(|| Player::new(window, None).with_jobs(jobs.clone()));
-        let (mut reading, mut samples, mut begun) = (opened.read(window, true)?, 0, false);
-        while let Some(entry) = reading.next_entry()? {
-            if let Entry::InForce(record) | Entry::Record(record) = &entry {
-                let mut record = record.clone();
+        let mut reading =
+            if self.anonymise { read_anew(opened, window)? } else { opened.read(window, true)? };
+        let (mut samples, mut begun) = (0, false);
+        while let Some(mut entry) = reading.next_entry()? {
+            let is_new = matches!(entry, Entry::Record(_));
+            if let Entry::InForce(original) | Entry::Record(original) = &mut entry {
+                let mut record = original.clone();
+                let is_wanted = self.filter.narrow(&mut record);
+                if let Some(anonymiser) = &mut anonymiser {
+                    anonymiser.record(&mut record);
+                    original.clone_from(&record);
+                }
                 // Once a replayable file has begun it takes every record, or it would not give the same verdicts.
-                let inside =
-                    matches!(entry, Entry::Record(_)) && (window.has_begun(record.at) || begun && whole);
-                match (self.filter.narrow(&mut record), inside) {
+                let inside = is_new && (window.has_begun(record.at) || begun && whole);
+                match (is_wanted, inside) {
                     (true, true) => {
                         let engine = player
                             .as_ref()
@@ -82,7 +105,11 @@ impl Export<'_> {
         let player = player.filter(|_| whole);
         let span = player.as_ref().and_then(|player| player.contents.span);
         jobs.retain(|job| span.is_some_and(|(from, to)| job.overlaps(from, to)));
-        output.finish(&player.map(|player| incidents(player, raised)).unwrap_or_default(), &jobs)?;
+        let incidents = player.map(|player| incidents(player, raised));
+        output.finish(incidents.as_deref().unwrap_or_default(), &jobs)?;
+        if let Some(((anonymiser, chosen), exported)) = anonymiser.as_mut().zip(chosen).zip(incidents) {
+            compare_verdicts(&chosen, &exported, anonymiser);
+        }
         Ok(samples)
     }
 
@@ -107,6 +134,42 @@ impl Export<'_> {
             }
         };
         Ok((opened, Some(find(&known, id).bad_input()?.clone())))
+    }
+}
+
+fn read_anew(opened: Opened, window: Window) -> Result<Reading, Error> {
+    opened.read(Window { from: window.from.map(|from| from - ANONYMOUS_WARM_UP), ..window }, false)
+}
+
+/// Reads the input once, to number its devices in their order.
+fn anonymiser(opened: Opened, window: Window) -> Result<Anonymiser, Error> {
+    let mut census = Census::default();
+    census.count_jobs(&opened.jobs);
+    let mut reading = read_anew(opened, window)?;
+    while let Some(entry) = reading.next_entry()? {
+        if let Entry::InForce(record) | Entry::Record(record) = &entry {
+            census.count(record);
+        }
+    }
+    Ok(Anonymiser::new(census))
+}
+
+/// Says what the chosen incident is called in the export, or that the export does not show it.
+fn compare_verdicts(chosen: &Incident, exported: &[Incident], anonymiser: &mut Anonymiser) {
+    let Root { device, port, .. } = &chosen.root;
+    let (alias, port_alias) = (anonymiser.device(device), port.as_ref().map(|port| anonymiser.port(port)));
+    let is_same = |incident: &&Incident| {
+        incident.kind == chosen.kind && (&incident.root.device, &incident.root.port) == (&alias, &port_alias)
+    };
+    match exported.iter().find(is_same) {
+        Some(same) => {
+            tracing::info!("in the export, {} is {alias} and the incident is {}", printable(device), same.id)
+        }
+        None => tracing::warn!(
+            "the export does not replay to the same verdict, which may rest on more than its last hour; start it \
+             earlier with --from. In it, {} is {alias}",
+            printable(device)
+        ),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Past counters for other tools, or an incident for another machine.
 
+mod anonymise;
 mod copy;
 mod filter;
 mod output;

@@ -1,6 +1,7 @@
 //! Past records, from a recording, a counter file, a topic or a metrics server, behind one interface.
 
 mod opened;
+mod owners;
 mod progress;
 mod reading;
 

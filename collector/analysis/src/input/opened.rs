@@ -11,6 +11,7 @@ use anyhow::{Context, anyhow};
 use fabricscope_model::{Cable, Incident, Job, Time};
 use fabricscope_recording::{Recording, counters};
 
+use super::owners::with_one_owner;
 use super::progress::{Progress, Watched};
 use super::reading::{Reading, Records, Stream, to_the_second, warn};
 use crate::window::{Anchor, Bounds, Window};
@@ -32,7 +33,8 @@ pub struct Options {
 }
 
 impl Options {
-    fn fabric_name(&self) -> &str {
+    /// The name for a fabric that the input does not name.
+    pub fn fabric_name(&self) -> &str {
         self.fabric.as_deref().unwrap_or("default")
     }
 }
@@ -108,6 +110,11 @@ impl Opened {
         Self::new(name, Source::Topic(records), options)
     }
 
+    /// The records that were made of what other collectors have written.
+    pub fn imported(name: &str, records: Records, options: Options) -> Self {
+        Self::new(name, Source::Counters(with_one_owner(records)), options)
+    }
+
     /// A server that gives the records from one time to another, under a fabric's name.
     pub fn server(
         name: &str,
@@ -172,7 +179,7 @@ impl Opened {
             Source::Server(server) => {
                 let (from, to) = (window.from.unwrap_or_default() - WARM_UP, window.to.unwrap_or_default());
                 span = Some((from, to));
-                Stream::Records(server(self.options.fabric_name(), from, to))
+                Stream::Records(with_one_owner(server(self.options.fabric_name(), from, to)))
             }
             Source::Counters(records) | Source::Topic(records) => Stream::Records(records),
         };

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use fabricscope_engine::LinkView;
 use fabricscope_history::{Health, Options};
 use fabricscope_jobs::{Jobs, Wiring};
-use fabricscope_model::Incident;
+use fabricscope_model::{Cable, Incident};
 use fabricscope_recording::Entry;
 
 use super::chronicle::Chronicle;
@@ -41,6 +42,11 @@ pub fn why(opened: Opened, question: Question) -> Result<Verdict, Error> {
 /// Which hosts are at fault at the end of the window?
 pub fn drain_list(opened: Opened, window: Window, question: &drain::Question) -> Result<DrainList, Error> {
     Ok(review(opened, window, |_| {})?.observed().drain_list(question))
+}
+
+/// Which port is cabled to which at the end of the window?
+pub fn cabling(opened: Opened, window: Window) -> Result<Vec<Cable>, Error> {
+    Ok(review(opened, window, |_| {})?.past.last_links.iter().filter_map(LinkView::cable).collect())
 }
 
 /// Which links should be serviced at the end of the window? `keep_in` is a data folder whose history is added to.

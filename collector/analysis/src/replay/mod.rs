@@ -8,7 +8,7 @@ mod player;
 mod question;
 mod review;
 
-pub use answers::{audit, drain_list, repairs, why};
+pub use answers::{audit, cabling, drain_list, repairs, why};
 pub use changes::{Change, changes};
 pub use chronicle::Chronicle;
 pub use contents::{BlindSpot, Contents};

@@ -30,7 +30,7 @@ pub struct Args {
 
 /// Runs the command.
 pub fn run(Args { device, report, json, source }: Args) -> Outcome {
-    report.iter().try_for_each(|report| source.refuse_to_overwrite(report))?;
+    report.iter().try_for_each(|report| source.refuse_to_overwrite("--report", report))?;
     let question = Question { devices: device.clone().unwrap_or_default() };
     let audit: Audit = match source.open_past()? {
         Some((opened, window)) => replay::audit(opened, window, &question)?,

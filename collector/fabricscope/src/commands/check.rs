@@ -21,6 +21,9 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let mut config = Config::load(&args.flags, &[]).bad_input()?;
     let mut out = std::io::stdout().lock();
+    if config.netbox.is_some() {
+        writeln!(out, "not fetched: the cabling in NetBox")?;
+    }
     for inventory in &config.inventories {
         if inventory.is_remote() {
             writeln!(out, "not fetched: {inventory}")?;

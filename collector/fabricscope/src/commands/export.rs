@@ -56,6 +56,9 @@ pub struct Args {
     /// Give CSV a seventh column, which marks restarted, saturated and vanished series.
     #[arg(long)]
     with_quality: bool,
+    /// Replace names, addresses, serials, descriptions and jobs, so that the file can be sent to others.
+    #[arg(long, alias = "anonymize")]
+    anonymise: bool,
     #[command(flatten)]
     jobs: JobsFlag,
     #[command(flatten)]
@@ -65,11 +68,10 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     let path = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    if path
-        .and_then(|path| path.canonicalize().ok())
-        .is_some_and(|path| Path::new(&args.input).canonicalize().ok() == Some(path))
-    {
-        return Err(anyhow!("--output is the input; choose another name")).bad_input();
+    path.iter().try_for_each(|path| args.flags.refuse_to_overwrite(Some(&args.input), "--output", path))?;
+    if args.anonymise && args.input == "-" {
+        return Err(anyhow!("--anonymise reads its input twice, so save standard input to a file first"))
+            .bad_input();
     }
     let bundle = args.incident.as_ref().and(path).map(|_| Format::Parquet);
     let format =
@@ -81,6 +83,7 @@ pub fn run(args: Args) -> Outcome {
         format,
         path,
         with_quality: args.with_quality,
+        anonymise: args.anonymise,
     };
     let samples = export.run(|| args.jobs.add_to(input::open(&args.input, &args.flags)?))?;
     if let Some(path) = path {

@@ -1,6 +1,7 @@
 //! One module a subcommand.
 
 pub mod audit;
+pub mod cabling;
 pub mod check;
 pub mod compare;
 pub mod demo;

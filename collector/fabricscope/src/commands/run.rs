@@ -14,8 +14,9 @@ use crate::{collector, render};
 /// The command's flags.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// gnmi://host:port, gnmi+plain://host:port, snmp://host:port, http(s)://host:port/metrics, host: or
-    /// infiniband:. With none here or in the configuration, this host is watched.
+    /// gnmi://host:port, gnmi+plain://host:port, snmp://host:port, the http(s) address of a page of metrics or of a
+    /// Prometheus, kafka://brokers/topic, gnmi+tunnel://name, host: or infiniband:.
+    /// With none here or in the configuration, this host is watched.
     // Parsed by hand, since clap would repeat a refused address with any password in it.
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
@@ -29,9 +30,10 @@ pub fn run(args: Args) -> Outcome {
     let addresses = addresses.collect::<anyhow::Result<Vec<_>>>().bad_input()?;
     let load = || {
         let mut config = Config::load(&args.flags, &addresses)?;
+        config.fetch_cabling()?;
         if config.duty == Duty::Correlate {
             // Shards and correlators can share one file.
-            (config.targets, config.inventories, config.traps) = Default::default();
+            (config.targets, config.inventories, config.traps, config.tunnel) = Default::default();
         } else if config.targets.is_empty() && config.inventories.is_empty() {
             config.targets.push(config.target_at(&Address::Host)?);
         }

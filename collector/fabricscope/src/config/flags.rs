@@ -15,7 +15,7 @@ pub struct TargetFlags {
     /// Use this profile instead of detecting the platform.
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
-    /// A folder with your own profiles, in gnmi/, snmp/ and nic/.
+    /// A folder with your own profiles, in gnmi/, snmp/, nic/ and exporter/.
     #[arg(long, value_name = "DIR")]
     pub profiles: Option<PathBuf>,
     /// How long to wait for a connection or one reply [default: 5s].
@@ -33,6 +33,9 @@ pub struct TargetFlags {
     /// Read this folder in place of /sys.
     #[arg(long, value_name = "DIR")]
     pub sysfs: Option<PathBuf>,
+    /// The tenant to ask a Thanos or Mimir for.
+    #[arg(long, value_name = "NAME")]
+    pub tenant: Option<String>,
 }
 
 /// How a collector runs.
@@ -47,8 +50,8 @@ pub struct RunFlags {
     /// How often to read counters [default: 1s].
     #[arg(long, value_name = "DURATION")]
     pub(super) interval: Option<Period>,
-    /// The cabling plan, as CSV.
-    #[arg(long, value_name = "FILE")]
+    /// The cabling plan: a file in any known format, or a NetBox's address.
+    #[arg(long, value_name = "FILE|URL")]
     pub links: Option<PathBuf>,
     /// Detector settings over the defaults.
     #[arg(long, value_name = "FILE")]

@@ -3,16 +3,19 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use fabricscope_model::printable;
 use fabricscope_recording::table::Table;
 use fabricscope_sources::{Address, Target, TlsOptions};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::period::Period;
 use super::secrets::secret;
-use super::service_discovery::{self, Endpoint};
+use super::service_discovery::{self, Endpoint, Group};
 use super::target::{Refusal, Settings, Template};
 
 /// An `[[inventory]]` table.
@@ -46,6 +49,8 @@ pub struct Inventory {
     scheme: String,
     port: Option<u16>,
     template: Template,
+    /// The reasons for leaving an entry out that have been logged.
+    warned_of: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Inventory {
@@ -80,6 +85,7 @@ impl Inventory {
             scheme,
             port: keys.port,
             template,
+            warned_of: Arc::default(),
         })
     }
 
@@ -101,12 +107,31 @@ impl Inventory {
         for (position, group) in groups.map_err(|error| anyhow!("{self}: {error:#}"))?.into_iter().enumerate()
         {
             for entry in &group.targets {
-                let address = self.address(entry, group.scheme(), None);
-                let target = address.and_then(|address| self.target(group.settings(address)));
-                targets.push(target.map_err(|why| anyhow!("{self}: group {}: {why}", position + 1))?);
+                let place = || format!("{self}: group {}", position + 1);
+                match self.discovered(&group, entry.as_deref()) {
+                    Ok(target) => targets.push(target),
+                    // NetBox lists all that it has, and one odd device must not cost the rest.
+                    Err(why) if group.is_from_netbox() => {
+                        if self.warned_of.lock().insert(why.clone()) {
+                            tracing::warn!("{} is left out: {}", place(), printable(&why));
+                        }
+                    }
+                    Err(why) => return Err(anyhow!("{}: {why}", place())),
+                }
             }
         }
         Ok(targets)
+    }
+
+    fn discovered(&self, group: &Group, entry: Option<&str>) -> Result<Target, String> {
+        let (host, expected_name) = group.host(entry).ok_or("it has neither a name nor a primary address")?;
+        let mut address = self.address(&host, group.scheme(), None)?;
+        if let (Address::Scrape(url), Some(path)) = (&mut address, group.metrics_path()) {
+            url.set_path(path);
+        }
+        let mut settings = group.settings(address);
+        settings.expected_name = expected_name;
+        self.target(settings)
     }
 
     /// An entry's address. One that is only a host takes its row's scheme and port, else the inventory's.

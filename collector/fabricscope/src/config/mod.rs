@@ -2,6 +2,7 @@
 
 mod flags;
 mod inventory;
+pub mod links;
 mod notify;
 mod period;
 mod secrets;
@@ -9,6 +10,7 @@ mod service_discovery;
 mod shard;
 mod target;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
 use fabricscope_schedulers::{kubernetes, slurm};
 use fabricscope_sources::Profiles;
+use fabricscope_sources::dial_in::{self, Listener};
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
 use serde::{Deserialize, Deserializer};
@@ -61,6 +64,8 @@ struct Keys {
     history: fabricscope_history::Options,
     metrics: Filter,
     traps: Option<TrapOptions>,
+    otlp: Option<Listener>,
+    tunnel: Option<Listener>,
     console_url: Option<String>,
     notify: Vec<notify::Keys>,
     slurm: Option<slurm::Options>,
@@ -101,8 +106,12 @@ pub struct Config {
     pub metrics: Filter,
     /// The SNMP trap receiver, if it is on.
     pub traps: Option<TrapOptions>,
-    /// The cabling plan.
+    /// Where gRPC tunnels are accepted, if they are.
+    pub tunnel: Option<Listener>,
+    /// The cabling plan. One in a NetBox is empty until [`Config::fetch_cabling`].
     pub cabling: Arc<[Cable]>,
+    /// That NetBox's address.
+    pub netbox: Option<PathBuf>,
     /// The text of the rules file.
     pub rules: Arc<str>,
     /// The built-in and the user's profiles.
@@ -114,6 +123,9 @@ pub struct Config {
     /// The Kafka output, if brokers are set.
     #[cfg(feature = "kafka")]
     pub kafka: Option<fabricscope_outputs::kafka::Options>,
+    /// The `[kafka]` table with or without brokers, for topics that are read.
+    #[cfg(feature = "kafka")]
+    pub kafka_access: fabricscope_outputs::kafka::Options,
     /// Who is paged.
     pub receivers: Vec<Receiver>,
     /// How Slurm is followed, if it is.
@@ -136,7 +148,14 @@ impl Config {
         };
         let profiles = flags.target.profiles.as_ref().or(keys.profiles.as_ref());
         let profiles = Arc::new(Profiles::load(profiles.map(PathBuf::as_path))?);
-        let template = Template::new(&file, keys.interval, keys.defaults, flags, profiles.clone())?;
+        let mut template = Template::new(&file, keys.interval, keys.defaults, flags, profiles.clone())?;
+        let links = flags.links.clone().or(keys.links);
+        let plan = links.as_deref().filter(|links| !links::is_remote(links)).map(links::read).transpose();
+        let plan = plan.map_err(under("links", flags.links.is_some()))?.unwrap_or_default();
+        template.node_names = Arc::new(plan.node_names);
+        for (key, listener) in [("otlp", &keys.otlp), ("tunnel", &keys.tunnel)] {
+            listener.iter().try_for_each(dial_in::check).map_err(|why| file.error(&[key], &why.detail))?;
+        }
 
         let mut targets = Vec::<Target>::new();
         for (position, settings) in keys.target.into_iter().enumerate() {
@@ -155,8 +174,6 @@ impl Config {
             Ok(Inventory::new(keys, &template).map_err(refuse)?)
         });
 
-        let links = flags.links.as_ref().or(keys.links.as_ref());
-        let cabling = links.map(|path| Ok(fabricscope_recording::cabling::read(path)?)).transpose();
         let rules = flags.rules.as_ref().or(keys.rules.as_ref()).map(|path| read_rules(path)).transpose();
         let token = secret(keys.token_file.as_deref(), "FABRICSCOPE_TOKEN");
         let fabric = flags.fabric.clone().or(keys.fabric).unwrap_or_else(|| "default".into());
@@ -189,11 +206,15 @@ impl Config {
             history: keys.history,
             metrics: keys.metrics,
             traps: keys.traps,
-            cabling: cabling.map_err(under("links", flags.links.is_some()))?.unwrap_or_default().into(),
+            tunnel: keys.tunnel,
+            cabling: plan.cables.into(),
+            netbox: links.filter(|links| links::is_remote(links)),
             rules: rules.map_err(under("rules", flags.rules.is_some()))?.unwrap_or_default(),
             profiles,
             targets,
             inventories: from_flags.chain(from_file).collect::<Result<_>>()?,
+            #[cfg(feature = "kafka")]
+            kafka_access: keys.kafka.clone(),
             #[cfg(feature = "kafka")]
             kafka: kafka(keys.kafka, flags).map_err(under("kafka", false))?,
             receivers: receivers(&file, keys.notify, flags)?,
@@ -211,12 +232,27 @@ impl Config {
             (false, Some(_), true) => Duty::Publish,
             (false, ..) => Duty::Standalone,
         };
-        for address in addresses {
+        let otlp = keys.otlp.map(|listener| Address::Otlp(Box::new(listener)));
+        for address in addresses.iter().chain(&otlp) {
             if config.targets.iter().all(|target| target.address != *address) {
                 config.targets.push(config.target_at(address)?);
             }
         }
         Ok(config)
+    }
+
+    /// Reads the cabling plan from its NetBox, if it is in one.
+    pub fn fetch_cabling(&mut self) -> Result<()> {
+        if let Some(netbox) = &self.netbox {
+            self.cabling = links::read(netbox)?.cables.into();
+        }
+        Ok(())
+    }
+
+    /// The same, for targets whose InfiniBand nodes a cabling plan names by their GUIDs.
+    pub fn with_node_names(mut self, names: BTreeMap<String, String>) -> Self {
+        self.template.node_names = Arc::new(names);
+        self
     }
 
     fn uses_kafka(&self) -> bool {
@@ -271,6 +307,7 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
     const PATHS: [&str; 7] = ["data_dir", "file", "links", "node_name_map", "profiles", "rules", "sysfs"];
     for (key, value) in table.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "labels" | "properties")) {
         match value {
+            Value::String(path) if links::is_remote(Path::new(path)) => {}
             Value::String(path) if key.ends_with("_file") || PATHS.contains(&key.as_str()) => {
                 *path = folder.join(&*path).to_string_lossy().into_owned();
             }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,14 +19,48 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// Targets that share their labels.
 #[derive(Deserialize)]
 pub(super) struct Group {
-    pub(super) targets: Vec<String>,
+    /// NetBox lists a device with no name as null.
+    pub(super) targets: Vec<Option<String>>,
     #[serde(default)]
     labels: Option<BTreeMap<String, Value>>,
 }
 
 impl Group {
+    fn label(&self, name: &str) -> Option<&str> {
+        self.labels.as_ref()?.get(name)?.as_str().filter(|text| !text.is_empty())
+    }
+
     pub(super) fn scheme(&self) -> Option<&str> {
-        self.labels.as_ref()?.get("__scheme__")?.as_str()
+        self.label("__scheme__")
+    }
+
+    pub(super) fn metrics_path(&self) -> Option<&str> {
+        self.label("__metrics_path__")
+    }
+
+    pub(super) fn is_from_netbox(&self) -> bool {
+        self.labels.iter().flatten().any(|(name, _)| name.starts_with("__meta_netbox_"))
+    }
+
+    /// What to dial for an entry. NetBox lists a device by its name, which need not be in DNS, and gives its primary
+    /// address beside it. The name is then given too, since a certificate is made out to that.
+    pub(super) fn host(&self, entry: Option<&str>) -> Option<(String, Option<String>)> {
+        let primary = self.label("__meta_netbox_primary_ip").filter(|_| self.targets.len() == 1);
+        let Some(ip) = primary.and_then(|text| text.split('/').next()?.parse::<IpAddr>().ok()) else {
+            return entry.map(|entry| (entry.to_owned(), None));
+        };
+        let entry = entry.unwrap_or_default();
+        let with_port = entry.rsplit_once(':').and_then(|(name, port)| Some((name, port.parse().ok()?)));
+        let (name, host) = match with_port {
+            _ if entry.contains("://") || entry.starts_with('[') || entry.parse::<IpAddr>().is_ok() => {
+                return Some((entry.to_owned(), None));
+            }
+            Some((name, port)) => (name, SocketAddr::new(ip, port).to_string()),
+            None => (entry, ip.to_string()),
+        };
+        let is_host_name =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+        Some((host, is_host_name.then(|| name.to_owned())))
     }
 
     /// Prometheus drops `__meta_` labels unless they are relabelled. There is no relabelling here, so they are

@@ -28,8 +28,9 @@ impl Shard {
             let stir = |mixed: u64, _| (mixed ^ (mixed >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             (0..3).fold(hash ^ number.wrapping_mul(0x9e37_79b9_7f4a_7c15), stir)
         };
-        // Only this process can read this host.
-        target.address == Address::Host || (1..=self.count).max_by_key(score) == Some(self.number)
+        // Only this process can read this host, or what is sent to it.
+        matches!(target.address, Address::Host | Address::Otlp(_))
+            || (1..=self.count).max_by_key(score) == Some(self.number)
     }
 }
 

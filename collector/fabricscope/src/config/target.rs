@@ -1,13 +1,16 @@
 //! One target's settings, in layers: `[defaults]`, its inventory's, its own, and the flags on top.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use fabricscope_model::{Labels, Protocol, UnknownWord};
 use fabricscope_sources::Profiles;
+use fabricscope_sources::scrape::prometheus;
 use fabricscope_sources::{
-    Address, Credentials, FileError, Target, TlsOptions, TomlFile, gnmi, host, infiniband, merge_tables, snmp,
+    Address, Credentials, FileError, Target, TlsOptions, TomlFile, gnmi, host, import, infiniband,
+    merge_tables, snmp,
 };
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -29,6 +32,7 @@ struct SourceOptions {
     snmp: snmp::Options,
     host: host::Options,
     infiniband: infiniband::Options,
+    import: import::Options,
 }
 
 /// Checks the sources' tables of every layer in a file, while their lines are still known.
@@ -57,6 +61,9 @@ pub(super) struct Settings {
     #[serde(deserialize_with = "address")]
     pub(super) address: Option<Address>,
     pub(super) name: Option<String>,
+    /// The name for its certificate, where discovery has put an IP address in the place of that.
+    #[serde(skip)]
+    pub(super) expected_name: Option<String>,
     pub(super) profile: Option<String>,
     pub(super) interval: Option<Period>,
     timeout: Option<Period>,
@@ -71,6 +78,7 @@ pub(super) struct Settings {
     snmp: Table,
     host: Table,
     infiniband: Table,
+    import: Table,
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Address>, D::Error> {
@@ -87,6 +95,7 @@ impl Settings {
         Self {
             address: over.address,
             name: over.name,
+            expected_name: over.expected_name,
             profile: over.profile.or(self.profile),
             interval: over.interval.or(self.interval),
             timeout: over.timeout.or(self.timeout),
@@ -101,13 +110,20 @@ impl Settings {
             snmp: merged(self.snmp, over.snmp),
             host: merged(self.host, over.host),
             infiniband: merged(self.infiniband, over.infiniband),
+            import: merged(self.import, over.import),
         }
     }
 
     fn source_options(&self) -> Result<SourceOptions, Refusal> {
-        let Self { tls, gnmi, snmp, host, infiniband, .. } = self.clone();
-        let tables =
-            [("tls", tls), ("gnmi", gnmi), ("snmp", snmp), ("host", host), ("infiniband", infiniband)];
+        let Self { tls, gnmi, snmp, host, infiniband, import, .. } = self.clone();
+        let tables = [
+            ("tls", tls),
+            ("gnmi", gnmi),
+            ("snmp", snmp),
+            ("host", host),
+            ("infiniband", infiniband),
+            ("import", import),
+        ];
         let all = Table::from_iter(tables.map(|(key, table)| (key.to_owned(), Value::Table(table))));
         SourceOptions::deserialize(all).map_err(|error| ("address", error.message().to_owned()))
     }
@@ -129,6 +145,7 @@ impl Settings {
             )?,
             community: read("community_file", &self.community_file, "FABRICSCOPE_COMMUNITY")?,
             token: read("token_file", &self.token_file, "FABRICSCOPE_TOKEN")?,
+            server_token: read("token_file", &self.token_file, prometheus::TOKEN_VARIABLE)?,
         })
     }
 
@@ -172,6 +189,8 @@ pub(super) struct Template {
     defaults: Settings,
     flags: Arc<RunFlags>,
     profiles: Arc<Profiles>,
+    /// What the cabling plan calls InfiniBand nodes, by GUID.
+    pub(super) node_names: Arc<BTreeMap<String, String>>,
 }
 
 impl Template {
@@ -189,13 +208,21 @@ impl Template {
             bail!("--profile: {why}");
         }
         let defaults = Settings { interval: defaults.interval.or(interval), ..defaults };
-        Ok(Self { defaults, flags: Arc::new(flags.clone()), profiles })
+        Ok(Self { defaults, flags: Arc::new(flags.clone()), profiles, node_names: Arc::default() })
     }
 
     /// The same, with one more layer of defaults.
     pub(super) fn with(&self, defaults: Settings) -> Result<Self, Refusal> {
         defaults.check_shared(&self.profiles)?;
         Ok(Self { defaults: self.defaults.clone().under(defaults), ..self.clone() })
+    }
+
+    fn with_node_names(&self, given: &BTreeMap<String, String>) -> Arc<BTreeMap<String, String>> {
+        let mut names = self.node_names.clone();
+        if !given.is_empty() {
+            Arc::make_mut(&mut names).extend(given.clone());
+        }
+        names
     }
 
     pub(super) fn target(&self, own: Settings) -> Result<Target, Refusal> {
@@ -208,7 +235,7 @@ impl Template {
         let (settings, flags) = (self.defaults.clone().under(own), &self.flags.target);
         // A shared profile applies to the targets whose protocol has one of that name.
         let suits = |name: &String| check_profile(name, &self.profiles, &protocol).is_ok();
-        let SourceOptions { tls, gnmi, snmp, host, infiniband } = settings.source_options()?;
+        let SourceOptions { tls, gnmi, snmp, host, infiniband, import } = settings.source_options()?;
         let base = Target::new(address);
         let mut target = Target {
             credentials: settings.credentials()?,
@@ -222,9 +249,12 @@ impl Template {
             snmp,
             host,
             infiniband,
+            import,
             ..base
         };
         target.tls.ca_file = flags.tls_ca.clone().or(target.tls.ca_file);
+        target.import.tenant = flags.tenant.clone().or(target.import.tenant);
+        target.import.names = self.with_node_names(&target.import.names);
         target.tls.skip_verify |= flags.tls_skip_verify;
         target.host.sysfs = flags.sysfs.clone().or(target.host.sysfs);
         if !flags.ports.is_empty() {
@@ -233,6 +263,7 @@ impl Template {
         if target.tls != TlsOptions::default() {
             target.tls.client_config().map_err(|failure| ("tls", failure.detail))?;
         }
+        target.tls.server_name = target.tls.server_name.or(settings.expected_name);
         target.infiniband.check().map_err(|failure| ("infiniband", failure.detail))?;
         if let Some(sysfs) = target.host.sysfs.as_ref().filter(|sysfs| !sysfs.is_dir()) {
             return Err(("host", format!("sysfs {} is not a folder", sysfs.display())));

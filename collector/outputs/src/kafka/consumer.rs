@@ -66,8 +66,7 @@ impl Repeats {
 pub fn read_topic(
     options: &Options,
 ) -> Result<impl Iterator<Item = Result<Record, KafkaError>> + use<>, KafkaError> {
-    let missing =
-        || KafkaError(format!("Kafka at {} has no topic {:?}", options.brokers, options.samples_topic));
+    let missing = || no_such_topic(options, &options.samples_topic);
     let messages = Messages::open(options, &options.samples_topic)?.ok_or_else(missing)?;
     let (mut decoder, mut repeats, mut skipped) = (Decoder::default(), Repeats::default(), 0_u64);
     Ok(messages.map(Some).chain([None]).flat_map(move |message| match message {
@@ -102,31 +101,63 @@ pub(super) struct Messages {
     ends: BTreeMap<i32, i64>,
 }
 
+pub(super) fn no_such_topic(options: &Options, topic: &str) -> KafkaError {
+    KafkaError(format!("Kafka at {} has no topic {topic:?}", options.brokers))
+}
+
+/// A reader, and the numbers of the topic's partitions. There are none if there is no such topic.
+pub(super) fn connect(options: &Options, topic: &str) -> Result<(BaseConsumer<Quiet>, Vec<i32>), KafkaError> {
+    let consumer: BaseConsumer<Quiet> =
+        options.client_config(&READER)?.create_with_context(Quiet::default())?;
+    let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).map_err(|error| {
+        // The reason waits in the event queue.
+        (0..100).map_while(|_| consumer.poll(Duration::from_millis(10))).for_each(drop);
+        KafkaError(format!(
+            "cannot reach Kafka at {}: {}",
+            options.brokers,
+            consumer.context().explain(&error)
+        ))
+    })?;
+    let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+    let numbers = partitions.map(|partition| partition.id()).collect();
+    Ok((consumer, numbers))
+}
+
+/// Where in each partition to start.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    First,
+    /// This many messages before its end.
+    Last(u32),
+}
+
 impl Messages {
     /// `None` if there is no such topic.
     pub(super) fn open(options: &Options, topic: &str) -> Result<Option<Self>, KafkaError> {
-        let consumer: BaseConsumer<Quiet> =
-            options.client_config(&READER)?.create_with_context(Quiet::default())?;
-        let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).map_err(|error| {
-            // The reason waits in the event queue.
-            (0..100).map_while(|_| consumer.poll(Duration::from_millis(10))).for_each(drop);
-            KafkaError(format!(
-                "cannot reach Kafka at {}: {}",
-                options.brokers,
-                consumer.context().explain(&error)
-            ))
-        })?;
-        let partitions: Vec<_> = metadata.topics().iter().flat_map(|topic| topic.partitions()).collect();
+        let (consumer, partitions) = connect(options, topic)?;
+        (!partitions.is_empty()).then(|| Self::of(consumer, topic, &partitions, Start::First)).transpose()
+    }
+
+    pub(super) fn of(
+        consumer: BaseConsumer<Quiet>,
+        topic: &str,
+        partitions: &[i32],
+        start: Start,
+    ) -> Result<Self, KafkaError> {
         let (mut assignment, mut ends) = (TopicPartitionList::new(), BTreeMap::new());
-        for partition in &partitions {
-            let (first, end) = consumer.fetch_watermarks(topic, partition.id(), PATIENCE)?;
+        for &partition in partitions {
+            let (first, end) = consumer.fetch_watermarks(topic, partition, PATIENCE)?;
+            let offset = match start {
+                Start::Last(count) if end - first > count.into() => Offset::Offset(end - i64::from(count)),
+                Start::First | Start::Last(_) => Offset::Beginning,
+            };
             if first < end {
-                assignment.add_partition_offset(topic, partition.id(), Offset::Beginning)?;
-                ends.insert(partition.id(), end);
+                assignment.add_partition_offset(topic, partition, offset)?;
+                ends.insert(partition, end);
             }
         }
         consumer.assign(&assignment)?;
-        Ok((!partitions.is_empty()).then_some(Self { consumer, ends }))
+        Ok(Self { consumer, ends })
     }
 }
 

@@ -8,6 +8,7 @@ mod incidents;
 mod json;
 mod merge;
 mod options;
+pub mod others;
 mod samples;
 mod topic;
 mod value;

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use fabricscope_model::composed;
 pub(crate) use number::{Numbers, shift};
 use text::Text;
+pub(crate) use text::read_whole;
 
 use crate::error::InFile;
 use crate::{Error, Result};
@@ -48,14 +49,25 @@ impl<'a> Table<'a> {
 
     /// As [`Table::open`], from any stream; `path` names it in messages.
     pub fn from_reader(path: &Path, source: impl Read + 'a, required: &[&str]) -> Result<Self> {
-        let mut text = Text::new(source).in_file(path)?;
-        let (header_line, separator, columns) = find_header(path, &mut text, required)?;
+        let table = Self::with_repeated_columns(path, source, required)?;
+        let columns = &table.columns;
         let repeated =
             (1..columns.len()).find(|&n| !columns[n].is_empty() && columns[..n].contains(&columns[n]));
         if let Some(n) = repeated {
             let cause = format!("two columns are named {:?}; remove or rename one", columns[n]);
-            return Err(Error::on_line(path, header_line, cause));
+            return Err(Error::on_line(path, table.header_line, cause));
         }
+        Ok(table)
+    }
+
+    /// The same for a format in which two columns may share a name. The first of them is the one found.
+    pub(crate) fn with_repeated_columns(
+        path: &Path,
+        source: impl Read + 'a,
+        required: &[&str],
+    ) -> Result<Self> {
+        let mut text = Text::new(source).in_file(path)?;
+        let (header_line, separator, columns) = find_header(path, &mut text, required)?;
         let reader = csv_reader(separator, text);
         Ok(Self {
             path: path.to_owned(),

@@ -22,6 +22,20 @@ fn peek<'a>(mut source: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read
     Ok((start.clone(), Box::new(Cursor::new(start).chain(source))))
 }
 
+/// All the text of a file that must be looked at before its format is known.
+pub(crate) fn read_whole(source: impl Read) -> io::Result<String> {
+    const MAX_BYTES: usize = 1 << 30;
+    let (mut text, mut whole) = (Text::new(source)?, Vec::new());
+    while let Some(mut chunk) = text.next_chunk()? {
+        text.unify_line_ends(&mut chunk);
+        whole.append(&mut chunk);
+        if whole.len() > MAX_BYTES {
+            return Err(io::Error::other("it is larger than 1 GiB"));
+        }
+    }
+    String::from_utf8(whole).map_err(io::Error::other)
+}
+
 impl<'a> Text<'a> {
     pub(super) fn new(source: impl Read + 'a) -> io::Result<Self> {
         let (mut start, mut source) = peek(Box::new(source))?;

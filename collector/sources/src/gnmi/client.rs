@@ -19,12 +19,14 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::either::Either;
 use tonic::codec::{BufferSettings, Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::codegen::http::uri::{PathAndQuery, Uri};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::Channel;
 use tonic::{Code, Request, Status};
 
+use crate::dial_in::Tunnels;
 use crate::{Credentials, Endpoint, Failure, FailureKind, Secret, Target};
 
 /// SONiC sends all queues of a switch as one message: about 6 MiB for 512 ports.
@@ -38,10 +40,18 @@ const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
 const BUFFER_BYTES: usize = 512;
 const MAX_REASON_CHARS: usize = 160;
 
-/// One session's way to a device. It sends no HTTP/2 pings, which servers punish: the samples show life.
+/// How a device's server is reached.
+#[derive(Clone, Copy)]
+pub(crate) struct Way<'a> {
+    /// Through a tunnel, its host is the name that the device has registered.
+    pub(crate) endpoint: &'a Endpoint,
+    pub(crate) tls: bool,
+    pub(crate) tunnels: Option<&'a Tunnels>,
+}
+
+/// One session's connections to a device. It sends no HTTP/2 pings, which servers punish: the samples show life.
 pub(super) struct Client<'a> {
-    endpoint: &'a Endpoint,
-    tls: bool,
+    way: Way<'a>,
     target: &'a Target,
     /// The connection that all calls use, unless each has its own.
     shared: Option<Channel>,
@@ -105,19 +115,18 @@ impl Refusal {
 impl<'a> Client<'a> {
     /// Connects and asks for the capabilities, which are empty if the device will not say.
     pub(super) async fn dial(
-        endpoint: &'a Endpoint,
-        tls: bool,
+        way: Way<'a>,
         target: &'a Target,
     ) -> Result<(Self, CapabilityResponse), Failure> {
         let (metadata, secrets) = metadata(&target.credentials)?;
-        let mut client = Self { endpoint, tls, target, shared: None, metadata, secrets };
+        let mut client = Self { way, target, shared: None, metadata, secrets };
         let channel = client.connection().await?;
         client.shared = Some(channel.clone());
         let mut stub = GNmiClient::new(channel);
         let answer = timeout(target.timeout, stub.capabilities(client.request(CapabilityRequest {})));
         let offer = match answer.await.map_err(|_| late("no answer to Capabilities", target))? {
             Ok(offer) => offer.into_inner(),
-            Err(status) if status.source().is_some() => return Err(first_answer_failure(&status, tls)),
+            Err(status) if status.source().is_some() => return Err(first_answer_failure(&status, way.tls)),
             Err(status) => client.explain(&status).map(|_| CapabilityResponse::default())?,
         };
         Ok((client, offer))
@@ -129,12 +138,15 @@ impl<'a> Client<'a> {
     }
 
     async fn connection(&self) -> Result<Channel, Failure> {
-        let &Self { endpoint, tls, target, .. } = self;
+        let &Self { way: Way { endpoint, tls, tunnels }, target, .. } = self;
         if let Some(shared) = &self.shared {
             return Ok(shared.clone());
         }
         let config = tls.then(|| target.tls.client_config()).transpose()?;
-        let socket = connect(endpoint, target).await?;
+        let socket = match tunnels {
+            Some(tunnels) => Either::Left(tunnels.connect(&endpoint.host, target.timeout).await?),
+            None => Either::Right(connect(endpoint, target).await?),
+        };
         let Some(mut config) = config else { return channel(endpoint, "http", socket).await };
         config.alpn_protocols = vec![b"h2".to_vec()];
         let name = target.tls.server_name.clone().unwrap_or_else(|| endpoint.host.clone());

@@ -12,28 +12,26 @@ mod dialect;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod identify;
+mod imported;
 mod session;
 #[cfg(test)]
 mod tests;
 
 use self::calls::Calls;
 use self::client::Client;
+pub(crate) use self::client::Way;
 pub use self::dialect::Dialect;
 use self::identify::FALLBACK;
+pub(crate) use self::imported::GnmiNames;
 use self::session::Ending;
 pub use crate::options::gnmi::{Encoding, Options};
 use crate::profile::Shelf;
-use crate::{Endpoint, Failure, Feed};
+use crate::{Failure, Feed};
 
 /// Runs one session. Unless the feed wants a single reading, it ends only in failure.
-pub(crate) async fn read(
-    endpoint: &Endpoint,
-    tls: bool,
-    feed: &Feed,
-    shelf: &Shelf<Dialect>,
-) -> Result<(), Failure> {
+pub(crate) async fn read(way: Way<'_>, feed: &Feed, shelf: &Shelf<Dialect>) -> Result<(), Failure> {
     let chosen = feed.target().profile.as_deref().map(|name| shelf.get(name)).transpose()?;
-    let (mut client, offer) = Client::dial(endpoint, tls, feed.target()).await?;
+    let (mut client, offer) = Client::dial(way, feed.target()).await?;
     let mut profile = match chosen {
         Some(profile) => profile,
         None => identify::platform(&client, &offer, feed, shelf).await?,
@@ -57,4 +55,9 @@ pub(crate) async fn read(
             Ending::Refused(failure) => return Err(failure),
         }
     }
+}
+
+/// Whether an interface is a physical port, as far as its name tells.
+pub(crate) fn is_physical(shelf: &Shelf<Dialect>, interface: &str) -> bool {
+    shelf.get(FALLBACK).is_ok_and(|profile| !profile.dialect.ports.skips(interface))
 }

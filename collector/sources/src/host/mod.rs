@@ -9,6 +9,7 @@ mod dialect;
 mod functions;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod imported;
 mod kernel;
 mod ledger;
 mod optic;
@@ -33,6 +34,7 @@ use tokio::time::MissedTickBehavior;
 pub(crate) use self::choice::Choice;
 pub use self::dialect::Dialect;
 pub(crate) use self::dialect::Source;
+pub(crate) use self::imported::NicNames;
 use self::kernel::{Kernel, Running};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::port::{Driver, Kind, Link, LinkState, Port, RdmaPort, RdmaState, join};

@@ -1,5 +1,6 @@
 //! Network devices and RDMA ports, joined so that each physical port appears once.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use fabricscope_model::{FactKey, Signal};
@@ -103,6 +104,21 @@ pub(crate) struct RdmaPort {
 }
 
 impl RdmaPort {
+    /// The port `device/number`, of which nothing else is known. `netdevs` gives its network device, or its name does.
+    pub(crate) fn named(name: &str, links: &[Link], netdevs: &BTreeMap<String, String>) -> Option<Self> {
+        let (device, number) = name.rsplit_once('/')?;
+        // udev names both halves of a function by its PCI path: `rocep59s0f0` and `enp59s0f0np0`.
+        let by_path = || {
+            let path = device.strip_prefix("roce")?;
+            let same = |link: &&Link| {
+                link.name.strip_prefix("en").and_then(|rest| rest.split('n').next()) == Some(path)
+            };
+            links.iter().find(same).map(|link| link.name.clone())
+        };
+        let netdev = netdevs.get(name).cloned().or_else(by_path);
+        Some(Self { device: device.to_owned(), number: number.to_owned(), netdev, ..Self::default() })
+    }
+
     pub(crate) fn name(&self) -> String {
         format!("{}/{}", self.device, self.number)
     }

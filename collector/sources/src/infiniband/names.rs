@@ -2,49 +2,11 @@
 
 use std::path::Path;
 
-use fabricscope_model::{Name, short_host_name};
+use fabricscope_model::{NodeName, Role, is_aggregation_node};
 use hashbrown::{HashMap, HashSet};
 
 use super::discovery::Fabric;
 use crate::{Failure, FailureKind};
-
-/// A node's device, and for an adapter its name on that device.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) struct NodeName {
-    pub(super) device: Name,
-    adapter: Option<String>,
-}
-
-impl NodeName {
-    /// `21` on a switch, `mlx5_0/1` on a host.
-    pub(super) fn port(&self, number: u8) -> Name {
-        self.adapter
-            .as_ref()
-            .map_or_else(|| number.to_string(), |adapter| format!("{adapter}/{number}"))
-            .into()
-    }
-
-    /// `None` for a text that nobody chose.
-    fn parse(text: &str, is_switch: bool) -> Option<Self> {
-        if text.is_empty() || text.contains("Mellanox Technologies") || text.starts_with("localhost") {
-            return None;
-        }
-        // A managed switch says `MF0;leaf01:MQM9700/U1`, and each chip of a director `MF0;core:MCS8500/L01/U1`.
-        if let Some((host, model)) = text.strip_prefix("MF0;").and_then(|rest| rest.split_once(':')) {
-            let chip = model.find('/').map(|slash| &model[slash..]).filter(|&chip| chip != "/U1");
-            return Some(Self {
-                device: format!("{host}{}", chip.unwrap_or_default()).into(),
-                adapter: None,
-            });
-        }
-        Some(match text.split_whitespace().collect::<Vec<_>>()[..] {
-            [host, adapter] if !is_switch => {
-                Self { device: short_host_name(host).into(), adapter: Some(adapter.into()) }
-            }
-            _ => Self { device: text.into(), adapter: None },
-        })
-    }
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Names {
@@ -99,20 +61,18 @@ impl Names {
             if let Some(new) = &node.description {
                 description.clone_from(new);
             }
-            if description.contains("Aggregation Node") && !node.info.is_switch {
+            if is_aggregation_node(description) && !node.info.is_switch {
                 continue;
             }
-            let name = NodeName::parse(self.map.get(&guid).unwrap_or(description), node.info.is_switch);
+            let role = if node.info.is_switch { Role::Switch } else { Role::Host };
+            let name = NodeName::parse(self.map.get(&guid).unwrap_or(description), Some(role));
             self.repeated.extend(name.clone().filter(|name| !seen.insert(name.clone())));
-            wanted.push((guid, name, node.info.is_switch));
+            wanted.push((guid, name, role));
         }
-        let distinct = |(guid, name, is_switch): (u64, Option<NodeName>, bool)| {
-            let NodeName { device, adapter } = match name {
-                Some(name) if !self.repeated.contains(&name) => return (guid, name),
-                Some(name) => name,
-                None => NodeName { device: if is_switch { "switch" } else { "hca" }.into(), adapter: None },
-            };
-            (guid, NodeName { device: format!("{}-{guid:016x}", short_host_name(&device)).into(), adapter })
+        let distinct = |(guid, name, role): (u64, Option<NodeName>, Role)| match name {
+            Some(name) if self.repeated.contains(&name) => (guid, name.with_guid(guid)),
+            Some(name) => (guid, name),
+            None => (guid, NodeName::of(guid, None, Some(role))),
         };
         wanted.into_iter().map(distinct).collect()
     }

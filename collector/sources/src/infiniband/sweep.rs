@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use fabricscope_model::{BatchWriter, FactKey, Name, Protocol, Quality, Signal, Time, Value};
+use fabricscope_model::{BatchWriter, FactKey, Name, NodeName, Protocol, Quality, Signal, Time, Value};
 use hashbrown::{HashMap, HashSet};
 
 use super::bus::{Bus, Wire};
 use super::counters::{Capabilities, Count, rs_fec_counts, tick_bytes};
 use super::discovery::{End, Fabric};
 use super::mad::{self, Address, PortInfo, Query};
-use super::names::{Names, NodeName};
+use super::names::Names;
 use crate::{Failure, Feed};
 
 /// Devices are read in groups of about this many ports: enough to spread the queries in flight over several

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use fabricscope_proto::gnmi;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+
+use super::period::positive_duration;
 
 /// The `gnmi` table of a target.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -16,13 +18,6 @@ pub struct Options {
     pub encoding: Option<Encoding>,
     /// The gNMI target name, for a gateway that serves several devices.
     pub target: Option<String>,
-}
-
-fn positive_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    match fabricscope_model::parse_duration(&String::deserialize(deserializer)?) {
-        Ok(Duration::ZERO) => Err(serde::de::Error::custom("it must be above zero")),
-        parsed => parsed.map(Some).map_err(serde::de::Error::custom),
-    }
 }
 
 fabricscope_model::words! {

@@ -2,5 +2,8 @@
 
 pub(crate) mod gnmi;
 pub(crate) mod host;
+pub(crate) mod import;
 pub(crate) mod infiniband;
+pub(crate) mod listener;
+mod period;
 pub(crate) mod snmp;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fabricscope_model::{FactKey, Protocol, Signal};
+use fabricscope_model::{FactKey, Signal};
 
 use super::Profiles;
 use crate::profile::{Basis, Output, Summary};
@@ -107,12 +107,12 @@ fn the_platforms_page_is_current() {
     let mut page = INTRODUCTION.to_owned();
     page.extend(Basis::ALL.iter().map(|basis| format!("- **{basis}**: {}\n", basis.help())));
     page += &costs(&profiles);
-    for (title, protocol) in [
-        ("Switches over gNMI", Protocol::Gnmi),
-        ("Switches over SNMP", Protocol::Snmp),
-        ("NICs", Protocol::Host),
+    for (title, summaries) in [
+        ("Switches over gNMI", profiles.gnmi.summaries()),
+        ("Switches over SNMP", profiles.snmp.summaries()),
+        ("NICs", profiles.nic.summaries()),
+        ("Exporters", profiles.exporter.summaries()),
     ] {
-        let summaries = profiles.summaries(protocol);
         page += &format!("\n## {title}\n\n{}", table(&summaries));
         page.extend(summaries.iter().map(notes));
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use fabricscope_model::Protocol;
 
 use crate::profile::{Shelf, Summary, load};
-use crate::{FileError, gnmi, host, snmp};
+use crate::{FileError, exporter, gnmi, host, snmp};
 
 /// Every profile.
 #[derive(Debug)]
@@ -19,13 +19,20 @@ pub struct Profiles {
     pub snmp: Shelf<snmp::Dialect>,
     /// NIC drivers.
     pub nic: Shelf<host::Dialect>,
+    /// Programs with names of their own.
+    pub exporter: Shelf<exporter::Dialect>,
 }
 
 impl Profiles {
-    /// The built-in profiles, and over them those in the `gnmi`, `snmp` and `nic` folders of `custom`.
+    /// The built-in profiles, and over them those in the `gnmi`, `snmp`, `nic` and `exporter` folders of `custom`.
     pub fn load(custom: Option<&Path>) -> Result<Self, FileError> {
         custom.map(load::check_folder).transpose()?;
-        Ok(Self { gnmi: load::shelf(custom)?, snmp: load::shelf(custom)?, nic: load::shelf(custom)? })
+        Ok(Self {
+            gnmi: load::shelf(custom)?,
+            snmp: load::shelf(custom)?,
+            nic: load::shelf(custom)?,
+            exporter: load::shelf(custom)?,
+        })
     }
 
     /// The profiles that `protocol` can use.
@@ -33,7 +40,11 @@ impl Profiles {
         match protocol {
             Protocol::Gnmi => self.gnmi.summaries(),
             Protocol::Snmp => self.snmp.summaries(),
-            Protocol::Host | Protocol::Scrape => self.nic.summaries(),
+            Protocol::Host => self.nic.summaries(),
+            Protocol::Scrape | Protocol::Stream => {
+                let of_devices = [self.nic.summaries(), self.gnmi.summaries(), self.snmp.summaries()];
+                of_devices.into_iter().flatten().chain(self.exporter.summaries()).collect()
+            }
             Protocol::Infiniband | Protocol::File => Vec::new(),
         }
     }

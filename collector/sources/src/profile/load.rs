@@ -35,7 +35,9 @@ fn profile_name(path: &Path) -> Option<String> {
 /// Refuses a user's folder that is missing, or has a profile where it would be ignored.
 pub(crate) fn check_folder(custom: &Path) -> Result<(), FileError> {
     match toml_files(custom)?.values().next() {
-        Some(stray) => Err(stray.error(&[], "a profile belongs in the gnmi, snmp or nic folder beside it")),
+        Some(stray) => {
+            Err(stray.error(&[], "a profile belongs in the gnmi, snmp, nic or exporter folder beside it"))
+        }
         None => Ok(()),
     }
 }

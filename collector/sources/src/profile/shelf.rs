@@ -75,6 +75,17 @@ impl<D: Dialect> Shelf<D> {
         })
     }
 
+    /// `chosen`, if it is one of this shelf's. A source of several families may be given any family's profile.
+    pub(crate) fn own<'n>(&self, chosen: Option<&'n str>) -> Option<&'n str> {
+        chosen.filter(|name| self.0.contains_key(*name))
+    }
+
+    /// The profile that is `chosen` from this shelf, or else all.
+    pub(crate) fn allowed(&self, chosen: Option<&str>) -> impl Iterator<Item = &Profile<D>> {
+        let chosen = self.own(chosen);
+        self.iter().map(Arc::as_ref).filter(move |profile| chosen.is_none_or(|name| profile.name == name))
+    }
+
     pub(crate) fn summaries(&self) -> Vec<Summary<'_>> {
         self.iter()
             .map(|p| Summary { name: &p.name, about: &p.about, outputs: p.dialect.outputs() })

@@ -6,13 +6,22 @@ use std::time::Duration;
 use fabricscope_model::{BatchWriter, FactKey, Protocol, Quality, Signal, Time, Value};
 use hashbrown::{HashMap, HashSet};
 
-use super::exposition::{Line, lines};
+use super::exposition::{Line, lines, metric_name, sample_lines};
 use crate::{Failure, FailureKind, Feed};
 
 const READ_AT: &str = "fabricscope_device_read_timestamp_seconds";
-pub(super) const PREFIXES: [&str; 2] = ["fabric_", READ_AT];
+const PREFIXES: [&str; 2] = ["fabric_", READ_AT];
 /// After this many scrapes of one reading, the agent's interval is taken to be longer than ours.
 const SLOW_AGENT_REPEATS: u32 = 3;
+
+/// Whether a metric is one of a fabricscope's that is read. Another collector's prefix may be `fabric` too.
+pub(super) fn exports(name: &str) -> bool {
+    let is_ours = |rest: &str| {
+        matches!(rest, "fact_info" | "saturated_info")
+            || rest.trim_end_matches("_total").parse::<Signal>().is_ok()
+    };
+    name == READ_AT || name.strip_prefix("fabric_").is_some_and(is_ours)
+}
 
 type SeriesName<'a> = (Cow<'a, str>, Signal, Option<u8>);
 
@@ -99,7 +108,9 @@ pub(super) struct Agent(HashMap<String, Device>);
 impl Agent {
     /// Whether `page` comes from a fabricscope.
     pub(super) fn wrote(page: &str) -> bool {
-        lines(page, &["fabric_", "fabricscope_"]).next().is_some()
+        sample_lines(page)
+            .map(metric_name)
+            .any(|name| name.starts_with("fabricscope_build_") || exports(name))
     }
 
     /// Delivers each device whose reading is new, and says whether there was one.

@@ -6,8 +6,8 @@ use url::{Host, Url};
 
 use crate::{Endpoint, Failure, FailureKind, Target};
 
-/// The largest page, after decompression: about 300,000 series.
-pub(super) const MAX_PAGE_BYTES: usize = 32 << 20;
+/// The largest page unless the target allows more, after decompression: about 300,000 series.
+pub(super) const MAX_PAGE_MIB: u16 = 32;
 
 /// A connection to one agent, kept open between scrapes.
 pub(super) struct Client<'a> {
@@ -42,10 +42,10 @@ impl<'a> Client<'a> {
         }
         let mut response = request.send().await.map_err(|error| self.explain(error))?;
         self.check(&response)?;
-        let mut page = Vec::new();
+        let (mut page, most) = (Vec::new(), self.target.import.page_mib.unwrap_or(MAX_PAGE_MIB));
         while let Some(chunk) = response.chunk().await.map_err(|error| self.explain(error))? {
-            if page.len() + chunk.len() > MAX_PAGE_BYTES {
-                let detail = format!("the page is larger than {} MiB", MAX_PAGE_BYTES >> 20);
+            if page.len() + chunk.len() > usize::from(most) << 20 {
+                let detail = format!("the page is larger than {most} MiB; raise import.page_mib");
                 return Err(Failure::new(FailureKind::Limit, detail));
             }
             page.extend_from_slice(&chunk);

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
+use fabricscope_model::Labels;
+
 /// One sample line: `name{label="text",…} value [timestamp]`.
 #[derive(Debug, PartialEq)]
 pub(super) struct Line<'a> {
     pub(super) name: &'a str,
     /// The value as written, so that a 64-bit count stays exact.
     pub(super) value: &'a str,
+    /// Its own time, since 1970.
+    pub(super) milliseconds: Option<i64>,
     /// Label values still hold their escapes.
     labels: Vec<(&'a str, &'a str)>,
 }
@@ -28,7 +32,23 @@ impl<'a> Line<'a> {
                 inside = after;
             };
         }
-        Some(Self { name, value: rest.split_ascii_whitespace().next()?, labels })
+        let mut fields = rest.split_ascii_whitespace();
+        Some(Self {
+            name,
+            value: fields.next()?,
+            milliseconds: fields.next().and_then(|at| at.parse().ok()),
+            labels,
+        })
+    }
+
+    /// A last line with no end may have lost digits.
+    pub(super) fn whole(text: &'a str) -> Option<Self> {
+        Self::parse(text.strip_suffix('\n')?)
+    }
+
+    pub(super) fn labels(&self) -> Labels {
+        let given = self.labels.iter().filter(|(_, text)| !text.is_empty());
+        given.map(|(name, text)| ((*name).to_owned(), unescape(text))).collect()
     }
 
     /// A label's text. As in Prometheus, an empty label is an absent one.
@@ -60,8 +80,16 @@ fn unescape(text: &str) -> String {
 /// The lines of `page` whose name starts with one of `prefixes`; `None` stands for one that cannot be read.
 pub(super) fn lines<'a>(page: &'a str, prefixes: &[&str]) -> impl Iterator<Item = Option<Line<'a>>> {
     let wanted = move |line: &&str| prefixes.iter().any(|prefix| line.starts_with(prefix));
-    // A last line with no end may have lost digits.
-    page.split_inclusive('\n').filter(wanted).map(|line| Line::parse(line.strip_suffix('\n')?))
+    sample_lines(page).filter(wanted).map(Line::whole)
+}
+
+/// The lines that are no comment, each with its end.
+pub(super) fn sample_lines(page: &str) -> impl Iterator<Item = &str> {
+    page.split_inclusive('\n').filter(|line| line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'))
+}
+
+pub(super) fn metric_name(line: &str) -> &str {
+    line.split(['{', ' ', '\t']).next().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ const PCI: &str = "node_pcidevice_";
 const BONDING: &str = "node_bonding_";
 const UNAME: &str = "node_uname_info";
 const SUCCESS: &str = "node_scrape_collector_success";
-pub(super) const PREFIXES: [&str; 7] = [NETWORK, ETHTOOL, INFINIBAND, PCI, BONDING, UNAME, SUCCESS];
+const PREFIXES: [&str; 7] = [NETWORK, ETHTOOL, INFINIBAND, PCI, BONDING, UNAME, SUCCESS];
 const DEEPEST_PCI_PATH: usize = 16;
 
 /// `receive_drop_total` already includes `rx_missed_errors`.
@@ -64,6 +64,16 @@ const RDMA_NAMES: [(&str, &str, u64); 23] = [
     ("req_cqe_error", "req_cqes_errors_total", 1),
     ("resp_cqe_error", "resp_cqes_errors_total", 1),
 ];
+
+/// Whether a metric is one of a node_exporter's that is read.
+pub(super) fn exports(name: &str) -> bool {
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether such a metric is about the host or the program, and no NIC.
+pub(super) fn is_about_itself(name: &str) -> bool {
+    [UNAME, SUCCESS].contains(&name)
+}
 
 /// The lines about one device or port, by name without the collector's prefix.
 #[derive(Default)]
@@ -204,23 +214,9 @@ impl<'a> Page<'a> {
     }
 
     fn rdma_port(&self, name: &str, links: &[Link], netdevs: &BTreeMap<String, String>) -> Option<RdmaPort> {
-        let (device, number) = name.rsplit_once('/')?;
-        // udev names both halves of a function by its PCI path: `rocep59s0f0` and `enp59s0f0np0`.
-        let by_path = || {
-            let path = device.strip_prefix("roce")?;
-            let same = |link: &&Link| {
-                link.name.strip_prefix("en").and_then(|rest| rest.split('n').next()) == Some(path)
-            };
-            links.iter().find(same).map(|link| link.name.clone())
-        };
-        let firmware = self.of(&self.infiniband, device).info("firmware_version");
-        Some(RdmaPort {
-            device: device.to_owned(),
-            number: number.to_owned(),
-            netdev: netdevs.get(name).cloned().or_else(by_path),
-            driver: Driver { name: String::new(), firmware },
-            ..RdmaPort::default()
-        })
+        let mut port = RdmaPort::named(name, links, netdevs)?;
+        port.driver.firmware = self.of(&self.infiniband, &port.device).info("firmware_version");
+        Some(port)
     }
 
     fn all_ports(&self, netdevs: &BTreeMap<String, String>) -> Vec<Port> {
@@ -330,11 +326,11 @@ pub(super) struct NodeExporter {
 impl NodeExporter {
     /// Whether `page` comes from a node_exporter.
     pub(super) fn wrote(page: &str) -> bool {
-        lines(page, &["node_"]).next().is_some()
+        lines(page, &PREFIXES).chain(lines(page, &["node_exporter_"])).next().is_some()
     }
 
     pub(super) fn new(feed: &Feed, profiles: &Shelf<crate::host::Dialect>) -> Result<Self, Failure> {
-        let catalog = Catalog::new(profiles, feed.target().profile.as_deref())?;
+        let catalog = Catalog::new(profiles, profiles.own(feed.target().profile.as_deref()))?;
         Ok(Self {
             choice: Choice::new(&feed.target().host.ports)?,
             catalog,

@@ -1,11 +1,11 @@
-//! Tells which program wrote a page, and hands it to that program's reader.
+//! Tells whether a fabricscope or a node_exporter wrote a page, and hands it to that program's reader.
 
 use fabricscope_model::Time;
 
 use super::agent::Agent;
 use super::node_exporter::NodeExporter;
 use crate::profile::Shelf;
-use crate::{Failure, FailureKind, Feed, host};
+use crate::{Failure, Feed, host};
 
 /// Reads one target's pages, whichever program wrote them.
 pub(super) struct Pages {
@@ -23,16 +23,15 @@ impl Pages {
         })
     }
 
-    /// Says whether the page held a new reading.
-    pub(super) fn deliver(&mut self, page: &str, at: Time) -> Result<bool, Failure> {
+    /// Says whether the page held a new reading. `None` if neither program wrote it.
+    pub(super) fn deliver(&mut self, page: &str, at: Time) -> Result<Option<bool>, Failure> {
         // A node_exporter's text files may add any name, `fabric_manager_up` among them.
         if NodeExporter::wrote(page) {
-            self.node_exporter.deliver(page, &self.feed, at).map(|()| true)
+            self.node_exporter.deliver(page, &self.feed, at).map(|()| Some(true))
         } else if Agent::wrote(page) {
-            self.agent.deliver(page, &self.feed, at)
+            self.agent.deliver(page, &self.feed, at).map(Some)
         } else {
-            let detail = "the page is neither a fabricscope's nor a node_exporter's; check the port and path";
-            Err(Failure::new(FailureKind::Protocol, detail))
+            Ok(None)
         }
     }
 }

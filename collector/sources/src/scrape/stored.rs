@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use fabricscope_model::{Batch, Time};
 
-use super::{Pages, agent, node_exporter};
-use crate::Failure;
-use crate::Profiles;
+use super::pages::Pages;
 use crate::batch_buffer::BatchBuffer;
+use crate::{Address, Failure, Profiles, Target};
 
 /// One instance's pages, oldest first.
 pub struct StoredPages {
@@ -16,14 +15,11 @@ pub struct StoredPages {
 }
 
 impl StoredPages {
-    /// How the names of all the metrics that are read begin.
-    pub fn metric_prefixes() -> impl Iterator<Item = &'static str> {
-        agent::PREFIXES.into_iter().chain(node_exporter::PREFIXES)
-    }
-
     /// `instance`, as `host:port`, names a node_exporter whose pages have no `node_uname_info`.
-    pub fn new(instance: &str, profiles: &Profiles) -> Result<Self, Failure> {
-        let (feed, buffer) = BatchBuffer::feed(true);
+    /// Its ports are chosen by the settings of `server`.
+    pub fn new(instance: &str, server: &Target, profiles: &Profiles) -> Result<Self, Failure> {
+        let (feed, buffer) =
+            BatchBuffer::feed_of(Target { host: server.host.clone(), ..Target::new(Address::Host) }, true);
         feed.name_device(Some(instance.rsplit_once(':').map_or(instance, |(host, _)| host)));
         Ok(Self { pages: Pages::new(&feed, &profiles.nic)?, buffer })
     }
@@ -42,7 +38,12 @@ mod tests {
 
     #[test]
     fn a_page_without_a_host_name_is_named_by_its_instance() {
-        let mut pages = StoredPages::new("gpu001.dc1.example:9100", &Profiles::load(None).unwrap()).unwrap();
+        let mut pages = StoredPages::new(
+            "gpu001.dc1.example:9100",
+            &Target::new(Address::Host),
+            &Profiles::load(None).unwrap(),
+        )
+        .unwrap();
         let batches = pages.read("node_network_carrier{device=\"eth2\"} 1\n", Time::from_secs(5)).unwrap();
         assert_eq!((batches.len(), &*batches[0].device, batches[0].samples.len()), (1, "gpu001", 1));
     }

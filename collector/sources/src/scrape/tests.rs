@@ -12,7 +12,7 @@ use rustls::pki_types::PrivateKeyDer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
-use super::client::MAX_PAGE_BYTES;
+use super::client::MAX_PAGE_MIB;
 use crate::Profiles;
 use crate::feed::testing::Capture;
 use crate::{Failure, FailureKind, Secret, Shared, Target};
@@ -47,7 +47,7 @@ async fn serve(path: &str) -> Target {
         .route("/node", get("fabric_manager_up 1\nnode_network_carrier{device=\"eth2\"} 1\n"))
         .route("/moved", get(Redirect::temporary("/metrics")))
         .route("/html", get("<html>\n"))
-        .route("/huge", get(|| async { vec![b'#'; MAX_PAGE_BYTES + 1] }))
+        .route("/huge", get(|| async { vec![b'#'; (usize::from(MAX_PAGE_MIB) << 20) + 1] }))
         .route("/never", get(std::future::pending::<()>));
     let (listener, target) = listen("http", path).await;
     tokio::spawn(axum::serve(listener, routes).into_future());
@@ -95,7 +95,7 @@ async fn each_kind_of_bad_answer_is_told_apart() {
         ("/guarded", FailureKind::Credentials, "token_file"),
         ("/moved", FailureKind::Protocol, "redirects are not followed"),
         ("/nowhere", FailureKind::Protocol, "404"),
-        ("/html", FailureKind::Protocol, "neither"),
+        ("/html", FailureKind::Protocol, "nothing in the page is recognised"),
         ("/huge", FailureKind::Limit, "32 MiB"),
     ] {
         let failure = link_up(serve(path).await).await.unwrap_err();

@@ -88,4 +88,9 @@ pub(super) trait Agent: Sync {
         repetitions: usize,
         each: impl FnMut(&[u32], Datum) + Send,
     ) -> impl Future<Output = Result<(), Unanswered>> + Send;
+
+    /// Whether a walk of this table would bring new readings. A device's agent always has them.
+    fn has_news(&self, _entry: &[u32]) -> bool {
+        true
+    }
 }

@@ -108,7 +108,8 @@ impl<'p> Counters<'p> {
         let most_frames =
             |port| links.speed_bps(port).map_or(u64::MAX, |bps| (bps * seconds / SHORTEST_FRAME_BITS) as u64);
         let mut complete = true;
-        for table in self.0.iter_mut().filter(|table| !table.suspended) {
+        let agent = walker.agent;
+        for table in self.0.iter_mut().filter(|table| !table.suspended && agent.has_news(table.entry)) {
             let (mut walk, mut next, mut bad) =
                 (Walk::new(table.entry, &table.spans), vec![0; table.spans.len()], 0);
             while let Some(cells) = walker.step(table.name, &mut walk).await? {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
+use fabricscope_model::{BatchWriter, FactKey};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -23,9 +24,26 @@ pub struct Dialect {
     pub(super) sensors: Option<SensorRules>,
     #[serde(default)]
     pub(super) tables: BTreeMap<String, Table>,
+    #[serde(default)]
+    pub(super) mib: BTreeMap<String, MibEntry>,
 }
 
 impl Dialect {
+    /// States how often counters change, given how many seconds a walk takes if that is longer than the interval.
+    pub(super) fn state_pace(&self, walk: Option<u16>, writer: &mut BatchWriter) {
+        let ports = self.refresh_seconds.max(walk);
+        let queues = self.queue_refresh_seconds.max(ports);
+        for (key, seconds) in [(FactKey::PortRefreshSeconds, ports), (FactKey::QueueRefreshSeconds, queues)] {
+            writer.fact(None, key, None, &seconds.map(|seconds| seconds.to_string()).unwrap_or_default());
+        }
+    }
+
+    /// Whether another collector should be told to walk an entry: not if it only stands in for another.
+    pub(super) fn needs(&self, entry: &MibEntry) -> bool {
+        let mut tables = self.tables.values().filter(|table| *table.entry == *entry.oid).peekable();
+        !entry.optional && (tables.peek().is_none() || tables.any(|table| !table.fallback))
+    }
+
     /// The tables and columns that are polled at each interval, and their signals.
     #[cfg(test)]
     pub(crate) fn demand(&self) -> (usize, usize, Vec<Output>) {
@@ -36,6 +54,41 @@ impl Dialect {
         let tables: Vec<Vec<_>> = self.tables.values().map(columns).collect();
         let outputs = tables.concat();
         (tables.iter().filter(|columns| !columns.is_empty()).count(), outputs.len(), outputs)
+    }
+}
+
+/// The names that a MIB gives to the columns of one entry, or to a group of scalars. Other collectors use them.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MibEntry {
+    pub(super) oid: Oid,
+    /// The objects that make up a row's index; none for scalars.
+    #[serde(default)]
+    pub(super) index: Vec<String>,
+    #[serde(default)]
+    numbers: BTreeMap<String, u32>,
+    #[serde(default)]
+    texts: BTreeMap<String, u32>,
+    /// For an object whose numbers have names, those.
+    #[serde(default)]
+    pub(super) states: BTreeMap<String, BTreeMap<String, i64>>,
+    /// It is read where it is collected, and is not worth asking for.
+    #[serde(default)]
+    optional: bool,
+}
+
+impl MibEntry {
+    /// Each object's name and column, and whether it is a text.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (&str, u32, bool)> {
+        let numbers = self.numbers.iter().map(|(name, column)| (name.as_str(), *column, false));
+        numbers.chain(self.texts.iter().map(|(name, column)| (name.as_str(), *column, true)))
+    }
+
+    /// Whether a row's index starts with an ifIndex.
+    pub(super) fn is_by_port(&self) -> bool {
+        let is_if_index =
+            |name: &String| name.to_lowercase().ends_with("ifindex") || name == "dot3StatsIndex";
+        self.index.first().is_some_and(is_if_index)
     }
 }
 

@@ -9,6 +9,7 @@ mod counters;
 mod dialect;
 mod entity;
 mod facts;
+mod imported;
 mod links;
 mod lldp;
 mod optics;
@@ -34,6 +35,7 @@ use parking_lot::Mutex;
 
 use self::client::{Client, Sockets};
 pub use self::dialect::Dialect;
+pub(crate) use self::imported::SnmpNames;
 use self::outbox::Outbox;
 use self::session::Session;
 use self::system::{Identity, Uptime};

@@ -14,6 +14,7 @@ struct Pending {
     writer: BatchWriter,
     /// When the first and the last of the unsent values were read.
     read: Option<(Time, Time)>,
+    stamp: Option<Time>,
 }
 
 pub(super) struct Outbox<'a> {
@@ -25,15 +26,24 @@ impl<'a> Outbox<'a> {
     pub(super) fn new(device: Name, feed: &'a Feed) -> Self {
         Self {
             feed,
-            pending: Mutex::new(Pending { writer: BatchWriter::new(device, Protocol::Snmp), read: None }),
+            pending: Mutex::new(Pending {
+                writer: BatchWriter::new(device, Protocol::Snmp),
+                read: None,
+                stamp: None,
+            }),
         }
+    }
+
+    /// Says when another collector read the values that follow.
+    pub(super) fn stamp(&self, stamp: Option<Time>) {
+        self.pending.lock().stamp = stamp;
     }
 
     /// Adds values that have just been read.
     pub(super) fn write<T>(&self, add: impl FnOnce(&mut BatchWriter) -> T) -> Result<T, Failure> {
-        let (now, Pending { writer, read }) = (self.feed.now(), &mut *self.pending.lock());
+        let (now, Pending { writer, read, stamp }) = (self.feed.now(), &mut *self.pending.lock());
         if let Some((_, last)) = read.take_if(|(first, _)| now.since(*first) > SLICE) {
-            self.feed.deliver(writer, last, None)?;
+            self.feed.deliver(writer, last, *stamp)?;
         }
         *read = Some((read.map_or(now, |(first, _)| first), now));
         Ok(add(writer))
@@ -41,7 +51,7 @@ impl<'a> Outbox<'a> {
 
     /// Sends what waits, or else a sign of life.
     pub(super) fn flush(&self) -> Result<(), Failure> {
-        let Pending { writer, read } = &mut *self.pending.lock();
-        self.feed.deliver(writer, read.take().map_or_else(|| self.feed.now(), |(_, last)| last), None)
+        let Pending { writer, read, stamp } = &mut *self.pending.lock();
+        self.feed.deliver(writer, read.take().map_or_else(|| self.feed.now(), |(_, last)| last), *stamp)
     }
 }

@@ -12,12 +12,12 @@ use crate::Failure;
 
 pub(super) const IF_ENTRY: &[u32] = &[1, 3, 6, 1, 2, 1, 2, 2, 1];
 const IF_DESCR: u32 = 2;
-const IF_TYPE: u32 = 3;
+pub(super) const IF_TYPE: u32 = 3;
 const IF_PHYS_ADDRESS: u32 = 6;
 pub(super) const IF_X_ENTRY: &[u32] = &[1, 3, 6, 1, 2, 1, 31, 1, 1, 1];
 const IF_NAME: u32 = 1;
 
-const ETHERNET: i64 = 6;
+pub(super) const ETHERNET: i64 = 6;
 const GIGABIT_ETHERNET: i64 = 117;
 const INFINIBAND: i64 = 199;
 /// From this ifIndex on, a platform that numbers its ports has LAGs and management ports.

@@ -162,12 +162,7 @@ impl<'a, A: Agent> Poller<'a, A> {
 
     pub(super) fn adopt(&mut self, survey: Survey<'a>) -> Result<(), Failure> {
         self.walker.bulk_size = survey.bulk_size;
-        let counting_flaps = survey.counting_flaps();
-        self.session.outbox.write(|writer| {
-            self.counters.replan(&survey.tables, &survey.ports, writer);
-            self.links.replan(&survey.ports, |port| counting_flaps.contains(&port), writer);
-            survey.facts.write(&survey.ports, writer);
-        })?;
+        self.session.outbox.write(|writer| survey.plan(&mut self.counters, &mut self.links, writer))?;
         self.state_pace()?;
         self.slowest = Duration::ZERO;
         self.session.outbox.write(|writer| {
@@ -182,15 +177,7 @@ impl<'a, A: Agent> Poller<'a, A> {
     fn state_pace(&self) -> Result<(), Failure> {
         let Session { feed, profile, outbox, .. } = self.session;
         let walk = (self.slowest > feed.target().interval).then(|| self.slowest.as_secs_f64().ceil() as u16);
-        let ports = profile.dialect.refresh_seconds.max(walk);
-        let queues = profile.dialect.queue_refresh_seconds.max(ports);
-        outbox.write(|writer| {
-            for (key, seconds) in
-                [(FactKey::PortRefreshSeconds, ports), (FactKey::QueueRefreshSeconds, queues)]
-            {
-                writer.fact(None, key, None, &seconds.map(|seconds| seconds.to_string()).unwrap_or_default());
-            }
-        })
+        outbox.write(|writer| profile.dialect.state_pace(walk, writer))
     }
 
     pub(super) async fn poll(&mut self) -> Result<Polled, Failure> {
@@ -281,6 +268,7 @@ impl<'a, A: Agent> Surveyor<'a, A> {
     }
 
     async fn accept(&mut self, survey: Survey<'a>) -> Result<Survey<'a>, Failure> {
+        survey.note.iter().for_each(|note| self.session.feed.note(note));
         (self.found, self.faults) =
             (Some((survey.ports.clone(), survey.sensors.clone())), Some(survey.faults));
         self.read_optics().await?;

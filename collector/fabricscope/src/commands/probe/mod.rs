@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use fabricscope_recording::counters;
-use fabricscope_sources::{Failure, FailureKind, Shared, Target};
+use fabricscope_sources::{Address, Failure, FailureKind, Target};
 use reading::Gatherer;
 
-use crate::collector::block_on;
+use crate::collector::{block_on, shared};
 use crate::config::{Config, TargetFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
 
@@ -22,8 +22,8 @@ const LONGEST: Duration = Duration::from_secs(600);
 /// The command's flags.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// gnmi://host:port, gnmi+plain://host:port, snmp://host:port, http(s)://host:port/metrics, host:,
-    /// infiniband:, or the name of a target in the configuration.
+    /// gnmi://host:port, gnmi+plain://host:port, snmp://host:port, the http(s) address of a page of metrics or of a
+    /// Prometheus, kafka://brokers/topic, gnmi+tunnel://name, host:, infiniband:, or the name of a target in the configuration.
     #[arg(value_name = "TARGET")]
     address: String,
     /// Print the values as a counter file.
@@ -40,13 +40,17 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let config = Config::load(&args.flags.clone().into(), &[]).bad_input()?;
     let target = find(&config, &args.address).bad_input()?;
+    if matches!(target.address, Address::Otlp(_)) {
+        return Err(anyhow!("switches send OTLP when they choose; run the collector, and see its /targets"))
+            .bad_input();
+    }
     if let (Some(profile), None) = (&args.flags.profile, &target.profile) {
         return Err(anyhow!("--profile: there is no {} profile {profile:?}", target.address.protocol()))
             .bad_input();
     }
     block_on(async {
         let (address, gatherer) = (target.address.to_string(), Arc::new(Gatherer::new()));
-        let shared = Shared::new(config.profiles.clone());
+        let shared = shared(&config).await?;
         let finished = tokio::time::timeout(LONGEST, shared.probe(target, gatherer.clone())).await;
         let endless = |_| Failure::new(FailureKind::Timeout, "the device never finished one full reading");
         let reading = gatherer.finish(finished.map_err(endless).flatten().context(address)?);

@@ -6,6 +6,8 @@ use fabricscope_model::{
     Batch, BatchWriter, Cost, FactKey, Name, Quality, Signal, Sink, TargetCounts, TargetStatus, Time, Value,
 };
 use fabricscope_pipeline::Clock;
+use fabricscope_sources::Probed;
+use fabricscope_sources::import::Recognised;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -26,9 +28,9 @@ impl Gatherer {
         Self { clock: Clock::start(), devices: Mutex::default() }
     }
 
-    pub(super) fn finish(&self, status: TargetStatus) -> Reading {
+    pub(super) fn finish(&self, Probed { status, recognised }: Probed) -> Reading {
         let at = status.last_sample_at.unwrap_or(self.now()).floor(std::time::Duration::from_millis(1));
-        Reading { at, status, devices: std::mem::take(&mut self.devices.lock()) }
+        Reading { at, status, recognised, devices: std::mem::take(&mut self.devices.lock()) }
     }
 }
 
@@ -66,6 +68,7 @@ impl Sink for Gatherer {
 pub(super) struct Reading {
     pub(super) at: Time,
     pub(super) status: TargetStatus,
+    pub(super) recognised: Vec<Recognised>,
     pub(super) devices: BTreeMap<Name, Device>,
 }
 
@@ -77,6 +80,7 @@ struct Json<'a> {
     notes: &'a [String],
     counts: TargetCounts,
     cost: Option<Cost>,
+    recognised: &'a [Recognised],
     samples: Vec<JsonSample<'a>>,
     facts: Vec<JsonFact<'a>>,
 }
@@ -133,6 +137,7 @@ impl Reading {
             notes,
             counts: *counts,
             cost: *cost,
+            recognised: &self.recognised,
             samples,
             facts,
         })

@@ -8,20 +8,27 @@ use fabricscope_model::{
     Cost, FactKey, Name, Protocol, Quality, Role, Signal, TargetStatus, natural_order, printable,
 };
 use fabricscope_sources::Profiles;
+use fabricscope_sources::import::Recognised;
 use fabricscope_sources::profile::{Output, Summary};
 
 use super::reading::{Device, Reading};
-use crate::render::{columns, wrapped};
+use crate::render::{columns, counted, wrapped};
 
 pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles) -> Result<()> {
     let status = &reading.status;
     let mut summaries = profiles.summaries(status.protocol);
     let in_use: Vec<_> = status.platform.iter().flat_map(|names| names.split([',', ' '])).collect();
-    summaries.retain(|summary| in_use.contains(&summary.name));
+    summaries.retain(|summary| in_use.contains(&summary.name) && reading.recognised.is_empty());
 
     let mut head = vec![vec!["target".to_owned(), status.target.to_string()]];
-    head.push(vec!["device".into(), status.device.to_string()]);
-    if let Some(platform) = &status.platform {
+    if reading.recognised.is_empty() {
+        head.push(vec!["device".into(), status.device.to_string()]);
+    }
+    for Recognised { collector, profile, devices, .. } in &reading.recognised {
+        let devices = counted(*devices as u64, "device");
+        head.push(vec!["recognised".into(), format!("{devices} from {collector}, read as {profile}")]);
+    }
+    if let Some(platform) = status.platform.as_ref().filter(|_| reading.recognised.is_empty()) {
         let titles = summaries.iter().map(|summary| format!(" ({})", summary.about.title));
         head.push(vec!["platform".into(), titles.fold(platform.clone(), |text, title| text + &title)]);
     }
@@ -38,10 +45,31 @@ pub(super) fn write(out: &mut impl Write, reading: &Reading, profiles: &Profiles
     head.extend(status.notes.iter().map(|note| vec!["note".into(), note.clone()]));
     write!(out, "{}", columns("", &head))?;
 
-    for (name, device) in &reading.devices {
-        write!(out, "\nPorts of {}\n{}", printable(name), columns("  ", &ports(device)))?;
+    if reading.devices.len() > 1 && !reading.recognised.is_empty() {
+        write!(out, "\nDevices\n{}", columns("  ", &devices(reading)))?;
+    } else {
+        for (name, device) in &reading.devices {
+            write!(out, "\nPorts of {}\n{}", printable(name), columns("  ", &ports(device)))?;
+        }
     }
-    coverage(out, reading, &summaries)
+    coverage(out, reading, &summaries)?;
+    for Recognised { collector, profile, to_add, .. } in
+        reading.recognised.iter().filter(|it| !it.to_add.is_empty())
+    {
+        write!(out, "\nTo see more of the {profile} devices, add this to {collector}\n{to_add}")?;
+    }
+    Ok(())
+}
+
+fn devices(reading: &Reading) -> Vec<Vec<String>> {
+    let row = |(name, device): (&Name, &Device)| {
+        let ports: BTreeSet<_> = device.samples.keys().map(|(port, ..)| port).collect();
+        let neighbours = device.facts.keys().filter(|(_, key, _)| *key == FactKey::NeighborPort).count();
+        let counts = [ports.len(), device.samples.len(), neighbours].map(|count| count.to_string());
+        std::iter::once(name.to_string()).chain(counts).collect()
+    };
+    let header = ["device", "ports", "series", "neighbours"].map(String::from).to_vec();
+    std::iter::once(header).chain(reading.devices.iter().map(row)).collect()
 }
 
 fn cost_in_words(Cost { calls, paths, values_per_second }: Cost, status: &TargetStatus) -> String {
@@ -134,7 +162,7 @@ fn coverage(out: &mut impl Write, reading: &Reading, summaries: &[Summary<'_>]) 
     let signals: BTreeSet<_> = readable.map(|((_, signal, _), _)| *signal).collect();
     let keys: BTreeSet<_> = facts().map(|((_, key, _), _)| *key).collect();
     let states = |key, word: &str| facts().any(|((_, stated, _), value)| *stated == key && **value == *word);
-    let from_hosts = matches!(reading.status.protocol, Protocol::Host | Protocol::Scrape);
+    let from_hosts = matches!(reading.status.protocol, Protocol::Host | Protocol::Scrape | Protocol::Stream);
     let role =
         if from_hosts && !states(FactKey::Role, Role::Switch.name()) { Role::Host } else { Role::Switch };
     let infiniband = states(FactKey::LinkLayer, "infiniband") && !states(FactKey::LinkLayer, "ethernet");
@@ -152,7 +180,8 @@ fn coverage(out: &mut impl Write, reading: &Reading, summaries: &[Summary<'_>]) 
     let saturated = samples().filter(|(_, (_, quality))| *quality == Quality::Saturated);
 
     section(out, "Signals found", signals.iter().map(ToString::to_string))?;
-    section(out, "Missing: not given by this device", not_given.iter().map(ToString::to_string))?;
+    let giver = if reading.recognised.is_empty() { "device" } else { "source" };
+    section(out, &format!("Missing: not given by this {giver}"), not_given.iter().map(ToString::to_string))?;
     section(
         out,
         "Missing: not offered by this platform over this protocol",

@@ -18,8 +18,8 @@ use crate::render::{clock, counted, explanation};
 /// The command's flags.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A data folder, an exported Parquet file, a counter file (- for standard input), kafka://BROKERS/TOPIC, or
-    /// the http(s) address of a Prometheus server.
+    /// A data folder, an exported Parquet file, a counter file (- for standard input), a file that gnmic or Telegraf wrote,
+    /// kafka://BROKERS/TOPIC, or the http(s) address of a Prometheus server.
     input: String,
     #[command(flatten)]
     window: WindowFlags,

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::collector::block_on;
 use crate::config::{Config, RunFlags, parse_listen};
-use crate::input::{InputFlags, refuse_to_overwrite};
+use crate::input::InputFlags;
 use crate::outcome::{BadInput, Error, Outcome, Verdict};
 use crate::server::Server;
 
@@ -68,7 +68,7 @@ impl Show {
         if flags.report.is_none() && !flags.serve {
             return Ok(None);
         }
-        flags.report.iter().try_for_each(|report| refuse_to_overwrite(input, report))?;
+        flags.report.iter().try_for_each(|report| of.refuse_to_overwrite(Some(input), "--report", report))?;
         let mut run = RunFlags::default();
         (run.listen, run.target.config) = (flags.listen, of.config.clone());
         let server = flags.serve.then(|| Config::load(&run, &[])).transpose().bad_input()?;

@@ -4,6 +4,7 @@
 
 mod breakouts;
 mod facts;
+mod imported;
 mod joins;
 mod json;
 mod places;
@@ -14,4 +15,6 @@ mod state;
 mod store;
 mod updates;
 
+pub(super) use self::imported::Spot;
+pub(super) use self::places::Place;
 pub(super) use self::state::Device;

@@ -56,7 +56,7 @@ impl Texts {
 
 /// A node of the tree, with what the placeholders above it matched.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(in crate::gnmi) struct Place {
     pub(super) node: NodeId,
     pub(super) owner: TextId,
     pub(super) index: TextId,

@@ -72,6 +72,12 @@ impl Device<'_> {
             }
         }
         self.unmapped += self.unknown;
+        self.end_update().map(|()| self.mapped > 0)
+    }
+
+    /// Deletes what was not set again, and checks the limits.
+    #[inline]
+    pub(super) fn end_update(&mut self) -> Result<(), Failure> {
         self.reshaped |= self.store.bury();
         if self.store.slots.len() > MAX_VALUES {
             return Err(limit(format!("more than {MAX_VALUES} distinct values")));
@@ -79,7 +85,7 @@ impl Device<'_> {
         if self.places.texts.bytes > MAX_TEXTS_BYTES {
             return Err(limit(format!("more than {} MiB of distinct names", MAX_TEXTS_BYTES >> 20)));
         }
-        Ok(self.mapped > 0)
+        Ok(())
     }
 
     /// Merges a JSON value into the store, leaf by leaf.
@@ -132,7 +138,7 @@ impl Device<'_> {
     }
 
     #[inline]
-    fn leaf(&mut self, place: Place, mut wire: Wire<'_>) {
+    pub(super) fn leaf(&mut self, place: Place, mut wire: Wire<'_>) {
         let Some(rule) = &self.dialect.tree[place.node].rule else {
             self.unknown += 1;
             return;

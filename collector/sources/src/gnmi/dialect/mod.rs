@@ -14,8 +14,8 @@ use serde::{Deserialize, Deserializer};
 
 pub(super) use self::action::{Action, Extras, Join};
 use self::template::Templates;
-pub(super) use self::template::{Captures, Hole, unqualified};
-pub(super) use self::tree::{NodeId, ROOT, Rule, Tree};
+pub(super) use self::template::{Captures, Hole, Template, unqualified};
+pub(super) use self::tree::{Element, NodeId, ROOT, Rule, Tree};
 use crate::options::gnmi::Encoding;
 use crate::profile::{Mapping, Output};
 

@@ -56,12 +56,22 @@ impl Template {
         self.capture(text, &mut Vec::new())
     }
 
-    pub(super) fn holes(&self) -> impl Iterator<Item = Hole> {
+    /// The same, with its plain text spelled another way.
+    pub(in crate::gnmi) fn respelled(mut self, spell: impl Fn(&str) -> String) -> Self {
+        for piece in &mut self.0 {
+            if let Piece::Text(text) = piece {
+                *text = spell(text);
+            }
+        }
+        self
+    }
+
+    pub(in crate::gnmi) fn holes(&self) -> impl Iterator<Item = Hole> {
         self.0.iter().filter_map(|piece| if let Piece::Hole(hole) = piece { Some(*hole) } else { None })
     }
 
     /// The text with every placeholder blanked. Of two templates with one outline, the second would never match.
-    pub(super) fn outline(&self) -> String {
+    pub(in crate::gnmi) fn outline(&self) -> String {
         self.0.iter().map(|piece| if let Piece::Text(text) = piece { text } else { "\0" }).collect()
     }
 

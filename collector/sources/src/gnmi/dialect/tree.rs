@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use fabricscope_model::Signal;
 use fabricscope_proto::gnmi::{Path, PathElem};
 
 use super::action::{Action, Join};
@@ -53,6 +54,26 @@ impl Rule {
         }
         Ok(Self { action, owner, index })
     }
+
+    pub(in crate::gnmi) fn is_cumulative(&self) -> bool {
+        matches!(self.action.output(), Some(Output::Signal(signal)) if signal.is_cumulative())
+    }
+
+    /// Whether the value holds until it is replaced, so that a device may send it only when it changes.
+    pub(in crate::gnmi) fn is_lasting(&self) -> bool {
+        match self.action.output() {
+            Some(Output::Signal(signal)) => {
+                matches!(signal, Signal::LinkUp | Signal::AdminUp | Signal::SpeedBps)
+            }
+            Some(Output::Fact(_)) | None => true,
+        }
+    }
+}
+
+/// One element of a mapped path, as the profile writes it.
+pub(in crate::gnmi) struct Element<'t> {
+    pub(in crate::gnmi) name: &'t str,
+    pub(in crate::gnmi) keys: &'t [(String, Template)],
 }
 
 #[derive(Debug, Default)]
@@ -83,7 +104,7 @@ impl Tree {
         Self(vec![Node::default()])
     }
 
-    pub(super) fn rules(&self) -> impl Iterator<Item = (NodeId, &Rule)> {
+    pub(in crate::gnmi) fn rules(&self) -> impl Iterator<Item = (NodeId, &Rule)> {
         (ROOT..).zip(&self.0).filter_map(|(id, node)| Some((id, node.rule.as_ref()?)))
     }
 
@@ -189,6 +210,19 @@ impl Tree {
     /// A node and those above it, short of the root.
     pub(in crate::gnmi) fn lineage(&self, at: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(at), |&id| Some(self[id].parent)).take_while(|&id| id != ROOT)
+    }
+
+    /// The path to a node.
+    pub(in crate::gnmi) fn elements(&self, at: NodeId) -> Vec<Element<'_>> {
+        let (mut elements, mut keys) = (Vec::new(), &[][..]);
+        for id in self.lineage(at) {
+            match self[self[id].parent].entries.iter().find(|(_, entry)| *entry == id) {
+                Some((of_entry, _)) => keys = of_entry,
+                None => elements.push(Element { name: &self[id].name, keys: std::mem::take(&mut keys) }),
+            }
+        }
+        elements.reverse();
+        elements
     }
 
     /// Whether a node lies at or below a path, whatever the keys.

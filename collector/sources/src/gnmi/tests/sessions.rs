@@ -28,7 +28,7 @@ fn counters_only(list: &SubscriptionList) -> Answer {
 
 pub(super) async fn session(feed: &Feed) -> Result<(), Failure> {
     let Address::Gnmi { endpoint, tls } = &feed.target().address else { unreachable!() };
-    crate::gnmi::read(endpoint, *tls, feed, &PROFILES.gnmi).await
+    crate::gnmi::read(crate::gnmi::Way { endpoint, tls: *tls, tunnels: None }, feed, &PROFILES.gnmi).await
 }
 
 pub(super) async fn probe(target: &Target) -> Result<(TargetStatus, Arc<Capture>), Failure> {

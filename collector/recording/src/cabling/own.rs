@@ -1,27 +1,27 @@
-//! The cabling file: `device,port,peer_device,peer_port`, and optionally roles, racks, a label and a speed.
+//! Our own cabling file: `device,port,peer_device,peer_port`, and optionally roles, racks, a label and a speed.
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
 
-use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role};
-use hashbrown::HashMap;
+use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role, UnknownWord};
 
-use crate::table::{Row, Table, cell};
-use crate::{Error, Result};
+use super::plan::{Draft, given};
+use crate::Result;
+use crate::table::{Table, cell};
 
 const REQUIRED: [&str; 4] = ["device", "port", "peer_device", "peer_port"];
 
-/// Reads a cabling plan. A link may be listed from both its ends; a port with no peer is a spare.
-pub fn read(path: &Path) -> Result<Vec<Cable>> {
-    let mut table = Table::open(path, &REQUIRED)?;
+/// A port with no peer is a spare.
+pub(super) fn read<'a>(path: &'a Path, text: &str) -> Result<Draft<'a>> {
+    let mut table = Table::from_reader(path, text.as_bytes(), &REQUIRED)?;
     let names = REQUIRED.map(|name| table.column(name));
     let roles = ["role", "peer_role"].map(|name| table.column(name));
     let label = ["label", "cable_label", "cable"].into_iter().find_map(|name| table.column(name));
     let [rack, peer_rack, speed] = ["rack", "peer_rack", "speed"].map(|name| table.column(name));
-    let mut plan = Plan::default();
+    let mut plan = Draft::new(path);
+    plan.is_strict = true;
     while let Some(row) = table.next_row()? {
-        let cells = names.map(|column| row.get(column));
+        let (cells, line) = (names.map(|column| row.get(column)), Some(row.line()));
         if cells[2].is_empty() && cells[3].is_empty() {
             continue;
         }
@@ -29,24 +29,25 @@ pub fn read(path: &Path) -> Result<Vec<Cable>> {
             return Err(row.error(format_args!("{} is empty", REQUIRED[empty])));
         }
         let ends = [PortRef::new(cells[0], cells[1]), PortRef::new(cells[2], cells[3])];
-        for (end, column) in ends.iter().zip(roles) {
-            plan.set_role(&row, &end.device, row.get(column))?;
+        for (end, column) in ends.iter().zip(roles).filter(|(_, column)| !row.get(*column).is_empty()) {
+            plan.set_role(line, &end.device, role(row.get(column)).map_err(|error| row.error(error))?)?;
         }
-        let text = |column| Some(row.get(column)).filter(|text| !text.is_empty()).map(Name::from);
-        let speed_bps = speed_bps(row.get(speed));
-        let details =
-            CableDetails { label: text(label), rack: text(rack), peer_rack: text(peer_rack), speed_bps };
-        plan.connect(&row, ends, details)?;
+        let [label, rack, peer_rack] = [label, rack, peer_rack].map(|column| given(row.get(column)));
+        plan.connect(
+            line,
+            ends,
+            CableDetails { label, rack, peer_rack, speed_bps: speed_bps(row.get(speed)) },
+        )?;
     }
-    if plan.links.is_empty() {
-        return Err(Error::new(path, "the file lists no links"));
+    Ok(plan)
+}
+
+pub(super) fn role(word: &str) -> std::result::Result<Role, UnknownWord> {
+    match word.to_lowercase().as_str() {
+        "leaf" | "spine" | "superspine" | "tor" | "core" => Ok(Role::Switch),
+        "server" | "node" => Ok(Role::Host),
+        word => word.parse(),
     }
-    let role = |end: &PortRef| plan.roles.get(&end.device).map(|&(role, _)| role);
-    let cable = |([end, peer], details): ([PortRef; 2], CableDetails)| {
-        let details = (details != CableDetails::default()).then(|| Arc::new(details));
-        Cable { role: role(&end), peer_role: role(&peer), end, peer, details }
-    };
-    Ok(plan.links.into_iter().map(cable).collect())
 }
 
 /// Reads `400G`, `400 Gb/s` or `1.6T`. A bare number has no unit that sites agree on, and so gives no speed.
@@ -62,64 +63,32 @@ fn speed_bps(text: &str) -> Option<u64> {
     (number > 0.0).then_some((number * scale) as u64)
 }
 
-/// Writes the ends and roles of a cabling plan, as [`read`] takes them.
+/// Writes a cabling plan. It has columns for labels, racks and speeds only if some cable has one.
 pub fn write(mut out: impl Write, cables: &[Cable]) -> io::Result<()> {
-    writeln!(out, "device,role,port,peer_device,peer_role,peer_port")?;
+    let has_details = cables.iter().any(|cable| cable.details.is_some());
+    let more_columns = if has_details { ",label,rack,peer_rack,speed" } else { "" };
+    writeln!(out, "device,role,port,peer_device,peer_role,peer_port{more_columns}")?;
     let end = |end: &PortRef, role: Option<Role>| {
         format!("{},{},{}", cell(&end.device), role.map_or("", Role::name), cell(&end.port))
     };
     for cable in cables {
-        writeln!(out, "{},{}", end(&cable.end, cable.role), end(&cable.peer, cable.peer_role))?;
+        write!(out, "{},{}", end(&cable.end, cable.role), end(&cable.peer, cable.peer_role))?;
+        if has_details {
+            let CableDetails { label, rack, peer_rack, speed_bps } =
+                cable.details.as_deref().cloned().unwrap_or_default();
+            let [label, rack, peer_rack] = [label, rack, peer_rack]
+                .map(|text: Option<Name>| cell(&text.unwrap_or_default()).into_owned());
+            let speed = speed_bps.map(|bps| format!("{}G", bps as f64 / 1e9)).unwrap_or_default();
+            write!(out, ",{label},{rack},{peer_rack},{speed}")?;
+        }
+        writeln!(out)?;
     }
     out.flush()
 }
 
-/// What the rows so far have said, each claim with its line.
-#[derive(Default)]
-struct Plan {
-    links: Vec<([PortRef; 2], CableDetails)>,
-    peers: HashMap<PortRef, (PortRef, u64)>,
-    roles: HashMap<Name, (Role, u64)>,
-}
-
-impl Plan {
-    fn set_role(&mut self, row: &Row, device: &Name, text: &str) -> Result<()> {
-        let role = match text.to_lowercase().as_str() {
-            "" => return Ok(()),
-            "leaf" | "spine" | "superspine" | "tor" | "core" => Role::Switch,
-            "server" | "node" => Role::Host,
-            word => word.parse().map_err(|error| row.error(error))?,
-        };
-        match *self.roles.entry(device.clone()).or_insert((role, row.line())) {
-            (known, line) if known != role => {
-                Err(row.error(format_args!("{device} is a {role} here and a {known} on line {line}")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn connect(&mut self, row: &Row, [end, peer]: [PortRef; 2], details: CableDetails) -> Result<()> {
-        if end == peer {
-            return Err(row.error(format_args!("{end} is cabled to itself")));
-        }
-        for (near, far) in [(&end, &peer), (&peer, &end)] {
-            match self.peers.insert(near.clone(), (far.clone(), row.line())) {
-                None => {}
-                Some((known, _)) if known == *far => return Ok(()),
-                Some((known, line)) => {
-                    return Err(row.error(format_args!(
-                        "{near} is cabled to {far} here and to {known} on line {line}"
-                    )));
-                }
-            }
-        }
-        self.links.push(([end, peer], details));
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use super::super::read;
     use super::*;
 
     fn plan(rows: &str) -> Result<Vec<Cable>> {

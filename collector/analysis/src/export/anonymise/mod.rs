@@ -1,0 +1,12 @@
+//! Replaces what tells of a site, so that an incident can be sent to strangers and still replays the same.
+//!
+//! `census` first finds every device and port. `aliases` then gives each text its stand-in, and `records` and `rules`
+//! put those in place.
+
+mod aliases;
+mod census;
+mod records;
+mod rules;
+
+pub(super) use census::Census;
+pub(super) use records::Anonymiser;

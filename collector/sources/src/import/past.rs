@@ -1,0 +1,175 @@
+//! Plays past points through the live readers, on a clock that their own times move, and gives the records.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fabricscope_model::{Batch, Input, Name, Origin, Record, Sink, TargetStatus, Time, utf8_reader};
+use parking_lot::Mutex;
+
+use super::formats::{Message, is_json, json_points, line_points};
+use super::importer::Importer;
+use super::stream::{ROUND, count_unreadable};
+use crate::points::Point;
+use crate::{Feed, Profiles, Target};
+
+/// How many records may wait for the engine.
+const QUEUE: usize = 256;
+/// A device's stamp that is this far ahead of its message's is not believed.
+const MOST_CLOCK_LEAD: Duration = Duration::from_secs(60);
+
+/// The records of a replay, in order.
+pub type Records = Box<dyn Iterator<Item = Result<Record>>>;
+
+/// Where a replay's batches go.
+pub(crate) struct Stage {
+    now: Mutex<Time>,
+    records: SyncSender<Result<(Time, Input)>>,
+}
+
+impl Stage {
+    /// The clock never goes back.
+    pub(crate) fn advance(&self, to: Time) {
+        let mut now = self.now.lock();
+        *now = to.max(*now);
+    }
+
+    /// Lets the engine judge what has been delivered. Fails once nobody reads on.
+    pub(crate) fn tick(&self) -> Result<()> {
+        self.records.send(Ok((self.now(), Input::Tick))).map_err(|_| anyhow!("the replay has ended"))
+    }
+}
+
+impl Sink for Stage {
+    fn now(&self) -> Time {
+        *self.now.lock()
+    }
+
+    fn deliver(&self, _: &Name, at: Time, batch: Batch) -> bool {
+        self.records.send(Ok((at, Input::Batch(batch)))).is_ok()
+    }
+
+    fn report(&self, _: &TargetStatus) {}
+
+    fn forget(&self, _: &str) {}
+}
+
+/// Runs `play` on a thread of its own, so that it reads ahead of the engine.
+pub(crate) fn records(
+    origin: Origin,
+    target: Target,
+    play: impl FnOnce(&Stage, &Feed) -> Result<()> + Send + 'static,
+) -> Records {
+    let (sender, inputs) = sync_channel(QUEUE);
+    let player = std::thread::spawn(move || {
+        let stage = Arc::new(Stage { now: Mutex::default(), records: sender.clone() });
+        if let Err(error) = play(&stage, &Feed::new(Arc::new(target), stage.clone(), false)) {
+            let _nobody_reads_on = sender.send(Err(error));
+        }
+    });
+    let panicked = std::iter::once_with(|| player.join().err()).flatten();
+    let inputs =
+        inputs.into_iter().chain(panicked.map(|_| Err(anyhow!("the reader panicked; this is a bug"))));
+    let origin = Arc::new(origin);
+    Box::new((0..).zip(inputs).map(move |(sequence, input)| {
+        input.map(|(at, input)| Record { origin: origin.clone(), sequence, at, input })
+    }))
+}
+
+/// One message's points, and the time at which they are played.
+type Timed = (Option<Time>, Vec<Point>);
+
+fn timed(points: Vec<Point>, produced: Option<Time>) -> Timed {
+    let stamp = points.iter().filter_map(|point| point.stamp).max();
+    let is_believed = |stamp: &Time| produced.is_none_or(|produced| *stamp <= produced + MOST_CLOCK_LEAD);
+    (stamp.filter(is_believed).or(produced), points)
+}
+
+/// Merges streams by time. A message that is older than the clock is played at once: EOS stamps a value with its last
+/// change.
+fn play<I: Iterator<Item = Result<Timed>>>(
+    streams: Vec<I>,
+    source: &str,
+    (stage, feed, profiles): (&Stage, &Feed, &Profiles),
+) -> Result<()> {
+    let mut importer = Importer::new(feed, profiles)?;
+    let mut streams: Vec<_> = streams.into_iter().map(Iterator::peekable).collect();
+    loop {
+        let times = streams.iter_mut().enumerate().filter_map(|(position, stream)| {
+            Some((stream.peek()?.as_ref().ok().and_then(|(at, _)| *at), position))
+        });
+        let Some((at, points)) = times.min().and_then(|(_, first)| streams[first].next()).transpose()? else {
+            break;
+        };
+        if let Some(at) = at.filter(|at| at.floor(ROUND) > stage.now().floor(ROUND)) {
+            importer.end_messages()?.then(|| stage.tick()).transpose()?;
+            stage.advance(at);
+        }
+        points.into_iter().for_each(|point| importer.take(point));
+    }
+    importer.end_messages()?;
+    importer.check_recognised(source).map_err(|failure| anyhow!(failure.detail))?;
+    stage.tick()
+}
+
+fn origin(fabric: &str) -> Origin {
+    Origin { fabric: fabric.into(), collector: "import".into(), epoch: Time::default() }
+}
+
+/// The records of a topic that gnmic or Telegraf has written, given each partition's messages.
+pub fn topic_records<P: Iterator<Item = Result<Message>> + Send + 'static>(
+    partitions: Vec<P>,
+    fabric: &str,
+    target: Target,
+    profiles: Arc<Profiles>,
+) -> Records {
+    records(origin(fabric), target, move |stage, feed| {
+        let decode = |message: Message| {
+            let points = message.points().inspect_err(|why| count_unreadable(feed, why));
+            timed(points.unwrap_or_default(), message.at)
+        };
+        let streams = partitions.into_iter().map(|messages| messages.map(|message| message.map(decode)));
+        play(streams.collect(), "the topic", (stage, feed, &profiles))
+    })
+}
+
+/// The records of a file that gnmic or Telegraf has written. What cannot be read is logged and left out.
+pub fn file_records(path: &Path, fabric: &str, target: Target, profiles: Arc<Profiles>) -> Result<Records> {
+    let name = path.display().to_string();
+    let mut text = BufReader::new(std::fs::File::open(path).and_then(utf8_reader).context(name.clone())?);
+    let holds_json = is_json(&String::from_utf8_lossy(text.fill_buf().context(name.clone())?));
+    Ok(records(origin(fabric), target, move |stage, feed| {
+        let decoded = |place: String, decode: &dyn Fn(&mut Vec<Point>) -> Result<(), String>| {
+            let mut points = Vec::new();
+            decode(&mut points)
+                .unwrap_or_else(|why| count_unreadable(feed, &format!("{name}, {place}: {why}")));
+            timed(points, None)
+        };
+        let messages: Box<dyn Iterator<Item = Result<Timed>>> = if holds_json {
+            let documents = serde_json::Deserializer::from_reader(text).into_iter::<serde_json::Value>();
+            let messages = documents.flat_map(|document| match document {
+                Ok(serde_json::Value::Array(messages)) => messages.into_iter().map(Ok).collect(),
+                other => vec![other],
+            });
+            Box::new((1..).zip(messages).map(|(number, message)| {
+                Ok(decoded(format!("message {number}"), &|points| {
+                    json_points(
+                        message.as_ref().map_err(|error| format!("{error}; so is all after it"))?,
+                        points,
+                    )
+                }))
+            }))
+        } else {
+            Box::new((1..).zip(text.lines()).map(|(number, line)| {
+                let line = line.context(name.clone())?;
+                Ok(decoded(format!("line {number}"), &|points| line_points(&line, points)))
+            }))
+        };
+        play(vec![messages], &name, (stage, feed, &profiles))?;
+        ensure!(stage.now() > Time::default(), "{name}: its messages have no times");
+        Ok(())
+    }))
+}
