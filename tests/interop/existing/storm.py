@@ -30,7 +30,10 @@ def watched(collector: Collector, fabric: Fabric) -> Incidents:
         paged = any(incident["severity"] == "critical" for incident in collector.incidents())
         return paged and time.time() > fabric.fault()["started_at"] + WATCHED_SECONDS
 
-    wait_for("the storm", settled)
+    try:
+        wait_for("the storm", settled, 90)
+    except AssertionError as error:
+        raise AssertionError(f"{error}: {collector.get('/api/v1/targets')}") from None
     return collector.incidents()
 
 

@@ -71,7 +71,8 @@ def test_telegraf_over_gnmi(broker, tmp_path):
         start = '[[inputs.gnmi]]\naddresses = ["{}"]\nencoding = "proto"\ntags = {{ switch = "{}" }}\n'
         present = '[[inputs.gnmi.subscription]]\nname = "ifcounters"\nsubscription_mode = "sample"\n'
         present += 'sample_interval = "1s"\npath = "/interfaces/interface/state/counters"\n'
-        return "".join(start.format(at, name) + present + more for name, at in switches(fabric).items())
+        blocks = [present, more] if more else [present]
+        return "".join(start.format(at, name) + it for name, at in switches(fabric).items() for it in blocks)
 
     (tmp_path / "import.toml").write_text('[defaults.import]\ndevice_label = "switch"')
     outputs, topics = to_kafka(broker, "gnmi")

@@ -1,6 +1,6 @@
 //! Plays past points through the live readers, on a clock that their own times move, and gives the records.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use fabricscope_model::{Batch, Input, Name, Origin, Record, Sink, TargetStatus, Time, utf8_reader};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::formats::{Message, is_json, json_points, line_points};
 use super::importer::Importer;
@@ -136,39 +137,39 @@ pub fn topic_records<P: Iterator<Item = Result<Message>> + Send + 'static>(
     })
 }
 
+/// Each JSON message of a file, and each element of a list of them, with its place.
+fn saved_messages(text: impl Read) -> impl Iterator<Item = (String, Result<Vec<Point>, String>)> {
+    let messages =
+        serde_json::Deserializer::from_reader(text).into_iter().flat_map(|document| match document {
+            Ok(Value::Array(messages)) => messages.into_iter().map(Ok).collect(),
+            other => vec![other],
+        });
+    (1_u64..).zip(messages).map(|(number, message)| {
+        let mut points = Vec::new();
+        let message = message.map_err(|error| format!("{error}; nothing after it can be read"));
+        (format!("message {number}"), message.and_then(|it| json_points(&it, &mut points)).map(|()| points))
+    })
+}
+
 /// The records of a file that gnmic or Telegraf has written. What cannot be read is logged and left out.
 pub fn file_records(path: &Path, fabric: &str, target: Target, profiles: Arc<Profiles>) -> Result<Records> {
     let name = path.display().to_string();
     let mut text = BufReader::new(std::fs::File::open(path).and_then(utf8_reader).context(name.clone())?);
     let holds_json = is_json(&String::from_utf8_lossy(text.fill_buf().context(name.clone())?));
     Ok(records(origin(fabric), target, move |stage, feed| {
-        let decoded = |place: String, decode: &dyn Fn(&mut Vec<Point>) -> Result<(), String>| {
-            let mut points = Vec::new();
-            decode(&mut points)
-                .unwrap_or_else(|why| count_unreadable(feed, &format!("{name}, {place}: {why}")));
-            timed(points, None)
-        };
-        let messages: Box<dyn Iterator<Item = Result<Timed>>> = if holds_json {
-            let documents = serde_json::Deserializer::from_reader(text).into_iter::<serde_json::Value>();
-            let messages = documents.flat_map(|document| match document {
-                Ok(serde_json::Value::Array(messages)) => messages.into_iter().map(Ok).collect(),
-                other => vec![other],
-            });
-            Box::new((1..).zip(messages).map(|(number, message)| {
-                Ok(decoded(format!("message {number}"), &|points| {
-                    json_points(
-                        message.as_ref().map_err(|error| format!("{error}; so is all after it"))?,
-                        points,
-                    )
-                }))
-            }))
+        let mut failure = None;
+        let messages: Box<dyn Iterator<Item = _>> = if holds_json {
+            Box::new(saved_messages(text))
         } else {
-            Box::new((1..).zip(text.lines()).map(|(number, line)| {
-                let line = line.context(name.clone())?;
-                Ok(decoded(format!("line {number}"), &|points| line_points(&line, points)))
-            }))
+            let lines = text.lines().map_while(|line| line.map_err(|error| failure = Some(error)).ok());
+            Box::new(line_points(lines).map(|(number, points)| (format!("line {number}"), points)))
         };
-        play(vec![messages], &name, (stage, feed, &profiles))?;
+        let timed = messages.map(|(place, points)| {
+            let points = points.inspect_err(|why| count_unreadable(feed, &format!("{place}: {why}")));
+            Ok(timed(points.unwrap_or_default(), None))
+        });
+        play(vec![timed], &name, (stage, feed, &profiles))?;
+        failure.map_or(Ok(()), Err).context(name.clone())?;
         ensure!(stage.now() > Time::default(), "{name}: its messages have no times");
         Ok(())
     }))

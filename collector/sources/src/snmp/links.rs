@@ -97,8 +97,12 @@ impl Links {
             std::mem::take(&mut self.links).into_values().map(|link| (link.gauges[0], link)).collect();
         for (&if_index, port) in &ports.0 {
             let [up, admin, speed, downs] = SIGNALS.map(|signal| writer.series(&port.name, signal, None));
-            let history = old.remove(&up).map(|link| link.history).unwrap_or_default();
-            let derived_downs = (!counted(if_index)).then_some(downs);
+            let (before, derived_downs) = (old.remove(&up), (!counted(if_index)).then_some(downs));
+            // The device's own count has another base, so the step to it is no flap.
+            if derived_downs.is_none() && before.as_ref().is_some_and(|link| link.derived_downs.is_some()) {
+                writer.retire(downs);
+            }
+            let history = before.map(|link| link.history).unwrap_or_default();
             self.links.insert(
                 if_index,
                 Link { gauges: [up, admin, speed], derived_downs, speed_bps: None, history },

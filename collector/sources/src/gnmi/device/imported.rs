@@ -32,6 +32,12 @@ impl<'a> Device<'a> {
         device
     }
 
+    /// Ends every series. Another profile may read one from a path whose count has another base.
+    pub(in crate::gnmi) fn retire(mut self) -> Result<(), Failure> {
+        self.writer.layout().ids().for_each(|series| self.writer.retire(series));
+        self.feed.deliver(&mut self.writer, self.feed.now(), None)
+    }
+
     pub(in crate::gnmi) fn place_of(&mut self, spot: &Spot) -> Place {
         let [owner, index, entry] =
             [&spot.owner, &spot.index, &spot.entry].map(|text| self.places.texts.intern(text));

@@ -193,7 +193,8 @@ impl<'a> Vocabulary for GnmiNames<'a> {
             best.filter(|&best| reader.chosen.as_ref().is_none_or(|old| old.profile != best))
         {
             let device = Device::imported(self.profiles[profile], reader.name.clone(), self.feed);
-            reader.chosen = Some(Chosen { profile, device, routes: HashMap::new() });
+            let old = reader.chosen.replace(Chosen { profile, device, routes: HashMap::new() });
+            old.map(|old| old.device.retire()).transpose()?;
             let mut earlier: Vec<_> = reader.texts.values().cloned().collect();
             earlier.retain(|text| points.iter().all(|known| known.series != text.series));
             earlier.sort_by(|a, b| (a.point.stamp, &a.point.labels).cmp(&(b.point.stamp, &b.point.labels)));

@@ -7,6 +7,8 @@ use fabricscope_model::Labels;
 use super::stamp;
 use crate::points::{Point, flattened};
 
+/// A text that is still open after this many line breaks was never closed.
+const MOST_BREAKS: usize = 16;
 const FORM: &str = "it is not JSON, and not `measurement,tags fields time`";
 
 /// The text before the first of `ends` that is not escaped, without its escapes, and the rest from there.
@@ -65,13 +67,31 @@ pub(super) fn name(measurement: &str, field: impl AsRef<str>) -> fabricscope_mod
     if field.starts_with('/') { field.into() } else { format!("{}/{field}", flattened(measurement)).into() }
 }
 
-/// Adds the points of one line.
-pub(in crate::import) fn points(line: &str, points: &mut Vec<Point>) -> Result<(), String> {
-    let line = line.trim();
-    if !(line.is_empty() || line.starts_with('#')) {
-        points.extend(parse(line).ok_or(FORM)?);
+/// Whether a line ends within a field's text.
+fn is_unfinished(line: &str) -> bool {
+    let mut rest = until(line, &[' ']).1;
+    loop {
+        let Some(quoted) = until(rest, &['"']).1.strip_prefix('"') else { return false };
+        let Some(after) = until(quoted, &['"']).1.strip_prefix('"') else { return true };
+        rest = after;
     }
-    Ok(())
+}
+
+/// The points of each line, with its number. A text may hold line breaks, as six bytes of a MAC address can.
+pub(in crate::import) fn lines<S: AsRef<str>>(
+    lines: impl Iterator<Item = S>,
+) -> impl Iterator<Item = (u64, Result<Vec<Point>, String>)> {
+    let mut lines = (1..).zip(lines);
+    std::iter::from_fn(move || {
+        let is_data = |(_, line): &(u64, S)| line.as_ref().trim().starts_with(|first| first != '#');
+        let (number, first) = lines.find(is_data)?;
+        let mut line = first.as_ref().to_owned();
+        for _ in 0..MOST_BREAKS {
+            let Some((_, more)) = is_unfinished(&line).then(|| lines.next()).flatten() else { break };
+            line.extend(["\n", more.as_ref()]);
+        }
+        Some((number, parse(line.trim()).ok_or_else(|| FORM.to_owned())))
+    })
 }
 
 #[cfg(test)]
@@ -90,6 +110,14 @@ mod tests {
         assert_eq!(values, expected.iter().map(|(name, value)| (name.as_str(), *value)).collect::<Vec<_>>());
         assert_eq!((points[0].label("name"), points[0].label("a_b")), (Some("Ethernet 1,2"), Some("c")));
         assert_eq!(points[0].stamp, Some(Time::from_secs(1_790_000_000)));
+    }
+
+    #[test]
+    fn a_text_may_hold_a_line_break() {
+        let text = "# saved\nm,q=\" id=\"a\nb\",n=1i\n\nm n=2i";
+        let read: Vec<_> =
+            lines(text.lines()).map(|(line, points)| (line, points.unwrap()[0].value.clone())).collect();
+        assert_eq!(read, [(2, "a\nb".into()), (5, "2".into())]);
     }
 
     #[test]

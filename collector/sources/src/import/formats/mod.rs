@@ -11,7 +11,7 @@ use std::path::Path;
 use fabricscope_model::{Time, utf8_reader};
 
 pub(super) use self::json::points as json_points;
-pub(super) use self::line_protocol::points as line_points;
+pub(super) use self::line_protocol::lines as line_points;
 use crate::points::Point;
 
 /// How much of a file is read to tell its format.
@@ -41,7 +41,7 @@ impl Message {
                 json_points(&document.map_err(|error| error.to_string())?, &mut points)?;
             }
         } else {
-            text.lines().try_for_each(|line| line_points(line, &mut points))?;
+            line_points(text.lines()).try_for_each(|(_, more)| more.map(|more| points.extend(more)))?;
         }
         Ok(points)
     }
@@ -63,12 +63,12 @@ pub fn is_saved_stream(path: &Path) -> bool {
     if !path.is_file() || opened.and_then(|mut text| text.read_to_end(&mut start)).is_err() {
         return false;
     }
-    let (start, mut points) = (String::from_utf8_lossy(&start), Vec::new());
-    let mut lines = start.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
-    let is_line = lines.next().is_some_and(|line| line_points(line, &mut points).is_ok());
+    let start = String::from_utf8_lossy(&start);
     let has_member =
-        start.trim_start().trim_start_matches(['{', '[', ' ', '\t', '\r', '\n']).starts_with('"');
-    (is_json(&start) && has_member) || (is_line && points.iter().any(|point| point.stamp.is_some()))
+        start.trim_start_matches(|c: char| c.is_whitespace() || "{[".contains(c)).starts_with('"');
+    // The title of a counter file may read as a line too, but has no time.
+    let first_line = line_points(start.lines()).next().and_then(|(_, points)| points.ok());
+    (is_json(&start) && has_member) || first_line.is_some_and(|points| points[0].stamp.is_some())
 }
 
 /// A time in seconds, milliseconds, microseconds or nanoseconds since 1970, which its size tells apart.

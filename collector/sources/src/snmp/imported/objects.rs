@@ -55,6 +55,10 @@ impl Object<'_> {
 }
 
 fn text_datum(text: &str) -> Datum {
+    // Bytes that were taken for text and mended would make two addresses one.
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Datum::Absent;
+    }
     let is_oid = text.trim_start_matches('.').starts_with("1.3.6.1.");
     if let Some(oid) = is_oid.then(|| Oid::try_from(text.to_owned()).ok()).flatten() {
         return Datum::Oid(oid.to_vec());
