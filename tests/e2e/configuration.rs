@@ -94,6 +94,28 @@ fn settings_are_layered_and_paths_start_at_the_configuration_file() {
     assert_eq!(flagged.stdout.matches("every 3s").count(), 3);
 }
 
+#[test]
+fn one_odd_device_in_netbox_costs_only_itself() {
+    let scratch = Scratch::new();
+    let device = |name: Option<&str>, ip: Option<&str>| {
+        let labels = serde_json::json!({"__meta_netbox_name": name, "__meta_netbox_primary_ip": ip, "__metrics_path__": "/m"});
+        serde_json::json!({"targets": [name], "labels": labels})
+    };
+    let devices = [
+        device(Some("gpu001"), Some("127.0.0.11")),
+        device(Some("gpu 002"), Some("127.0.0.12")),
+        device(Some("gpu 003"), None),
+        device(None, None),
+    ];
+    scratch.write("netbox.json", &serde_json::json!(devices).to_string());
+    scratch.write("c.toml", "[[inventory]]\nfile = 'netbox.json'\nscheme = 'http'\nport = 9100");
+    let listed = scratch.run(&["check", "--list", "--config", "c.toml"]);
+    for line in ["http://127.0.0.11:9100/m every 1s as gpu001", "http://127.0.0.12:9100/m", "ok: 2 targets"] {
+        assert!(listed.stdout.contains(line), "{}{}", listed.stdout, listed.stderr);
+    }
+    assert_eq!(listed.stderr.matches("is left out").count(), 2, "{}", listed.stderr);
+}
+
 fn manual(page: &str) -> String {
     std::fs::read_to_string(format!("{}/../../docs/{page}.md", env!("CARGO_MANIFEST_DIR")))
         .expect("the page exists")
@@ -111,6 +133,8 @@ fn the_manual_has_every_key() {
         ("[defaults.snmp]", "snmp"),
         ("[defaults.host]", "hosts"),
         ("[defaults.infiniband]", "infiniband"),
+        ("[defaults.import]", "existing"),
+        ("[otlp]", "existing"),
         ("[traps]", "snmp"),
         ("[[notify]]", "paging"),
         ("[kafka]", "kafka"),

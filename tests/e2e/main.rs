@@ -1,7 +1,9 @@
 //! End-to-end tests of the binary. They need no other program, no corpus and no privilege.
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+mod anonymise;
 mod audit;
+mod cabling;
 mod configuration;
 mod console;
 mod demo;

@@ -1,6 +1,7 @@
 //! Each parser that we wrote, as a function of arbitrary bytes. None may panic, hang or give a value that is no
 //! number. `tests/fuzz/run` fuzzes them; `cargo test` runs seeded edits of their seeds, and past findings.
 
+mod others;
 mod seeds;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,7 @@ use fabricscope_model::{Batch, Input, Quality, Record, Time};
 use fabricscope_recording::{Entry, Recording, cabling, counters};
 use fabricscope_sources::profile::Dialect;
 use fabricscope_sources::scrape::StoredPages;
-use fabricscope_sources::{TomlFile, gnmi, host, infiniband, snmp};
+use fabricscope_sources::{TomlFile, dial_in, gnmi, host, import, infiniband, scrape, snmp};
 use tempfile::NamedTempFile;
 
 use crate::seeds::{PROFILES, SEPARATOR};
@@ -29,7 +30,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 14] = [
     Target { name: "gnmi", run: notifications, seeds: seeds::notifications },
     Target { name: "profile", run: profile, seeds: seeds::profiles },
     Target { name: "eeprom", run: eeprom, seeds: seeds::modules },
@@ -39,6 +40,11 @@ pub const TARGETS: [Target; 9] = [
     Target { name: "log", run: log, seeds: seeds::logs },
     Target { name: "jobs", run: job_list, seeds: seeds::job_lists },
     Target { name: "nccl", run: nccl_log, seeds: seeds::nccl_logs },
+    Target { name: "imported", run: imported_pages, seeds: others::pages },
+    Target { name: "messages", run: messages, seeds: others::messages },
+    Target { name: "saved", run: saved_messages, seeds: others::saved_messages },
+    Target { name: "otlp", run: otlp, seeds: others::otlp_requests },
+    Target { name: "cabling", run: plan, seeds: others::plans },
 ];
 
 fn parts(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -125,10 +131,39 @@ fn pages(input: &[u8]) -> usize {
 /// The bytes as a cabling file if they speak of peers, else as a counter file.
 fn tables(input: &[u8]) -> usize {
     if input.windows(4).any(|word| word == b"peer") {
-        return cabling::read(file(input).path()).map_or(0, |cables| cables.len());
+        return plan(input);
     }
     let counters = counters::from_reader(Path::new("fuzz.csv"), input, "default");
     counters.map_or(0, |counters| diagnose(counters.records.flatten()))
+}
+
+fn plan(input: &[u8]) -> usize {
+    cabling::read(file(input).path()).map_or(0, |cables| cables.len())
+}
+
+fn imported_pages(input: &[u8]) -> usize {
+    count(scrape::fuzz::imported_pages(&PROFILES, parts(input)))
+}
+
+/// The reader has a thread of its own, whose panic comes as an error.
+fn imported(records: import::Records) -> usize {
+    let is_a_panic = |error: &anyhow::Error| error.to_string().contains("panicked");
+    diagnose(records.filter_map(|record| record.inspect_err(|error| assert!(!is_a_panic(error))).ok()))
+}
+
+fn messages(input: &[u8]) -> usize {
+    let message =
+        |payload: &[u8]| Ok(import::Message { key: "leaf01:::a".into(), payload: payload.into(), at: None });
+    let partition = parts(input).map(message).collect::<Vec<_>>().into_iter();
+    imported(import::topic_records(vec![partition], "default", any_target(), PROFILES.clone()))
+}
+
+fn saved_messages(input: &[u8]) -> usize {
+    import::file_records(file(input).path(), "default", any_target(), PROFILES.clone()).map_or(0, imported)
+}
+
+fn otlp(input: &[u8]) -> usize {
+    count(dial_in::fuzz_otlp(&PROFILES, parts(input)))
 }
 
 fn log(input: &[u8]) -> usize {

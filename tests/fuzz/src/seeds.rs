@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use fabricscope_model::Signal;
 use fabricscope_proto::gnmi::subscribe_response::Response;
@@ -15,8 +15,8 @@ use prost::Message;
 /// Parts an input into messages. Unlike a length, it survives an edit that moves bytes.
 pub(crate) const SEPARATOR: &[u8] = b"\xfe\xed\xfa";
 
-pub(crate) static PROFILES: LazyLock<Profiles> =
-    LazyLock::new(|| Profiles::load(None).expect("the built-in profiles"));
+pub(crate) static PROFILES: LazyLock<Arc<Profiles>> =
+    LazyLock::new(|| Arc::new(Profiles::load(None).expect("the built-in profiles")));
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

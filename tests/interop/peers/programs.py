@@ -38,6 +38,8 @@ class Gnmic(Process):
         page |= {"append-subscription-name": True, "strings-as-labels": True, "export-timestamps": True}
         settings = {
             "insecure": True,
+            # Cumulus sets up one subscription at a time, and refuses the others meanwhile.
+            "retry": "500ms",
             "encoding": encoding,
             "targets": {name: {"address": address} for name, address in targets.items()},
             "outputs": {"page": page, **outputs},

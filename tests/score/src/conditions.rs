@@ -15,7 +15,9 @@ fabricscope_model::words! {
         HostsOnly = "hosts-only", "No switch is monitored.";
         MissingLinks = "missing-links", "A tenth of the links are in neither LLDP nor the cabling file.";
         Every10s = "every-10s", "Each device is sampled every 10 s.";
+        Every15s = "every-15s", "Each device is sampled every 15 s.";
         Every30s = "every-30s", "Each device is sampled every 30 s.";
+        Every60s = "every-60s", "Each device is sampled every 60 s.";
         Refresh10s = "refresh-10s", "Switches refresh their counters every 10 s, and do not say so.";
         LostSamples = "lost-samples", "A tenth of the samples are lost.";
         LateSamples = "late-samples", "A fifth of the samples arrive up to 1.5 s late.";
@@ -32,6 +34,7 @@ fabricscope_model::words! {
         BurstyNoHosts = "bursty-no-hosts", "As bursty, and no host is monitored.";
         UsualSwitch = "usual-switch", "Switches give no pause time or depth, and refresh ports every 2 s and queues every 10 s.";
         Snmp15s = "snmp-15s", "Only switches are read, every 15 s, with no pause time or depth.";
+        Snmp60s = "snmp-60s", "The same, every 60 s.";
         Outage = "outage", "All readings stop for 10 to 22 s during the fault, and devices return one by one.";
         DarkRoot = "dark-root", "The root's device is unmonitored, and a pod with no cable to it has another fault.";
         Glitchy = "glitchy", "Readings are now and then zero, stale, impossible, cleared or wrapped.";
@@ -99,7 +102,9 @@ impl From<Degradation> for Conditions {
             Degradation::HostsOnly => Self { unmonitored: Some(Role::Switch), ..perfect },
             Degradation::MissingLinks => Self { unmapped_share: 0.1, ..perfect },
             Degradation::Every10s => Self { interval: Some(seconds(10)), ..perfect },
+            Degradation::Every15s => Self { interval: Some(seconds(15)), ..perfect },
             Degradation::Every30s => Self { interval: Some(seconds(30)), ..perfect },
+            Degradation::Every60s => Self { interval: Some(seconds(60)), ..perfect },
             Degradation::Refresh10s => {
                 Self { refresh: Some(Refresh { ports: seconds(10), queues: seconds(10) }), ..perfect }
             }
@@ -134,6 +139,7 @@ impl From<Profile> for Conditions {
             Profile::Snmp15s => {
                 Self { unmonitored: Some(Role::Host), interval: Some(seconds(15)), ..frames_only }
             }
+            Profile::Snmp60s => Self { interval: Some(seconds(60)), ..Profile::Snmp15s.into() },
             Profile::Outage => Self { outage: true, ..site },
             Profile::DarkRoot => Self { dark_root: true, ..site },
             Profile::Glitchy => Self { glitch_chance: Some(GLITCH_CHANCE), ..site },

@@ -12,7 +12,7 @@ use crate::{Failure, Feed, Profiles};
 /// infiniband_exporter can write a file for a node_exporter to serve.
 const TEXT_FILE_PREFIXES: [&str; 2] = ["infiniband_switch_", "infiniband_hca_"];
 
-pub(super) struct ImportedPages<'a> {
+pub(crate) struct ImportedPages<'a> {
     feed: &'a Feed,
     profiles: &'a Profiles,
     /// Made for the first page that needs one, since most targets are agents.
@@ -20,12 +20,12 @@ pub(super) struct ImportedPages<'a> {
 }
 
 impl<'a> ImportedPages<'a> {
-    pub(super) fn new(feed: &'a Feed, profiles: &'a Profiles) -> Self {
+    pub(crate) fn new(feed: &'a Feed, profiles: &'a Profiles) -> Self {
         Self { feed, profiles, importer: None }
     }
 
     /// Says whether the page held a new reading.
-    pub(super) fn deliver(&mut self, page: &str) -> Result<bool, Failure> {
+    pub(crate) fn deliver(&mut self, page: &str) -> Result<bool, Failure> {
         let importer = self.take(sample_lines(page))?;
         let is_fresh = importer.end_page()?;
         importer.check_recognised("the page").map(|()| is_fresh)

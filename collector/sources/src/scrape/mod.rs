@@ -17,7 +17,7 @@ use tokio::time::MissedTickBehavior;
 use url::Url;
 
 use self::client::Client;
-use self::imported::ImportedPages;
+pub(crate) use self::imported::ImportedPages;
 use self::pages::Pages;
 use self::prometheus::Api;
 pub use self::stored::StoredPages;

@@ -33,7 +33,7 @@ fabricscope_model::words! {
 }
 
 /// One line of `[subscribe]`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Line {
     pub(super) every: Pace,

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use fabricscope_proto::gnmi::PathElem;
+
 use crate::gnmi::dialect::{Dialect, Line, Pace};
 use crate::gnmi::identify::FALLBACK;
+use crate::options::gnmi::Encoding;
 use crate::points::Point;
-use crate::profile::Profile;
+use crate::profile::{Output, Profile};
 
 const FAST_INTERVAL: &str = "5s";
 const SLOW_INTERVAL: &str = "30s";
@@ -31,8 +34,10 @@ impl Collector {
         // counters are worth that.
         let is_worth_adding =
             |line: &&Line| !line.by_object() && (!line.optional || line.every == Pace::Fast);
+        let lines = profile.dialect.lines.iter().filter(is_worth_adding);
+        let lines: Vec<_> = lines.flat_map(|line| with_its_lists(line, &profile.dialect)).collect();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for line in profile.dialect.lines.iter().filter(is_worth_adding).filter(|line| !is_collected(line)) {
+        for line in lines.iter().filter(|line| !is_collected(line)) {
             groups
                 .entry((line.optional.then_some(&line.text), interval(line), &line.target))
                 .or_default()
@@ -66,6 +71,30 @@ impl Collector {
     }
 }
 
+/// Collectors number the entries of a list inside a JSON value, and lose their keys. So where values are JSON, each
+/// list is subscribed to by itself, and the path above it only if that has signals of its own.
+fn with_its_lists(line: &Line, dialect: &Dialect) -> Vec<Line> {
+    let (mut lists, mut has_own_signals) = (BTreeMap::new(), false);
+    for (node, rule) in dialect.tree.rules().filter(|(node, _)| dialect.tree.is_under(*node, &line.path)) {
+        let elements = dialect.tree.elements(node);
+        let list = elements.iter().rposition(|element| !element.keys.is_empty());
+        let Some(list) = list.filter(|&at| at >= line.path.elem.len()) else {
+            has_own_signals |= matches!(rule.action.output(), Some(Output::Signal(_)));
+            continue;
+        };
+        let mut deeper = line.clone();
+        for element in &elements[line.path.elem.len()..=list] {
+            deeper.text += &format!("/{}", element.name);
+            deeper.path.elem.push(PathElem { name: element.name.into(), ..PathElem::default() });
+        }
+        lists.insert(deeper.text.clone(), deeper);
+    }
+    if lists.is_empty() || dialect.encodings.first() == Some(&Encoding::Proto) {
+        return vec![line.clone()];
+    }
+    has_own_signals.then(|| line.clone()).into_iter().chain(lists.into_values()).collect()
+}
+
 fn interval(line: &Line) -> &'static str {
     if matches!(line.every, Pace::Slow | Pace::Start) { SLOW_INTERVAL } else { FAST_INTERVAL }
 }
@@ -76,7 +105,11 @@ fn with_origin(line: &Line) -> String {
 }
 
 fn gnmic_subscription(number: usize, lines: &[&Line]) -> String {
-    let remark = if lines[0].optional { "  # Not every release has this one.\n" } else { "" };
+    let remark = if lines[0].optional {
+        "  # Not every release has this one. Remove it if the switch refuses it.\n"
+    } else {
+        ""
+    };
     let mut text = format!("{remark}  fabric{number}:\n    stream-mode: sample\n");
     text += &format!("    sample-interval: {}\n", interval(lines[0]));
     text.extend(lines[0].target.iter().map(|target| format!("    target: {target}\n")));

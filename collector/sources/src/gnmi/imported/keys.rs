@@ -61,6 +61,12 @@ impl<'p> Keys<'p> {
     }
 }
 
+/// Whether a label shows the point to be of a port or of another entry of a list, and not of the whole device.
+pub(super) fn is_of_an_entry(point: &Point) -> bool {
+    let mut keys = Keys { point, used: Vec::new() };
+    keys.take_renamed(Hole::Port).is_some() || keys.has_stray_key()
+}
+
 /// Why a point does not belong to a path.
 enum Misfit {
     /// It is of something else.

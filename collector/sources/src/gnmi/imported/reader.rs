@@ -6,7 +6,7 @@ use fabricscope_model::{Name, Signal};
 use hashbrown::HashMap;
 
 use super::advice::Collector;
-use super::keys::place;
+use super::keys::{is_of_an_entry, place};
 use super::patterns::{Fit, Pattern};
 use crate::gnmi::device::{Device, Place};
 use crate::gnmi::dialect::{Action, Dialect, Hole, Join, Rule};
@@ -153,7 +153,7 @@ impl<'a> Vocabulary for GnmiNames<'a> {
     }
 
     fn names_device(&self, fits: &Fits<'a>) -> bool {
-        fits.iter().any(is_host_name)
+        host_name(fits).is_some()
     }
 
     fn device<'p>(&self, point: &'p Point) -> Option<&'p str> {
@@ -161,7 +161,7 @@ impl<'a> Vocabulary for GnmiNames<'a> {
     }
 
     fn reported_name<'p>(&self, fits: &Fits<'a>, point: &'p Point) -> Option<&'p str> {
-        let leaf = fits.iter().find(|fit| is_host_name(fit))?.pattern.elements.last()?.name;
+        let leaf = host_name(fits).filter(|_| !is_of_an_entry(point))?.pattern.elements.last()?.name;
         Some(value(point, leaf)).filter(|name| Raw::Text(name).number().is_none())
     }
 
@@ -235,6 +235,8 @@ impl<'a> Vocabulary for GnmiNames<'a> {
     }
 }
 
-fn is_host_name(fit: &Fit<'_>) -> bool {
-    fit.stands_alone && matches!(fit.pattern.rule.action, Action::Join(Join::Hostname))
+/// On a page, a neighbour's `system-name` ends as NX-OS's `/System/name` does, so only the best fit counts.
+fn host_name<'f, 'a>(fits: &'f [Fit<'a>]) -> Option<&'f Fit<'a>> {
+    let best = fits.iter().max_by_key(|fit| fit.words)?;
+    (best.stands_alone && matches!(best.pattern.rule.action, Action::Join(Join::Hostname))).then_some(best)
 }
