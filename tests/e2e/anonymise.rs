@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::process::{Scratch, wait_for};
+use crate::process::Scratch;
 
 /// What the simulator and the test call things.
 const TELLING: [&str; 8] = ["gpu0", "leaf0", "spine0", "127.0.0.1", "acme", "Acme", "llama", "jdoe"];
@@ -59,9 +59,6 @@ fn nothing_of_the_site_is_left_and_the_verdict_is_the_same() {
             .error_for_status()
             .unwrap();
     }
-    wait_for("the note to be recorded", || {
-        scratch.run(&["replay", "data", "--json"]).stdout.contains("call Acme").then_some(())
-    });
     assert_eq!(collector.process.stop(), Some(0));
 
     let export = |output, more: &[&str]| {

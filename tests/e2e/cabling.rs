@@ -38,7 +38,7 @@ type Link = [End; 2];
 
 /// A number that stands for a text.
 fn id(text: &str) -> u64 {
-    text.bytes().fold(0, |sum: u64, byte| sum.wrapping_mul(131).wrapping_add(byte.into())) >> 12
+    text.bytes().fold(0, |sum: u64, byte| sum.wrapping_mul(131).wrapping_add(byte.into())) % (1 << 48)
 }
 
 fn parse(csv: &str) -> BTreeSet<Link> {
