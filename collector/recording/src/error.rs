@@ -20,6 +20,10 @@ impl Error {
         Self { path: path.to_owned(), line: None, cause: cause.to_string() }
     }
 
+    pub(crate) fn with_advice(self, sentence: &str) -> Self {
+        Self { cause: format!("{}. {sentence}", self.cause), ..self }
+    }
+
     pub(crate) fn on_line(path: &Path, line: u64, cause: impl fmt::Display) -> Self {
         Self { line: Some(line), ..Self::new(path, cause) }
     }

@@ -20,6 +20,8 @@ use crate::Result;
 use crate::error::InFile;
 use crate::table::read_whole;
 
+const OTHER_FORMATS: &str = "Nor is it a whole file of NetBox, PTM, ibnetdiscover, ibdiagnet or UFM's NDT";
+
 /// Reads a cabling plan, and logs what it leaves out.
 pub fn read_plan(path: &Path) -> Result<Plan> {
     let text = read_whole(File::open(path).in_file(path)?).in_file(path)?;
@@ -37,7 +39,7 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
         () if has("startdevice") => ndt::read(path, &text),
         () if has("termination a") || has("termination_a") => netbox::read_export(path, &text),
         () if has("side_a_device") => netbox::read_import(path, &text),
-        () => own::read(path, &text),
+        () => own::read(path, &text).map_err(|error| error.with_advice(OTHER_FORMATS)),
     };
     draft?.finish()
 }

@@ -58,7 +58,8 @@ pub(super) fn read<'a>(path: &'a Path, text: &str) -> Result<Draft<'a>> {
         for (end, role) in &ends {
             role.map(|role| plan.set_role(line, &end.device, role)).transpose()?;
         }
-        let speed_bps = row.get(megabits).parse::<f64>().ok().filter(|&speed| speed > 0.0);
+        let speed_bps =
+            row.get(megabits).parse::<f64>().ok().filter(|speed| speed.is_finite() && *speed > 0.0);
         let [rack, peer_rack] = [rack, peer_rack].map(|column| given(row.get(column)));
         let details = CableDetails {
             label: None,

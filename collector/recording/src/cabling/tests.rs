@@ -41,6 +41,7 @@ fn a_file_that_was_cut_short_is_refused() {
     assert!(refusal("graph G {\na:1 -- b:1\n").contains("cut short"));
     assert!(refusal("graph G {\na:1 -- \"b:1\n}").contains("never closes"));
     assert!(refusal("START_NODES\nNodeDesc,NodeType,NodeGUID\n").contains("cut short"));
+    assert!(refusal("a:1 -- b:1\n}").contains("Nor is it a whole file of NetBox, PTM"));
     assert!(refusal(r#"{"next": "?offset=50", "results": []}"#).contains("one page of several"));
 }
 
@@ -88,11 +89,12 @@ fn infiniband_nodes_get_their_names_and_roles() {
 fn an_ndt_gives_its_data_links_with_their_speeds_and_racks() {
     let ndt = "#Fields:StartDevice,StartPort,StartDeviceLocation,EndDevice,EndPort,LinkType,Speed\n\
         leaf1,Port 1,R1,gpu1,gpu1 mlx5_0,Data,200000\n\
-        leaf1,Port 21,R1,core,Blade 2_Port 1/7,Data,200000\n\
+        leaf1,Port 21,R1,core,Blade 2_Port 1/7,Data,inf\n\
         leaf1,PSU 1,R1,pdu,3,Power,\n";
     assert_eq!(links(ndt), ["leaf1 1 - gpu1 mlx5_0/1", "leaf1 21 - core/L02/U1 7"]);
     let details = plan(ndt).unwrap().cables[0].details.clone().unwrap();
     assert_eq!((details.rack.as_deref(), details.speed_bps), (Some("R1"), Some(200_000_000_000)));
+    assert_eq!(plan(ndt).unwrap().cables[1].details.as_ref().unwrap().speed_bps, None);
 }
 
 #[test]

@@ -106,7 +106,9 @@ fn play<I: Iterator<Item = Result<Timed>>>(
             break;
         };
         if let Some(at) = at.filter(|at| at.floor(ROUND) > stage.now().floor(ROUND)) {
-            importer.end_messages()?.then(|| stage.tick()).transpose()?;
+            // Messages with no time that come before the first with one wait for it.
+            let has_begun = stage.now() > Time::default();
+            (has_begun && importer.end_messages()?).then(|| stage.tick()).transpose()?;
             stage.advance(at);
         }
         points.into_iter().for_each(|point| importer.take(point));
@@ -156,7 +158,7 @@ pub fn file_records(path: &Path, fabric: &str, target: Target, profiles: Arc<Pro
     let name = path.display().to_string();
     let mut text = BufReader::new(std::fs::File::open(path).and_then(utf8_reader).context(name.clone())?);
     let holds_json = is_json(&String::from_utf8_lossy(text.fill_buf().context(name.clone())?));
-    Ok(records(origin(fabric), target, move |stage, feed| {
+    let mut all = records(origin(fabric), target, move |stage, feed| {
         let mut failure = None;
         let messages: Box<dyn Iterator<Item = _>> = if holds_json {
             Box::new(saved_messages(text))
@@ -172,5 +174,8 @@ pub fn file_records(path: &Path, fabric: &str, target: Target, profiles: Arc<Pro
         failure.map_or(Ok(()), Err).context(name.clone())?;
         ensure!(stage.now() > Time::default(), "{name}: its messages have no times");
         Ok(())
-    }))
+    });
+    // A file of no use is refused as it is opened.
+    let first = all.next().transpose()?;
+    Ok(Box::new(first.map(Ok).into_iter().chain(all)))
 }

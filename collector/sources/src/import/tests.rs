@@ -115,6 +115,21 @@ fn a_protobuf_message_needs_its_key_and_a_garbled_one_costs_only_itself() {
     assert!(refusal.contains("no label names its device"), "{refusal}");
 }
 
+#[test]
+fn a_time_may_be_text_and_a_first_message_with_none_does_not_start_the_replay_in_1970() {
+    let message = |time: &str| {
+        let (tags, path) = (
+            r#"{"source": "leaf1", "interface_name": "Ethernet1"}"#,
+            "/interfaces/interface/state/counters/in-octets",
+        );
+        let payload = format!(r#"{{"timestamp": {time}, "tags": {tags}, "values": {{"{path}": 7}}}}"#).into();
+        Ok(Message { payload, ..Message::default() })
+    };
+    let partition = ["null", r#""1790000000000""#].map(message).into_iter();
+    let mut records = topic_records(vec![partition], "default", Target::new(Address::Host), PROFILES.clone());
+    assert_eq!(records.next().unwrap().unwrap().at, fabricscope_model::Time::from_secs(1_790_000_000));
+}
+
 fn octets(prefix: &str, labels: &str, value: impl std::fmt::Display) -> String {
     format!(
         "{prefix}interfaces_interface_state_counters_in_octets{{source=\"leaf1:6030\",{labels}}} {value}\n"

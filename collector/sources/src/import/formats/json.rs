@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::path::{Branch, is_key_like, scalar};
 use super::{line_protocol, stamp};
 use crate::points::{Point, flattened};
+use crate::profile::Raw;
 
 type Object = Map<String, Value>;
 
@@ -26,7 +27,8 @@ fn tags(message: &Object) -> Labels {
 }
 
 fn time(message: &Object) -> Option<Time> {
-    message.get("timestamp").and_then(Value::as_i64).and_then(stamp)
+    let number = Raw::Text(&scalar(message.get("timestamp")?)?).count()?;
+    stamp(number.try_into().ok()?)
 }
 
 /// gnmic numbers the entries of a list within a JSON value, as `queue.3/state`, and their keys are values beside them.
