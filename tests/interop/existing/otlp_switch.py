@@ -25,7 +25,9 @@ NAMES = {
     "ecn_marked_packets_total": ("tc_tx_ecn_marked_tc", 1),
     "queue_drops_total": ("tc_tx_no_buffer_discard_uc", 1),
 }
-SAMPLE = re.compile(r'^fabric_(\w+)\{device="(.*?)",port="(.*?)"(?:,(priority|queue)="(\d+)")?\} (\S+)$', re.M)
+SAMPLE = re.compile(
+    r'^fabric_(\w+)\{device="(.*?)",port="(.*?)"(?:,(priority|queue)="(\d+)")?\} (\S+)$', re.M
+)
 ATTRIBUTES = {"priority": "sp", "queue": "tc"}
 
 

@@ -14,7 +14,9 @@ from simulator.fabric import Fabric
 def test_switches_that_send_otlp(tmp_path):
     certificates.issue(tmp_path)
     (tmp_path / "otlp.toml").write_text('links = "topology.dot"\n' + certificates.listener("otlp"))
-    authority, key, chain = ((tmp_path / name).read_bytes() for name in ("ca.pem", "switch.key", "switch.pem"))
+    authority, key, chain = (
+        (tmp_path / name).read_bytes() for name in ("ca.pem", "switch.key", "switch.pem")
+    )
     with ExitStack() as stack:
         fabric = stack.enter_context(Fabric("agent"))
         edges = ('"{}":"{}" -- "{}":"{}"'.format(*near, *far) for near, far in fabric.peers().items())

@@ -44,7 +44,9 @@ class Gnmic(Process):
             "targets": {name: {"address": address} for name, address in targets.items()},
             "outputs": {"page": page, **outputs},
         }
-        file.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items()) + subscriptions)
+        file.write_text(
+            "".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items()) + subscriptions
+        )
         super().__init__(["gnmic", "--config", file, "subscribe"])
         wait_for_port(port)
 

@@ -28,7 +28,9 @@ def check(fabric, stack, sources, *flags):
     """Each source gives the true root, live; and in replay, unless it is a page."""
     collectors = {source: stack.enter_context(Collector("run", source, *flags)) for source in sources}
     live = {source: verdict(watched(collector, fabric)) for source, collector in collectors.items()}
-    past = {source: verdict(replayed(source, *flags)) for source in sources if not source.endswith("/metrics")}
+    past = {
+        source: verdict(replayed(source, *flags)) for source in sources if not source.endswith("/metrics")
+    }
     assert (live, past) == (dict.fromkeys(live, truth(fabric)), dict.fromkeys(past, truth(fabric)))
 
 
@@ -49,11 +51,19 @@ def test_gnmic(dialect, encoding, path, broker, tmp_path):
     outputs = {topic: {**kafka, "topic": topic, "format": form} for topic, form in topics.items()}
     with ExitStack() as stack:
         fabric = stack.enter_context(Fabric(dialect, fault_start="25s"))
-        with Gnmic(tmp_path / "first.yaml", switches(fabric), encoding, f"subscriptions:\n{present}", {}) as first:
+        with Gnmic(
+            tmp_path / "first.yaml", switches(fabric), encoding, f"subscriptions:\n{present}", {}
+        ) as first:
             subscriptions = advice(first.page, dialect) + present
-        gnmic = stack.enter_context(Gnmic(tmp_path / "all.yaml", switches(fabric), encoding, subscriptions, outputs))
+        gnmic = stack.enter_context(
+            Gnmic(tmp_path / "all.yaml", switches(fabric), encoding, subscriptions, outputs)
+        )
         server = stack.enter_context(Prometheus([gnmic.page.removesuffix("/metrics")]))
-        check(fabric, stack, [gnmic.page, server.url, *(f"kafka://{broker.address}/{topic}" for topic in topics)])
+        check(
+            fabric,
+            stack,
+            [gnmic.page, server.url, *(f"kafka://{broker.address}/{topic}" for topic in topics)],
+        )
 
 
 def to_kafka(broker, name):
@@ -87,7 +97,9 @@ def test_telegraf_over_gnmi(broker, tmp_path):
 
 def test_telegraf_over_snmp(broker, tmp_path):
     def inputs(fabric, more):
-        start = '[[inputs.snmp]]\nagents = ["udp://{}"]\nagent_host_tag = "source"\ntags = {{ switch = "{}" }}\n'
+        start = (
+            '[[inputs.snmp]]\nagents = ["udp://{}"]\nagent_host_tag = "source"\ntags = {{ switch = "{}" }}\n'
+        )
         present = '[[inputs.snmp.table]]\nname = "interface"\nindex_as_tag = true\nfield = [\n'
         present += '{ name = "ifName", oid = ".1.3.6.1.2.1.31.1.1.1.1", is_tag = true },\n'
         present += '{ name = "ifHCInOctets", oid = ".1.3.6.1.2.1.31.1.1.1.6" }]\n'
