@@ -1,4 +1,4 @@
-"""A storm gives its root through OpenTelemetry's own exporter, over mutual TLS, with a PTM graph as cabling."""
+"""A storm gives its root through OpenTelemetry's own exporter, over mutual TLS, with a PTM graph as plan."""
 
 from contextlib import ExitStack
 

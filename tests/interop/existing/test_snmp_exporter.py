@@ -1,4 +1,4 @@
-"""A storm gives its root through snmp_exporter and a Prometheus or a VictoriaMetrics, with no cabling file."""
+"""A storm gives its root through snmp_exporter and Prometheus or VictoriaMetrics, with no cabling file."""
 
 import csv
 import io

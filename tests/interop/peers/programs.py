@@ -34,7 +34,11 @@ class Gnmic(Process):
     ) -> None:
         port = free_port()
         self.page = f"http://127.0.0.1:{port}/metrics"
-        page = {"type": "prometheus", "listen": f"127.0.0.1:{port}", "metric-prefix": "fabric"}
+        page: dict[str, Any] = {
+            "type": "prometheus",
+            "listen": f"127.0.0.1:{port}",
+            "metric-prefix": "fabric",
+        }
         page |= {"append-subscription-name": True, "strings-as-labels": True, "export-timestamps": True}
         settings = {
             "insecure": True,

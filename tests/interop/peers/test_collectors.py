@@ -1,4 +1,4 @@
-"""A storm gives its root through gnmic and Telegraf: from their pages, and from Kafka in each of their formats."""
+"""A storm gives its root through gnmic and Telegraf: from their pages, and from Kafka in each format."""
 
 from contextlib import ExitStack
 
@@ -75,7 +75,7 @@ def to_kafka(broker, name):
 
 
 def test_telegraf_over_gnmi(broker, tmp_path):
-    """Its pages have no neighbours, so the cabling is given. The switches share one address, so each is tagged."""
+    """Its pages lack neighbours, so a plan is given. The switches share an address, so each is tagged."""
 
     def inputs(fabric, more):
         start = '[[inputs.gnmi]]\naddresses = ["{}"]\nencoding = "proto"\ntags = {{ switch = "{}" }}\n'

@@ -13,7 +13,8 @@ from simulator.fabric import Fabric
 
 def dial(folder, collector, name, address):
     files = f'cert_file: "{folder}/switch.pem" key_file: "{folder}/switch.key" ca_file: "{folder}/ca.pem"'
-    server = f'tunnel_server_default: {{ tunnel_server_address: "{collector}" credentials: {{ tls: {{ {files} }} }} }}'
+    credentials = f"credentials: {{ tls: {{ {files} }} }}"
+    server = f'tunnel_server_default: {{ tunnel_server_address: "{collector}" {credentials} }}'
     offers = [
         f'tunnel_target: {{ target: "{name}" type: "{kind}" dial_address: "{address}" }}'
         for kind in ("GNMI_GNOI", "SSH")
