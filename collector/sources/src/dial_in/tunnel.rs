@@ -39,6 +39,7 @@ const QUEUE: usize = 64;
 const TAG_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Line = mpsc::Sender<Result<Registration, Status>>;
+type Awaited = oneshot::Sender<Result<DuplexStream, String>>;
 
 #[derive(Clone)]
 struct Registered {
@@ -54,7 +55,7 @@ struct Registry {
     devices: Mutex<HashMap<String, Registered>>,
     registered: Notify,
     /// The sessions that were asked for, by the connection that is to bring them and their tag.
-    awaited: Mutex<HashMap<(Option<SocketAddr>, i32), oneshot::Sender<Result<DuplexStream, String>>>>,
+    awaited: Mutex<HashMap<(Option<SocketAddr>, i32), Awaited>>,
     last_tag: AtomicI32,
 }
 

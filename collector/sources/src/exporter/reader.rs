@@ -28,12 +28,14 @@ pub(crate) struct ExporterNames<'a> {
     given_names: BTreeMap<u64, &'a str>,
 }
 
+/// The latest value of each metric that feeds one series, by its rank and name.
+type Parts<'a> = BTreeMap<(u8, &'a str), (Value, Quality)>;
+
 pub(crate) struct Reader<'a> {
     writer: BatchWriter,
     /// Names the ports of an InfiniBand node.
     node: Option<(u64, NodeName)>,
-    /// The latest value of each metric that feeds a series, by its rank and name.
-    parts: BTreeMap<SeriesId, BTreeMap<(u8, &'a str), (Value, Quality)>>,
+    parts: BTreeMap<SeriesId, Parts<'a>>,
     outputs: BTreeSet<Output>,
     retired_at: Time,
 }

@@ -37,7 +37,7 @@ impl Range {
         to: Time,
     ) -> Result<Option<Vec<Series>>, Failure> {
         let (start, to) = (self.read_to, to.floor(MILLISECOND));
-        while start < to {
+        while self.read_to < to {
             let end = to.min(start + self.length);
             let mut answer = match api.samples(names, end, end.since(start)).await {
                 Err(failure) if failure.kind == FailureKind::Limit && end.since(start) > SHORTEST_QUERY => {
