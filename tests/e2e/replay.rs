@@ -181,7 +181,7 @@ fn bad_input_exits_2_with_its_cause_and_spoils_no_file() {
         ("replay http://me:hunter2@127.0.0.1:1", "not in the address"),
         ("export counters.csv --signal rx_byte", "did you mean \"rx_bytes\""),
         ("export counters.csv --format parquet", "needs --output"),
-        ("export counters.csv --output ./counters.csv", "--output is the input"),
+        ("export counters.csv --output ./counters.csv", "--output would overwrite the input counters.csv"),
         ("export counters.csv --device spine9 --output kept.csv", "no sample matches"),
         ("export counters.csv --format recording --output future", "new or empty folder"),
     ] {
