@@ -20,7 +20,8 @@ const EXAMPLES: usize = 8;
 const HOUSEKEEPING: [&str; 6] = ["go", "process", "promhttp", "scrape", "up", "python"];
 const NOT_KNOWN: &str = "its metrics are neither an agent's, nor the counters of ports from gnmic, Telegraf, \
                          snmp_exporter, infiniband_exporter or UFM";
-/// Summing up reads every device, so it is done no more often than this.
+/// Summing up reads every device. It is done at waits that double up to this, since a device's vendor may show only in
+/// a later scrape.
 const SUM_UP_EVERY: Duration = Duration::from_secs(600);
 
 pub(crate) struct Importer<'a> {
@@ -31,7 +32,8 @@ pub(crate) struct Importer<'a> {
     pace: Pace,
     /// The first few unknown names, with the housekeeping last.
     unknown: BTreeSet<(bool, String)>,
-    summed_up_at: Option<Time>,
+    /// The first time and the last.
+    summed_up_at: Option<(Time, Time)>,
 }
 
 impl<'a> Importer<'a> {
@@ -65,6 +67,10 @@ impl<'a> Importer<'a> {
 
     pub(crate) fn knows(&mut self, name: &str) -> bool {
         self.family(name).is_some()
+    }
+
+    pub(crate) fn has_met_unknown_names(&self) -> bool {
+        !self.unknown.is_empty()
     }
 
     /// Whether points of this name say what their device is called.
@@ -112,7 +118,9 @@ impl<'a> Importer<'a> {
         }
         self.left_out.report();
         self.pace.review(self.feed);
-        let is_due = self.summed_up_at.is_none_or(|at| self.feed.now().since(at) >= SUM_UP_EVERY);
+        let is_due = self
+            .summed_up_at
+            .is_none_or(|(first, last)| self.feed.now().since(last) >= last.since(first).min(SUM_UP_EVERY));
         if is_fresh && (is_due || self.feed.once()) {
             self.sum_up();
         }
@@ -122,7 +130,8 @@ impl<'a> Importer<'a> {
     fn sum_up(&mut self) {
         let recognised: Vec<_> = self.families.iter().flat_map(|family| family.recognised()).collect();
         if !recognised.is_empty() {
-            self.summed_up_at = Some(self.feed.now());
+            let now = self.feed.now();
+            self.summed_up_at = Some((self.summed_up_at.map_or(now, |(first, _)| first), now));
             self.feed.set_recognised(recognised);
         }
     }

@@ -70,8 +70,9 @@ async fn play(stage: &Stage, feed: &Feed, profiles: &Profiles, from: Time, to: T
             stage.tick()?;
         }
     }
-    // A window in which a known metric has no samples is only empty, which the reader of the records says.
-    let is_only_empty = !names.is_empty() && feed.status().notes.is_empty();
+    // A window with no metrics, or no samples of the known ones, is only empty. The reader of the records says so.
+    let is_foreign = names.is_empty() && scrapes.has_met_unknown_names();
+    let is_only_empty = !is_foreign && feed.status().notes.is_empty();
     scrapes.check_recognised().or_else(|failure| if is_only_empty { Ok(()) } else { Err(plain(failure)) })
 }
 

@@ -163,6 +163,10 @@ impl<'a> Scrapes<'a> {
         Ok(())
     }
 
+    pub(super) fn has_met_unknown_names(&self) -> bool {
+        self.importer.has_met_unknown_names()
+    }
+
     pub(super) fn check_recognised(&self) -> Result<(), Failure> {
         self.importer.check_recognised(SOURCE)
     }
