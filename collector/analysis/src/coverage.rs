@@ -65,6 +65,13 @@ impl Coverage {
         self.0.lock().get(device).map(|heard| heard.spans.clone().into()).unwrap_or_default()
     }
 
+    /// When `device` last reported, if by `now` it has been silent for longer than its pace explains.
+    pub fn silent_since(&self, device: &str, now: Time) -> Option<Time> {
+        let devices = self.0.lock();
+        let heard = devices.get(device)?;
+        heard.spans.back().map(|span| span.1).filter(|&last| now.since(last) > heard.patience())
+    }
+
     /// The time between a device's readings, if it has been read twice.
     pub(crate) fn pace(&self, device: &str) -> Option<Duration> {
         self.0.lock().get(device).filter(|heard| !heard.gaps.is_empty()).map(Heard::pace)

@@ -4,6 +4,7 @@
 //! [`export`], [`why`], [`drain`] and [`audit`] build on that.
 
 pub mod audit;
+mod blind_links;
 pub mod compare;
 mod coverage;
 pub mod drain;
@@ -18,6 +19,7 @@ pub mod replay;
 pub mod why;
 pub mod window;
 
+pub use blind_links::{BlindLinks, blind_links};
 pub use coverage::Coverage;
 pub use error::{BadInput, Error};
 pub use meter::{LONGEST_SPREAD, Meter, Step};

@@ -29,7 +29,7 @@ use fabricscope_model::{Incident, Name, Record};
 pub use rules::{Rules, RulesError};
 pub use state::RestoreError;
 use steps::Steps;
-pub use view::{LinkView, PortView};
+pub use view::{LinkView, PauseShare, PortView};
 pub use visibility::{Sight, Visibility, visibility};
 
 /// Diagnoses one fabric. The same records in the same order give the same incidents.

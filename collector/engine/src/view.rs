@@ -33,6 +33,10 @@ pub struct PortView {
     pub tier: u8,
     /// Whether the device is reporting.
     pub monitored: bool,
+    /// Whether the device has reported, and has stopped.
+    pub silent: bool,
+    /// Whether the device is reporting, and says anything of this port.
+    pub reported: bool,
     /// The device's rack, from the plan or else from its label `rack`.
     pub rack: Option<Name>,
     /// Whether the cabling plan has this port.
@@ -49,14 +53,27 @@ pub struct PortView {
     pub paused_ratio: Option<f64>,
     /// The share of time for which this port held its peer, on its worst priority.
     pub pausing_ratio: Option<f64>,
-    /// Whether the two ratios are only upper bounds, worked out from frame counts.
-    pub pause_is_bound: bool,
+    /// Whether `paused_ratio` is only an upper bound, worked out from frame counts.
+    pub paused_is_bound: bool,
+    /// The same for `pausing_ratio`.
+    pub pausing_is_bound: bool,
+    /// Whether pause has stopped the link's traffic in either direction.
+    pub stalled: bool,
     /// Bytes sent, as a share of the link's speed.
     pub tx_utilisation: Option<f64>,
     /// Bytes received, as a share of the link's speed.
     pub rx_utilisation: Option<f64>,
     /// CRC errors, symbol errors or uncorrected codewords a second, whichever is highest.
     pub errors_per_second: Option<f64>,
+}
+
+/// The share of time for which one direction of a link was held.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PauseShare {
+    /// From 0 to 1.
+    pub ratio: f64,
+    /// Whether that is only an upper bound, worked out from frame counts.
+    pub is_bound: bool,
 }
 
 pub(crate) fn links(fabric: &Fabric) -> Arc<[LinkView]> {
@@ -120,6 +137,8 @@ impl PortView {
             role: if tier == 0 { Role::Host } else { Role::Switch },
             tier,
             monitored: true,
+            silent: false,
+            reported: true,
             rack: None,
             planned: false,
             planned_peer: None,
@@ -128,7 +147,9 @@ impl PortView {
             speed_bps: None,
             paused_ratio: None,
             pausing_ratio: None,
-            pause_is_bound: false,
+            paused_is_bound: false,
+            pausing_is_bound: false,
+            stalled: false,
             tx_utilisation: None,
             rx_utilisation: None,
             errors_per_second: None,
@@ -138,6 +159,12 @@ impl PortView {
     /// Its device and port.
     pub fn name(&self) -> PortRef {
         PortRef::new(self.device.clone(), self.port.clone())
+    }
+
+    /// The pause that it receives, and the pause that it sends.
+    pub fn pauses(&self) -> [Option<PauseShare>; 2] {
+        [(self.paused_ratio, self.paused_is_bound), (self.pausing_ratio, self.pausing_is_bound)]
+            .map(|(ratio, is_bound)| Some(PauseShare { ratio: ratio?, is_bound }))
     }
 }
 
@@ -152,6 +179,8 @@ fn view(fabric: &Fabric, id: PortId) -> PortView {
         role: device.role(),
         tier: device.tier,
         monitored: device.live,
+        silent: !device.live && device.heard_at.is_some(),
+        reported: device.live && !port.series.is_empty(),
         rack: rack(fabric, port),
         planned: port.is_planned(),
         planned_peer: port.expected_peer.map(|peer| Arc::new(fabric.name(peer))),
@@ -160,7 +189,9 @@ fn view(fabric: &Fabric, id: PortId) -> PortView {
         speed_bps: port.flow.speed_bps.map(|speed| (f64::from(speed) / 1e6).round() * 1e6),
         paused_ratio: port.flow.hold.map(|hold| hold.ratio.into()),
         pausing_ratio: inflow.hold.map(|hold| hold.ratio.into()),
-        pause_is_bound: port.flow.hold.into_iter().chain(inflow.hold).any(|hold| !hold.measured),
+        paused_is_bound: port.flow.hold.is_some_and(|hold| !hold.measured),
+        pausing_is_bound: inflow.hold.is_some_and(|hold| !hold.measured),
+        stalled: port.flow.stalled || inflow.stalled,
         tx_utilisation: port.flow.utilisation.map(f64::from),
         rx_utilisation: inflow.utilisation.map(f64::from),
         errors_per_second: errors.reduce(f32::max).map(f64::from),

@@ -205,7 +205,7 @@ impl Digests {
     }
 
     /// Every stay of every module.
-    pub(crate) fn stays(&self) -> impl Iterator<Item = &Stay> {
+    pub fn stays(&self) -> impl Iterator<Item = &Stay> {
         self.ports.values().flat_map(|digest| &digest.stays)
     }
 

@@ -148,6 +148,13 @@ impl Device {
         !self.writers.is_empty()
     }
 
+    /// With what its silent writers last said.
+    pub(crate) fn last_known(&self, name: &Name) -> DeviceSnapshot {
+        let mut writers = self.writers.clone();
+        writers.sort_by_key(|writer| writer.stale);
+        DeviceSnapshot { name: name.clone(), writers }
+    }
+
     pub(crate) fn snapshot(&self, name: &Name) -> Option<DeviceSnapshot> {
         let writers: Vec<_> = self.writers.iter().filter(|writer| !writer.stale).cloned().collect();
         (!writers.is_empty()).then(|| DeviceSnapshot { name: name.clone(), writers })

@@ -23,7 +23,7 @@ mod silences;
 mod state_file;
 mod table;
 
-pub use fabricscope_engine::{LinkView, PortView, Sight, visibility};
+pub use fabricscope_engine::{LinkView, PauseShare, PortView, Sight, visibility};
 
 pub use clock::Clock;
 pub use device::{BySignal, DeviceSnapshot, Reading};

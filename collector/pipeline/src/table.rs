@@ -31,6 +31,11 @@ impl SeriesTable {
     pub fn snapshot(&self) -> Vec<DeviceSnapshot> {
         self.devices.lock().iter().filter_map(|(name, device)| device.snapshot(name)).collect()
     }
+
+    /// The same with the devices that have lately fallen silent. Only their facts still hold, such as serials.
+    pub fn last_known(&self) -> Vec<DeviceSnapshot> {
+        self.devices.lock().iter().map(|(name, device)| device.last_known(name)).collect()
+    }
 }
 
 #[cfg(test)]

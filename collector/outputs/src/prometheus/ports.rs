@@ -127,7 +127,8 @@ impl Ports {
                 let slices = self.peaks.get(&key(port)).into_iter().flatten();
                 let peak = f64::from(slices.map(|slice| slice[side]).fold(0.0, f32::max));
                 if peak > 0.0 || ratios(port)[side].is_some() {
-                    let basis = if port.pause_is_bound { "bound" } else { "measured" };
+                    let is_bound = [port.paused_is_bound, port.pausing_is_bound][side];
+                    let basis = if is_bound { "bound" } else { "measured" };
                     let labels =
                         [("device", Some(&*port.device)), ("port", Some(&port.port)), ("basis", Some(basis))];
                     // The engine's ratios are single precision, whose last digits are noise.
