@@ -51,12 +51,6 @@ pub(crate) fn not_saved(error: std::io::Error) -> Refusal {
     Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("the change was not made: {error}"))
 }
 
-impl From<QueryRejection> for Refusal {
-    fn from(rejection: QueryRejection) -> Self {
-        Self(rejection.status(), rejection.body_text())
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Filter {

@@ -56,7 +56,7 @@ impl History for Tape {
 fn port(device: &str, port: &str, role: Role) -> PortView {
     let is_switch = role == Role::Switch;
     let port = PortView::new(PortRef::new(device, port), is_switch.into());
-    PortView { monitored: is_switch, up: Some(true), speed_bps: Some(400e9), ..port }
+    PortView { monitored: is_switch, reported: is_switch, up: Some(true), speed_bps: Some(400e9), ..port }
 }
 
 /// 100 s of one switch with the hosts `root`, `gpu2` and `gpu3`, which run no agent. From 40 to 70 s `root` pauses
@@ -76,6 +76,8 @@ pub fn storm(root: &str) -> Console {
             writer.sample("Ethernet1", Signal::OpticRxPowerDbm, Some(1), Value::gauge(-9.5));
             writer.fact(Some("Ethernet1"), FactKey::RxPowerLowWarning, None, "-8");
             writer.fact(Some("Ethernet1"), FactKey::Description, None, root);
+            writer.fact(Some("Ethernet3"), FactKey::ModuleSerial, None, "XK7-0003");
+            writer.fact(Some("Ethernet3"), FactKey::RdmaDevice, None, "mlx5_3");
         });
     }
     let at = |device: &str, port: &str| json!({ "device": device, "port": port });

@@ -1,6 +1,7 @@
 //! Everything served over HTTP: `/metrics`, the health checks, the API and the pages. The report is drawn by
 //! the same code as the pages.
 
+mod address;
 mod api;
 mod auth;
 mod console;

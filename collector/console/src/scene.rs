@@ -7,7 +7,7 @@ use std::sync::Arc;
 use askama::filters::HtmlSafe;
 use fabricscope_analysis::ranked;
 use fabricscope_model::{Incident, PortRef, Severity, State, Time, port_key};
-use fabricscope_pipeline::{LinkView, PortView};
+use fabricscope_pipeline::{LinkView, PauseShare, PortView};
 use url::form_urlencoded::byte_serialize;
 
 use crate::Console;
@@ -36,7 +36,7 @@ impl Mark {
     /// The style, the letter that says the same without colour, and the meaning.
     const fn looks(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::Fine => ("fine", "", "nothing wrong"),
+            Self::Fine => ("fine", "", "no fault seen"),
             Self::Unseen => ("unseen", "?", "not observed"),
             Self::Paused => ("paused", "p", "some pause"),
             Self::Errors => ("errors", "E", "errors"),
@@ -67,12 +67,13 @@ impl Mark {
     }
 
     fn of_port(port: &PortView, cabled: bool) -> Self {
-        let ratio = port.paused_ratio.into_iter().chain(port.pausing_ratio).fold(0.0, f64::max);
-        let pause = match Self::of_pause(ratio) {
-            Self::Stalled if port.pause_is_bound => Self::Paused,
-            _ if port.pause_is_bound => Self::Fine,
+        let of_direction = |share: PauseShare| match Self::of_pause(share.ratio) {
+            Self::Stalled if port.stalled => Self::Stalled,
+            Self::Stalled if share.is_bound => Self::Paused,
+            _ if share.is_bound => Self::Fine,
             measured => measured,
         };
+        let pause = port.pauses().into_iter().flatten().map(of_direction).max().unwrap_or_default();
         match port.errors_per_second {
             _ if cabled && port.up == Some(false) => Self::Down,
             Some(errors) if errors > 0.0 => pause.max(Self::Errors),
@@ -150,6 +151,11 @@ impl<'a> Scene<'a> {
         self.console.past.is_none()
     }
 
+    /// No chart starts before this: a replay is about its own window.
+    pub fn earliest(&self) -> Time {
+        self.console.past.as_ref().map_or_else(Time::default, |past| past.from)
+    }
+
     /// Whether its pages may offer forms that change something.
     pub fn takes_notes(&self) -> bool {
         self.served && self.is_live() && self.console.abstention().is_none()
@@ -179,6 +185,12 @@ impl<'a> Scene<'a> {
         })
     }
 
+    /// A port that stands for a whole device.
+    pub fn any_port(&self, device: &str) -> Option<PortRef> {
+        let own = self.ports().filter(|(port, _)| *port.device == *device);
+        own.min_by_key(|(_, peer)| peer.is_none()).map(|(port, _)| port.name())
+    }
+
     pub fn is_root_device(&self, device: &str) -> bool {
         self.roots.contains_key(device)
     }
@@ -189,14 +201,18 @@ impl<'a> Scene<'a> {
 
     /// What the readings at both ends say about a link.
     pub fn condition(end: &PortView, peer: Option<&PortView>) -> Mark {
-        let seen = std::iter::once(end).chain(peer).filter(|port| port.monitored);
+        let seen = std::iter::once(end).chain(peer).filter(|port| port.reported);
         seen.map(|port| Mark::of_port(port, peer.is_some())).max().unwrap_or(Mark::Unseen)
     }
 
-    /// A link's condition, unless it is the one to fix.
+    /// A link's condition, unless it is the one to fix, or looks well only because an end has fallen silent.
     pub fn mark(&self, end: &PortView, peer: Option<&PortView>) -> Mark {
-        let root = std::iter::once(end).chain(peer).any(|port| self.is_root(port));
-        if root { Mark::Root } else { Self::condition(end, peer) }
+        let ends = || std::iter::once(end).chain(peer);
+        match Self::condition(end, peer) {
+            _ if ends().any(|port| self.is_root(port)) => Mark::Root,
+            Mark::Fine if ends().any(|port| port.silent) => Mark::Unseen,
+            condition => condition,
+        }
     }
 
     pub fn href(&self, path: &'static str, tail: &str, query: &[(&'static str, &str)]) -> Href {
@@ -226,7 +242,27 @@ impl<'a> Scene<'a> {
     }
 }
 
+/// Whether it is more than an empty socket.
+pub(crate) fn is_in_use(link: &LinkView) -> bool {
+    link.peer.is_some() || link.end.up != Some(false)
+}
+
 /// The root's port, unless the root is a whole device.
 pub(crate) fn root_port(incident: &Incident) -> Option<PortRef> {
     Some(PortRef::new(incident.root.device.clone(), incident.root.port.clone()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bound_in_one_direction_does_not_soften_a_measure_in_the_other() {
+        let port = PortView::new(PortRef::new("leaf1", "Ethernet1"), 1);
+        let bound = PortView { pausing_ratio: Some(1.0), pausing_is_bound: true, ..port };
+        let mark = |port: &PortView| Scene::condition(port, None);
+        assert_eq!(mark(&bound), Mark::Paused);
+        assert_eq!(mark(&PortView { paused_ratio: Some(1.0), ..bound.clone() }), Mark::Stalled);
+        assert_eq!(mark(&PortView { stalled: true, ..bound }), Mark::Stalled);
+    }
 }

@@ -20,19 +20,46 @@ pub(crate) struct Axis {
     pub from: Time,
     pub step: Duration,
     pub steps: usize,
+    /// The instant that the reader asked for. A step starts there.
+    pub pinned: Option<Time>,
+}
+
+/// An instant of a page's charts, as a shared address gives it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Pin {
+    pub t: Option<Time>,
+    /// The seconds in a step, so that the readings are the same too.
+    pub step: Option<u16>,
 }
 
 impl Axis {
     pub fn new(from: Time, to: Time) -> Self {
         let step = Duration::from_secs((to.since(from) / MOST_STEPS).as_secs() + 1);
         let from = from.floor(step);
-        Self { from, step, steps: (to.since(from).div_duration_f64(step).ceil() as usize).max(1) }
+        Self::stepped(from, to, step)
+    }
+
+    fn stepped(from: Time, to: Time, step: Duration) -> Self {
+        let steps = (to.since(from).div_duration_f64(step).ceil() as usize).max(1);
+        Self { from, step, steps, pinned: None }
+    }
+
+    /// As much of this window as shows the pinned instant, or else as long a one around it that ends by `now`.
+    pub fn holding(self, pin: Pin, now: Time) -> Self {
+        let Some(instant) = pin.t.filter(|&instant| instant <= now) else { return self };
+        let step = pin.step.map_or(self.step, |seconds| Duration::from_secs(seconds.max(1).into()));
+        let length = self.to().since(self.from).clamp(step, step * MOST_STEPS);
+        let is_inside = (self.from..self.from + length).contains(&instant);
+        let before = if is_inside { instant.since(self.from) } else { length / 2 };
+        let from = instant - step * before.div_duration_f64(step) as u32;
+        let to = (from + length).min(now).max(instant + step);
+        Self { pinned: Some(instant), ..Self::stepped(from, to, step) }
     }
 
     /// The whole days from one time to another.
     pub fn of_days(from: Time, to: Time) -> Self {
         let from = from.floor(DAY);
-        Self { from, step: DAY, steps: to.since(from).div_duration_f64(DAY) as usize + 1 }
+        Self { from, step: DAY, steps: to.since(from).div_duration_f64(DAY) as usize + 1, pinned: None }
     }
 
     pub fn is_by_day(&self) -> bool {

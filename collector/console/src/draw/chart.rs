@@ -6,25 +6,31 @@ use askama::Template;
 use fabricscope_model::{PortRef, Time};
 
 use super::axis::Axis;
-use super::measure::{Choice, Measure, Unit, choose};
+use super::measure::{Choice, Measure, Place};
 use super::text;
-use super::traces::{Cells, Traces};
+use super::trace::Cells;
+use super::traces::Traces;
+use super::unit::Unit;
 use crate::scene::{Href, Scene};
+
+/// Slight pause is normal, and must not be blown up to look like a storm.
+const LEAST_SHARE_SHOWN: f64 = 0.1;
 
 /// A port to draw. Its place in the list gives it the same colour and dashes in every chart.
 pub(crate) struct Subject {
-    pub port: PortRef,
+    pub place: Place,
     /// Its part in the story, such as `root`.
     pub part: &'static str,
     pub href: Href,
-    speed_bps: Option<f64>,
 }
 
 impl Subject {
     pub fn new(scene: &Scene<'_>, port: PortRef, part: &'static str) -> Self {
-        let speed_bps =
-            scene.ends(&port.device, &port.port).and_then(|(end, peer)| end.speed_bps.or(peer?.speed_bps));
-        Self { href: scene.place_href(&port.device, Some(&port.port)), port, part, speed_bps }
+        Self { href: scene.place_href(&port.device, Some(&port.port)), place: Place::new(scene, port), part }
+    }
+
+    fn name(&self) -> String {
+        text::short_port(&self.place.port)
     }
 }
 
@@ -36,9 +42,11 @@ pub(crate) struct Charts {
     pub step: usize,
     subjects: Vec<Subject>,
     charts: Vec<Chart>,
-    /// Measures that stayed at zero, or for the link's state up.
+    /// Measures that stayed at zero, or for the link's state up, or for a speed the same.
     quiet: Vec<&'static str>,
     absent: Vec<&'static str>,
+    /// The subjects that gave no sample, of which even the quiet measures say nothing.
+    unheard: Vec<String>,
     /// The time to shade, as a position and a width from 0 to 100.
     shade: Option<(f64, f64)>,
 }
@@ -48,6 +56,10 @@ struct Chart {
     top: String,
     bottom: String,
     lines: Vec<Line>,
+    /// A limit in words, and its height from 0 to 100.
+    limit: Option<(String, f64)>,
+    is_quiet: bool,
+    is_levelled: bool,
 }
 
 struct Line {
@@ -65,7 +77,8 @@ impl Readout {
     }
 
     pub fn all(&self) -> String {
-        self.0.join("|")
+        // A device's own text may hold the separator.
+        self.0.iter().map(|text| text.replace('|', "¦")).collect::<Vec<_>>().join("|")
     }
 
     pub fn at(&self, step: &usize) -> &str {
@@ -74,34 +87,50 @@ impl Readout {
 }
 
 impl Charts {
-    /// The slider starts at `moment`, and `during` is shaded.
+    /// The slider starts at `moment`, and `during` is shaded. The charts of `evidence` lead, and are drawn even if quiet.
     pub fn new(
         traces: &Traces,
         subjects: Vec<Subject>,
-        choices: impl Iterator<Item = Choice>,
+        [evidence, context]: [&[Choice]; 2],
         moment: Time,
         during: Option<(Time, Time)>,
     ) -> Self {
-        let axis = traces.axis;
-        let (mut charts, mut quiet, mut absent) = (Vec::new(), Vec::new(), Vec::new());
-        for choice in choices {
-            let mut lines = vec![Vec::new(); choice.len()];
-            for (position, subject) in subjects.iter().enumerate() {
-                if let Some((measure, cells)) = choose(choice, traces, &subject.port, subject.speed_bps) {
-                    lines[measure].push((position, cells));
-                }
-            }
-            if lines.iter().all(Vec::is_empty) {
-                absent.push(short_title(&choice[0]));
-            }
-            for (measure, lines) in choice.iter().zip(lines).filter(|(_, lines)| !lines.is_empty()) {
-                match Chart::new(measure.title, measure.unit, &lines) {
-                    Some(chart) => charts.push(chart),
-                    None => quiet.push(short_title(measure)),
-                }
-            }
+        let mut all = Self { subjects, ..Self::blank(traces.axis, moment, during) };
+        for choice in evidence {
+            let charts = all.draw(choice, traces);
+            all.charts.extend(charts);
         }
-        Self { subjects, charts, quiet, absent, ..Self::blank(axis, moment, during) }
+        all.charts.sort_by_key(|chart| chart.is_quiet);
+        let is_evidence = |choice: Choice| evidence.iter().any(|lead| lead[0].title == choice[0].title);
+        for choice in context.iter().filter(|choice| !is_evidence(choice)) {
+            all.draw(choice, traces).into_iter().for_each(|chart| all.add_unless_quiet(chart));
+        }
+        let unheard = all.subjects.iter().filter(|subject| !traces.has(&subject.place.port));
+        Self { unheard: unheard.map(Subject::name).collect(), ..all }
+    }
+
+    /// A chart for each measure of `choice` that is the best that some subject has.
+    fn draw(&mut self, choice: Choice, traces: &Traces) -> Vec<Chart> {
+        let places = self.subjects.iter().map(|subject| &subject.place).enumerate();
+        let measured: Vec<_> = places
+            .filter_map(|(subject, place)| Some((subject, place, place.measure(choice, traces)?)))
+            .collect();
+        let chart = |(position, &Measure { title, unit, limit, .. }): (usize, &Measure)| {
+            let own = || measured.iter().filter(|(.., one)| one.position == position);
+            let lines: Vec<_> = own().map(|(subject, _, one)| (*subject, one.cells.clone())).collect();
+            let limit = own().find_map(|(_, place, _)| place.limit(limit?, traces));
+            let is_levelled = own().any(|(.., one)| one.is_levelled);
+            Some(Chart { is_levelled, ..Chart::new(title, unit, &lines, limit)? })
+        };
+        let charts: Vec<_> = choice.iter().enumerate().filter_map(chart).collect();
+        if charts.is_empty() {
+            self.absent.push(short_title(choice[0].title));
+        }
+        charts
+    }
+
+    fn add_unless_quiet(&mut self, chart: Chart) {
+        if chart.is_quiet { self.quiet.push(short_title(chart.title)) } else { self.charts.push(chart) }
     }
 
     /// Charts of one line each, which is of no one port and holds each step's mean.
@@ -131,17 +160,17 @@ impl Charts {
 
     fn add(&mut self, title: &'static str, unit: Unit, mut lines: Vec<(usize, Cells)>) {
         lines.retain(|(_, cells)| cells.iter().any(Option::is_some));
-        match Chart::new(title, unit, &lines) {
-            Some(chart) => self.charts.push(chart),
-            None if lines.is_empty() => self.absent.push(title),
-            None => self.quiet.push(title),
+        match Chart::new(title, unit, &lines, None) {
+            Some(chart) => self.add_unless_quiet(chart),
+            None => self.absent.push(title),
         }
     }
 
     fn blank(axis: Axis, moment: Time, during: Option<(Time, Time)>) -> Self {
         let shade = during.map(|(from, to)| (axis.percent(from), axis.percent(to) - axis.percent(from)));
-        let (subjects, charts, quiet, absent) = Default::default();
-        Self { axis, step: axis.step_of(moment), subjects, charts, quiet, absent, shade }
+        let (subjects, charts, quiet, absent, unheard) = Default::default();
+        let step = axis.step_of(axis.pinned.unwrap_or(moment));
+        Self { axis, step, subjects, charts, quiet, absent, unheard, shade }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -158,32 +187,60 @@ impl Charts {
     }
 }
 
-fn short_title(measure: &Measure) -> &'static str {
-    measure.title.trim_end_matches(", share of time").trim_end_matches(", weakest lane")
+fn short_title(title: &'static str) -> &'static str {
+    [", share of time", ", weakest lane", ", highest lane"].into_iter().fold(title, str::trim_end_matches)
+}
+
+fn extremes<'a>(lines: impl Iterator<Item = &'a Cells> + Clone) -> Option<(f64, f64)> {
+    let values = || lines.clone().flatten().flatten().copied();
+    Some((values().reduce(f64::min)?, values().reduce(f64::max)?))
 }
 
 impl Chart {
-    /// `None` if nothing happened.
-    fn new(title: &'static str, unit: Unit, lines: &[(usize, Cells)]) -> Option<Self> {
-        let values = || lines.iter().flat_map(|(_, cells)| cells.iter().flatten().copied());
-        let (least, most) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+    /// `None` if nothing is known.
+    fn new(
+        title: &'static str,
+        unit: Unit,
+        lines: &[(usize, Cells)],
+        limit: Option<(&str, f64)>,
+    ) -> Option<Self> {
+        let all_cells = lines.iter().map(|(_, cells)| cells);
+        let (least, most) = extremes(all_cells.clone())?;
+        let is_quiet = match unit {
+            Unit::State | Unit::Reporting => least >= 1.0,
+            Unit::Speed => {
+                let mut ranges = all_cells.filter_map(|cells| extremes(std::iter::once(cells)));
+                ranges.all(|(least, most)| least == most) && limit.is_none_or(|(_, due)| least >= due)
+            }
+            Unit::Dbm | Unit::Db | Unit::Decades | Unit::Celsius => false,
+            _ => most <= 0.0,
+        };
+        let (least, most) = limit.map_or((least, most), |(_, limit)| (least.min(limit), most.max(limit)));
         let (bottom, top) = match unit {
-            Unit::State if least >= 1.0 => return None,
-            Unit::State => (0.0, 1.0),
-            Unit::Dbm | Unit::Db | Unit::Decades => ((least - 1.0).floor(), (most + 1.0).ceil()),
-            _ if most <= 0.0 => return None,
-            Unit::Load => (0.0, 1.0),
-            // Slight pause is normal, and must not be blown up to look like a storm.
-            Unit::Share => (0.0, round_up(most).max(0.1)),
+            Unit::Dbm | Unit::Db | Unit::Decades | Unit::Celsius => {
+                ((least - 1.0).floor(), (most + 1.0).ceil())
+            }
+            Unit::State | Unit::Reporting | Unit::Load => (0.0, 1.0),
+            Unit::Share | Unit::Waiting => (0.0, round_up(most.max(LEAST_SHARE_SHOWN))),
+            _ if most <= 0.0 => (0.0, 1.0),
+            Unit::Speed => (0.0, most),
             _ => (0.0, round_up(most)),
         };
+        let height = |value: f64| 100.0 * (top - value) / (top - bottom);
         let lines = lines.iter().map(|(subject, cells)| Line {
             subject: *subject,
-            path: path(cells, |value| 100.0 * (top - value) / (top - bottom)),
+            path: path(cells, height),
             readout: Readout::new(cells, |value| unit.show(value)),
         });
-        let lines = lines.collect();
-        Some(Self { title, top: unit.show(top), bottom: unit.show(bottom), lines })
+        Some(Self {
+            title,
+            top: unit.show(top),
+            bottom: unit.show(bottom),
+            lines: lines.collect(),
+            limit: limit.map(|(name, value)| (format!("{name} {}", unit.show(value)), height(value).round())),
+            is_quiet,
+            is_levelled: false,
+        })
     }
 }
 

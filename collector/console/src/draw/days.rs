@@ -4,8 +4,8 @@ use fabricscope_history::Rollup;
 
 use super::axis::Axis;
 use super::chart::{Charts, Subject};
-use super::measure::Unit;
-use super::traces::Cells;
+use super::trace::Cells;
+use super::unit::Unit;
 
 /// How a day's several rollups make one number.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ const DAILY: [Daily; 15] = [
 ];
 
 pub(crate) fn charts(axis: Axis, subjects: Vec<Subject>, rollups: &[Rollup]) -> Charts {
-    let ports: Vec<_> = subjects.iter().map(|subject| subject.port.clone()).collect();
+    let ports: Vec<_> = subjects.iter().map(|subject| subject.place.port.clone()).collect();
     let of_ports: Vec<Vec<_>> = ports
         .iter()
         .map(|port| rollups.iter().filter(|row| row.name() == *port && row.from >= axis.from).collect())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use askama::Template;
-use fabricscope_model::{Name, Role, TargetStatus, natural_order};
+use fabricscope_model::{Name, Role, TargetStatus, natural_order, short_host_name};
 
 use super::text;
 use crate::scene::{Href, Mark, Scene};
@@ -43,6 +43,8 @@ struct Tier {
 #[derive(Clone)]
 struct Tile {
     name: Name,
+    /// Without the domain.
+    short_name: String,
     mark: Mark,
     href: Href,
 }
@@ -77,7 +79,12 @@ impl Map {
         }
         let mut levels = BTreeMap::<u8, Vec<Tile>>::new();
         for (name, (level, mark)) in devices {
-            let tile = Tile { name: name.clone(), mark, href: scene.place_href(name, None) };
+            let tile = Tile {
+                name: name.clone(),
+                short_name: short_host_name(name).into(),
+                mark,
+                href: scene.place_href(name, None),
+            };
             levels.entry(level.min(4)).or_default().push(tile);
         }
         let tiers: Vec<_> = levels.into_iter().rev().map(|(level, tiles)| Tier::new(level, tiles)).collect();
@@ -146,6 +153,7 @@ impl Wiring {
                 Some(_) => {}
                 None => below.entry([x, y, width]).or_default().push(Tile {
                     name: format!("{} {}", peer.device, peer.port).into(),
+                    short_name: text::short_port(&peer.name()),
                     mark,
                     href: scene.place_href(&peer.device, Some(&peer.port)),
                 }),
@@ -164,8 +172,10 @@ impl Wiring {
             let mut bottom = top + tiles.len().div_ceil(across) * SQUARE;
             for root in tiles.iter().filter(|tile| tile.mark == Mark::Root).take(3) {
                 bottom += SQUARE;
-                callouts
-                    .push((text::tail(&root.name, 24), [(x + width / 2).clamp(80, WIDTH - 80), bottom - 2]));
+                callouts.push((
+                    text::squeezed(&root.short_name, 24),
+                    [(x + width / 2).clamp(80, WIDTH - 80), bottom - 2],
+                ));
             }
             height = height.max(bottom + 4);
             hosts.extend(
@@ -182,6 +192,8 @@ impl Tile {
     /// The mark's letter and as much of the name as fits `width`.
     fn label(&self, width: &usize) -> String {
         let letter = self.mark.letter();
-        format!("{letter} {}", text::tail(&self.name, width / 7 - 2 * letter.len())).trim_start().to_owned()
+        format!("{letter} {}", text::squeezed(&self.short_name, width / 7 - 2 * letter.len()))
+            .trim_start()
+            .to_owned()
     }
 }

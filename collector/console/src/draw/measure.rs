@@ -1,190 +1,131 @@
-//! What the charts show, and the signals that each is made of.
+//! A port's traces as the quantity that a chart shows.
 
-use fabricscope_model::FactKey::{self, *};
+use fabricscope_model::{FactKey, PortRef, Signal, USUAL_WAIT_TICK_BYTES};
 
-use fabricscope_model::Signal::{self, *};
-use fabricscope_model::{Kind, PortRef};
-
-use super::text;
-use super::traces::{Cells, Traces};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unit {
-    /// Of time.
-    Share,
-    /// Bytes a second, as a share of the link's speed.
-    Load,
-    /// Bytes a second, shown as bits.
-    Bits,
-    Rate,
-    /// InfiniBand wait ticks a second.
-    Ticks,
-    Count,
-    Bytes,
-    State,
-    Dbm,
-    Amperes,
-    Celsius,
-    Volts,
-    Db,
-    Seconds,
-    /// The base-ten logarithm of a ratio.
-    Decades,
-}
-
-impl Unit {
-    pub fn show(self, value: f64) -> String {
-        match self {
-            Self::Share | Self::Load => text::percent(value),
-            Self::Bits => text::scaled(value, "b/s"),
-            Self::Rate | Self::Ticks => text::scaled(value, "/s"),
-            Self::Count => text::scaled(value, ""),
-            Self::Bytes => text::scaled(value, "B"),
-            Self::State => if value >= 1.0 { "up" } else { "down" }.into(),
-            Self::Dbm => format!("{value:.1} dBm"),
-            Self::Amperes => format!("{:.1} mA", value * 1e3),
-            Self::Celsius => format!("{value:.0} °C"),
-            Self::Db => format!("{value:.1} dB"),
-            Self::Seconds => text::span(std::time::Duration::from_secs_f64(value.clamp(0.0, 1e9).ceil())),
-            Self::Decades => format!("{:.1e}", 10f64.powf(value)),
-            Self::Volts => format!("{value:.2} V"),
-        }
-    }
-}
+use super::trace::{Cells, Trace};
+use super::traces::Traces;
+use super::unit::Unit;
+use crate::scene::Scene;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Measure {
     pub title: &'static str,
+    /// What stands before a reading in a small box.
+    pub word: &'static str,
     pub unit: Unit,
     /// These count overlapping things, so the highest is shown and not the sum.
-    signals: &'static [Signal],
+    pub signals: &'static [Signal],
+    pub limit: Option<Limit>,
 }
 
-const fn measure(title: &'static str, unit: Unit, signals: &'static [Signal]) -> Measure {
-    Measure { title, unit, signals }
+/// What a reading is to be held against.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Limit {
+    /// A module's own warning level.
+    Fact(FactKey),
+    /// What the hardware supports.
+    Signal(Signal),
 }
 
 /// A measure, followed by those that stand in for it on a port that lacks it.
 pub(crate) type Choice = &'static [Measure];
 
-pub(crate) const PAUSE_SENT: Choice = &[
-    measure("Pause sent, share of time", Unit::Share, &[PfcTxPauseSeconds, PauseTxSeconds]),
-    measure("Pause frames sent", Unit::Rate, &[PfcTxFrames, PauseTxFrames]),
-];
-pub(crate) const PAUSE_RECEIVED: Choice = &[
-    measure("Pause received, share of time", Unit::Share, &[PfcRxPauseSeconds, PauseRxSeconds]),
-    measure("Pause frames received", Unit::Rate, &[PfcRxFrames, PauseRxFrames]),
-    measure("Waiting for credits, ticks", Unit::Ticks, &[IbXmitWaitTicks]),
-];
-pub(crate) const SENT: Choice =
-    &[measure("Utilisation, sent", Unit::Load, &[TxBytes]), measure("Traffic sent", Unit::Bits, &[TxBytes])];
-pub(crate) const LINK_STATE: Choice = &[measure("Link state", Unit::State, &[LinkUp])];
-
-pub(crate) const TRAFFIC: &[Choice] = &[
-    PAUSE_SENT,
-    PAUSE_RECEIVED,
-    SENT,
-    &[
-        measure("Utilisation, received", Unit::Load, &[RxBytes]),
-        measure("Traffic received", Unit::Bits, &[RxBytes]),
-    ],
-    &[
-        measure("Queue depth", Unit::Bytes, &[QueueDepthBytes]),
-        measure("Queue peak", Unit::Bytes, &[QueuePeakBytes]),
-    ],
-    &[measure("ECN marks", Unit::Rate, &[EcnMarkedPackets, EcnReceivedPackets])],
-    &[measure("CNPs sent or handled", Unit::Rate, &[CnpSent, CnpHandled])],
-    &[measure("Drops", Unit::Rate, &[QueueDrops, IngressDrops, RxDiscards, TxDiscards])],
-    &[measure("Retransmissions", Unit::Rate, &[RdmaRetransmits, RdmaSequenceErrors, RdmaAckTimeouts])],
-    &[measure("Pause watchdog trips", Unit::Rate, &[PfcWatchdogTrips])],
-];
-
-/// Whether [`PHYSICAL`] says more about such a fault than [`TRAFFIC`] does.
-pub(crate) fn is_physical(kind: Kind) -> bool {
-    matches!(
-        kind,
-        Kind::LinkFlap | Kind::LinkDown | Kind::LinkErrors | Kind::OpticDegraded | Kind::DeviceDown
-    )
+/// A port, and where else its link's speed can be learned.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    pub port: PortRef,
+    peer: Option<PortRef>,
+    present_speed_bps: Option<f64>,
 }
 
-pub(crate) const PHYSICAL: &[Choice] = &[
-    LINK_STATE,
-    &[measure("Link flaps", Unit::Count, &[LinkDowns])],
-    &[measure("Received light, weakest lane", Unit::Dbm, &[OpticRxPowerDbm])],
-    &[measure("Transmitted light, weakest lane", Unit::Dbm, &[OpticTxPowerDbm])],
-    &[
-        measure("FEC codewords corrected", Unit::Rate, &[FecCorrectedCodewords]),
-        measure("FEC bits corrected", Unit::Rate, &[FecBitCorrections]),
-    ],
-    &[measure("FEC codewords lost", Unit::Rate, &[FecUncorrectedCodewords])],
-    &[measure("CRC or symbol errors", Unit::Rate, &[CrcErrors, SymbolErrors])],
-];
-
-/// A module's readings, with their low alarm, low warning, high warning and high alarm.
-pub(crate) const OPTICS: [(&str, Signal, Unit, [FactKey; 4]); 5] = [
-    (
-        "Received",
-        OpticRxPowerDbm,
-        Unit::Dbm,
-        [RxPowerLowAlarm, RxPowerLowWarning, RxPowerHighWarning, RxPowerHighAlarm],
-    ),
-    (
-        "Transmitted",
-        OpticTxPowerDbm,
-        Unit::Dbm,
-        [TxPowerLowAlarm, TxPowerLowWarning, TxPowerHighWarning, TxPowerHighAlarm],
-    ),
-    ("Bias", OpticBiasAmperes, Unit::Amperes, [BiasLowAlarm, BiasLowWarning, BiasHighWarning, BiasHighAlarm]),
-    (
-        "Temperature",
-        OpticTemperatureCelsius,
-        Unit::Celsius,
-        [TemperatureLowAlarm, TemperatureLowWarning, TemperatureHighWarning, TemperatureHighAlarm],
-    ),
-    (
-        "Voltage",
-        OpticVoltageVolts,
-        Unit::Volts,
-        [VoltageLowAlarm, VoltageLowWarning, VoltageHighWarning, VoltageHighAlarm],
-    ),
-];
-
-/// The first measure of `choice` that the port has, by position, with its cells.
-pub(crate) fn choose(
-    choice: Choice,
-    traces: &Traces,
-    port: &PortRef,
-    speed_bps: Option<f64>,
-) -> Option<(usize, Cells)> {
-    choice
-        .iter()
-        .enumerate()
-        .find_map(|(position, measure)| Some((position, measure.cells(traces, port, speed_bps)?)))
+/// What one port has of a choice.
+pub(crate) struct Measured {
+    /// The measure's place in the choice.
+    pub position: usize,
+    pub cells: Cells,
+    pub is_levelled: bool,
 }
 
-impl Measure {
-    fn cells(&self, traces: &Traces, port: &PortRef, speed_bps: Option<f64>) -> Option<Cells> {
-        let across_indexes = match self.unit {
-            Unit::Share | Unit::Bytes => f64::max,
-            Unit::Dbm => f64::min,
-            _ => |a, b| a + b,
-        };
-        let of_signal =
-            |&signal| merge(traces.of(port, signal).map(|(_, cells)| cells.clone()), across_indexes);
-        let cells = merge(self.signals.iter().filter_map(of_signal), f64::max)?;
-        // Counters are not read at the instant that they are stamped, so a full link can measure over 100%.
-        let (scale, most) = match self.unit {
-            Unit::Share => (1.0, 1.0),
-            Unit::Load => {
-                let recorded =
-                    traces.of(port, SpeedBps).flat_map(|(_, cells)| cells.iter().flatten().copied());
-                (8.0 / recorded.chain(speed_bps).filter(|&speed| speed > 0.0).reduce(f64::max)?, 1.0)
+impl Place {
+    pub fn new(scene: &Scene<'_>, port: PortRef) -> Self {
+        let ends = scene.ends(&port.device, &port.port);
+        let present_speed_bps = ends.and_then(|(end, peer)| end.speed_bps.or(peer?.speed_bps));
+        Self { port, peer: ends.and_then(|(_, peer)| Some(peer?.name())), present_speed_bps }
+    }
+
+    /// The ports that have to be read for it.
+    pub fn ports(&self) -> impl Iterator<Item = PortRef> + use<> {
+        std::iter::once(self.port.clone()).chain(self.peer.clone())
+    }
+
+    /// The first measure of `choice` that it has.
+    pub fn measure(&self, choice: Choice, traces: &Traces) -> Option<Measured> {
+        choice.iter().enumerate().find_map(|(position, measure)| {
+            let is_levelled = measure
+                .signals
+                .iter()
+                .flat_map(|&signal| traces.of(&self.port, signal))
+                .any(|trace| trace.is_levelled);
+            Some(Measured { position, cells: self.cells(measure, traces)?, is_levelled })
+        })
+    }
+
+    /// The limit's name and value, if the port gives it.
+    pub fn limit(&self, limit: Limit, traces: &Traces) -> Option<(&'static str, f64)> {
+        match limit {
+            Limit::Fact(key) => Some(("warning limit", traces.number(&self.port, key)?)),
+            Limit::Signal(signal) => {
+                let readings = traces.of(&self.port, signal).flat_map(|trace| trace.highest.iter().flatten());
+                Some(("supported", readings.copied().reduce(f64::max)?))
             }
-            Unit::Bits => (8.0, f64::MAX),
+        }
+    }
+
+    fn cells(&self, &Measure { unit, signals, .. }: &Measure, traces: &Traces) -> Option<Cells> {
+        if unit == Unit::Reporting {
+            return traces.reporting(&self.port.device);
+        }
+        let across_indexes = match unit {
+            Unit::Rate | Unit::Count => |a, b| a + b,
+            _ if unit.is_worse_when_low() => f64::min,
+            _ => f64::max,
+        };
+        let worst =
+            |trace: &Trace| if unit.is_worse_when_low() { &trace.lowest } else { &trace.highest }.clone();
+        let of_signal = |&signal| merge(traces.of(&self.port, signal).map(worst), across_indexes);
+        let cells = merge(signals.iter().filter_map(of_signal), f64::max)?;
+        let bytes_each = match unit {
+            Unit::Load => 1.0,
+            Unit::Waiting => {
+                traces.number(&self.port, FactKey::XmitWaitTickBytes).unwrap_or(USUAL_WAIT_TICK_BYTES.into())
+            }
+            Unit::Share => return Some(cells.iter().map(|cell| cell.map(at_most_all)).collect()),
+            Unit::Bits => return Some(cells.iter().map(|cell| cell.map(|bytes| 8.0 * bytes)).collect()),
             _ => return Some(cells),
         };
-        Some(cells.into_iter().map(|cell| cell.map(|value| (value * scale).min(most))).collect())
+        let share = |(cell, speed): (Option<f64>, f64)| Some(at_most_all(8.0 * bytes_each * cell? / speed));
+        Some(cells.into_iter().zip(self.speeds(traces)?).map(share).collect())
     }
+
+    /// The link's speed in each step. Where it is down or not read, the speed before stands.
+    fn speeds(&self, traces: &Traces) -> Option<Vec<f64>> {
+        let is_speed = |speed: &f64| *speed > 0.0;
+        let recorded = self.ports().find_map(|port| {
+            let cells = &traces.of(&port, Signal::SpeedBps).next()?.highest;
+            let mut last = cells.iter().flatten().copied().find(is_speed)?;
+            let carried = cells.iter().map(|cell| {
+                last = cell.filter(is_speed).unwrap_or(last);
+                last
+            });
+            Some(carried.collect())
+        });
+        recorded.or_else(|| Some(vec![self.present_speed_bps.filter(is_speed)?; traces.axis.steps]))
+    }
+}
+
+/// Counters are not read at the instant that they are stamped, so a full link can measure over 100%.
+fn at_most_all(share: f64) -> f64 {
+    share.min(1.0)
 }
 
 fn merge(all: impl Iterator<Item = Cells>, join: fn(f64, f64) -> f64) -> Option<Cells> {

@@ -1,9 +1,10 @@
 //! Numbers, times and names as people read them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub(crate) use fabricscope_analysis::window::date_time;
-use fabricscope_model::{Kind, Time};
+use fabricscope_model::{Incident, Kind, PortRef, Time, short_host_name};
 
 /// Stands for a value that is not known.
 pub(crate) const UNKNOWN: &str = "–";
@@ -70,12 +71,39 @@ pub(crate) fn span(duration: Duration) -> String {
     if shown.is_empty() { "0 s".into() } else { shown.join(" ") }
 }
 
-/// At most `most` characters. The end is kept, since that is where the names of one fabric differ.
-pub(crate) fn tail(name: &str, most: usize) -> String {
-    match name.chars().count() {
-        length if length <= most => name.to_owned(),
-        length => std::iter::once('…').chain(name.chars().skip(length + 1 - most)).collect(),
+/// At most `most` characters. Both ends are kept, since the names of one fabric differ at either.
+pub(crate) fn squeezed(name: &str, most: usize) -> String {
+    let length = name.chars().count();
+    if length <= most {
+        return name.to_owned();
     }
+    let start = most.saturating_sub(1) / 2;
+    name.chars().take(start).chain(['…']).chain(name.chars().skip(length + 1 + start - most)).collect()
+}
+
+/// A device's name for a small space: without its domain, and in at most `most` characters.
+pub(crate) fn short_device(name: &str, most: usize) -> String {
+    squeezed(short_host_name(name), most)
+}
+
+/// A device without its domain, and its port.
+pub(crate) fn short_port(PortRef { device, port }: &PortRef) -> String {
+    format!("{} {port}", short_host_name(device))
+}
+
+/// One of an incident's sentences, with its devices named without their domains where that confuses none.
+pub(crate) fn without_domains(sentence: &str, incident: &Incident) -> String {
+    let root = &incident.root;
+    let measured = incident.evidence.iter().map(|evidence| &evidence.device);
+    let names: BTreeSet<_> =
+        [&root.device].into_iter().chain(root.peer.iter().map(|peer| &peer.device)).chain(measured).collect();
+    let is_unique = |name: &str| {
+        names.iter().filter(|other| short_host_name(other) == short_host_name(name)).count() == 1
+    };
+    names
+        .iter()
+        .filter(|name| is_unique(name))
+        .fold(sentence.to_owned(), |text, name| text.replace(&***name, short_host_name(name)))
 }
 
 /// At most `most` characters, from the start.
@@ -108,5 +136,12 @@ mod tests {
         assert_eq!(rates, ["0/s", "0.017/s", "120/s", "1 M/s", "41.2 k/s"]);
         assert_eq!(count(8192, "switch"), "8,192 switches");
         assert_eq!(span(Duration::from_secs(3620)), "1 h");
+    }
+
+    #[test]
+    fn a_shortened_name_keeps_what_tells_it_from_its_like() {
+        assert_eq!(short_device("leaf04.pod1.dc2.example.com", 16), "leaf04");
+        assert_eq!(short_device("leaf04-backend-fabric-rail7", 16), "leaf04-…ic-rail7");
+        assert_eq!(short_device("10.20.30.40", 16), "10.20.30.40");
     }
 }

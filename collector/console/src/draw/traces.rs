@@ -1,24 +1,20 @@
 //! The past of a few ports, read from the recording into one cell a step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use fabricscope_analysis::{Coverage, LONGEST_SPREAD, Meter, Step};
-use fabricscope_model::{
-    Batch, Input, LayoutMap, Name, PortRef, Quality, Record, Sample, Signal, Time, Value, port_key,
-};
+use fabricscope_analysis::Coverage;
+use fabricscope_model::{Batch, FactKey, Input, LayoutMap, Name, PortRef, Record, Signal, Time, port_key};
 use fabricscope_pipeline::Outlet;
 use fabricscope_rates::Stamp;
 
 use super::axis::Axis;
+use super::trace::{Cells, LEAD_IN, Trace, Tracer};
 use crate::History;
 
-/// A rate needs a reading from before the window.
-const LEAD_IN: Duration = Duration::from_secs(60);
-
-/// One value a step; `None` where nothing is known.
-pub(crate) type Cells = Vec<Option<f64>>;
+/// A port's place in the list, a signal and its index.
+type Key = (usize, Signal, Option<u8>);
 
 /// Each cell holds the worst value of its step, so that a long window hides no burst.
 pub(crate) struct Traces {
@@ -26,27 +22,70 @@ pub(crate) struct Traces {
     /// Each device and port key.
     ports: Vec<(Name, String)>,
     slots: LayoutMap<Option<usize>>,
-    positions: BTreeMap<(usize, Signal, Option<u8>), usize>,
-    traces: Vec<Trace>,
+    positions: BTreeMap<Key, usize>,
+    tracers: Vec<(Key, Tracer)>,
+    traces: BTreeMap<Key, Trace>,
+    /// Each value of a port's fact, with when it came.
+    facts: BTreeMap<(usize, FactKey), Vec<(Time, Name)>>,
     heard: Coverage,
 }
 
-struct Trace {
-    signal: Signal,
-    cells: Cells,
-    last: Option<(Time, Value)>,
-    /// The time between its last two samples.
-    gap: Duration,
-    /// The last such time that came twice running. A lone short one follows a subscription's first snapshot.
-    pace: Option<Duration>,
-    meter: Meter,
+/// The counters that a device refreshes together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Timer {
+    Port,
+    Pause,
+    Queue,
+    Fec,
+}
+
+impl Timer {
+    fn of(signal: Signal) -> Self {
+        use Signal::*;
+        match signal {
+            PfcRxFrames | PfcTxFrames | PfcRxPauseSeconds | PfcTxPauseSeconds => Self::Pause,
+            EcnMarkedPackets | QueueDrops | QueueTxBytes => Self::Queue,
+            FecBitCorrections | FecCorrectedCodewords | FecHistogramCodewords => Self::Fec,
+            _ => Self::Port,
+        }
+    }
+}
+
+/// What a port's counters show of its timers.
+#[derive(Default)]
+struct Timers {
+    quick: HashSet<(usize, Timer)>,
+    slow: HashSet<(usize, Timer)>,
+}
+
+impl Timers {
+    fn new(tracers: &[(Key, Tracer)]) -> Self {
+        let mut timers = Self::default();
+        for &((port, signal, _), ref tracer) in tracers {
+            let Tracer::Counter(counter) = tracer else { continue };
+            if counter.is_quick() {
+                timers.quick.insert((port, Timer::of(signal)));
+            } else if counter.has_beat && signal != Signal::QueueDrops {
+                timers.slow.insert((port, Timer::of(signal)));
+            }
+        }
+        timers
+    }
+
+    /// A counter that stood still while its like moved was quiet, not stale. Drops come in bursts, so their own
+    /// beat does not show that a port's queues have a timer apart.
+    fn may_be_slow(&self, port: usize, signal: Signal) -> bool {
+        let goes_by_port = signal == Signal::QueueDrops && !self.slow.contains(&(port, Timer::Queue));
+        let is_quick = |timer| self.quick.contains(&(port, timer));
+        !(is_quick(Timer::of(signal)) || goes_by_port && is_quick(Timer::Port))
+    }
 }
 
 impl Traces {
     pub fn new(axis: Axis, ports: impl Iterator<Item = PortRef>) -> Self {
         let ports: BTreeSet<_> = ports.map(|port| (port.device, port_key(&port.port))).collect();
-        let (slots, positions, heard) = Default::default();
-        Self { axis, ports: ports.into_iter().collect(), slots, positions, traces: Vec::new(), heard }
+        let (slots, positions, tracers, traces, facts, heard) = Default::default();
+        Self { axis, ports: ports.into_iter().collect(), slots, positions, tracers, traces, facts, heard }
     }
 
     /// Fills them all in one pass over the history. On an error they hold what was read until then.
@@ -71,123 +110,118 @@ impl Traces {
             && self.ports.iter().any(|port| port.0 == batch.device)
         {
             self.heard.record(record);
-            self.store(record.at, batch);
+            self.store_samples(record.at, batch);
+            self.store_facts(record.at, batch);
         }
     }
 
-    fn store(&mut self, at: Time, batch: &Batch) {
-        let Self { axis, ports, slots, positions, traces, .. } = self;
+    fn store_samples(&mut self, at: Time, batch: &Batch) {
+        let Self { axis, ports, slots, positions, tracers, .. } = self;
         let slots = slots.resolve(&batch.layout, |series| {
             let port = ports.binary_search(&(batch.device.clone(), port_key(series.port))).ok()?;
-            Some(*positions.entry((port, series.signal, series.index)).or_insert_with(|| {
-                let (signal, cells, gap) = (series.signal, vec![None; axis.steps], Duration::ZERO);
-                traces.push(Trace { signal, cells, last: None, gap, pace: None, meter: Meter::default() });
-                traces.len() - 1
+            let key = (port, series.signal, series.index);
+            Some(*positions.entry(key).or_insert_with(|| {
+                tracers.push((key, Tracer::new(series.signal, axis.steps)));
+                tracers.len() - 1
             }))
         });
         for sample in &batch.samples {
             if let Some(position) = slots[sample.series.position()] {
-                traces[position].add(axis, Stamp::new(at, batch.device_time), *sample);
+                let ((_, signal, _), tracer) = &mut tracers[position];
+                tracer.add(axis, *signal, *sample, Stamp::new(at, batch.device_time));
             }
         }
     }
 
-    /// Holds each last value while its device still spoke, blanks the times when it did not, and cuts off the
-    /// steps before the first and after the last that anything is known of.
+    /// A fact of the whole device holds for each of its ports.
+    fn store_facts(&mut self, at: Time, batch: &Batch) {
+        for fact in batch.facts.iter().filter(|fact| fact.index.is_none()) {
+            let key = fact.port.as_deref().map(port_key);
+            for (position, (device, port)) in self.ports.iter().enumerate() {
+                if *device != batch.device || key.as_ref().is_some_and(|key| key != port) {
+                    continue;
+                }
+                let values = self.facts.entry((position, fact.key)).or_default();
+                if values.last().is_none_or(|(_, last)| *last != fact.value) {
+                    values.push((at, fact.value.clone()));
+                }
+            }
+        }
+    }
+
+    /// Holds each last value while its device still spoke, and blanks the times when it did not.
     fn close(&mut self) {
+        let (axis, timers) = (self.axis, Timers::new(&self.tracers));
+        for (key @ (port, signal, _), tracer) in std::mem::take(&mut self.tracers) {
+            let spans = self.heard.spans(&self.ports[port].0);
+            let last_heard = spans.last().map_or(axis.from, |span| span.1);
+            let mut trace = tracer.finish(&axis, last_heard, timers.may_be_slow(port, signal));
+            spans.windows(2).for_each(|pair| trace.blank(axis.steps_in(pair[0].1, pair[1].0)));
+            self.traces.insert(key, trace);
+        }
+        if let Some(steps) = self.telling_steps() {
+            self.axis = Axis { from: axis.time_of(steps.start), steps: steps.len(), ..axis };
+            self.traces.values_mut().for_each(|trace| trace.keep(steps.clone()));
+        }
+    }
+
+    /// From the first step that anything is known of to the last. A pinned step stays, and so does a lasting silence.
+    fn telling_steps(&self) -> Option<Range<usize>> {
         let axis = self.axis;
-        for (&(port, ..), &position) in &self.positions {
-            let (spans, trace) = (self.heard.spans(&self.ports[port].0), &mut self.traces[position]);
-            if let Some(&(_, until)) = spans.last() {
-                trace.hold(&axis, until);
-            }
-            for pair in spans.windows(2) {
-                trace.cells[axis.steps_in(pair[0].1, pair[1].0)].fill(None);
-            }
-        }
-        let known = |&step: &usize| self.traces.iter().any(|trace| trace.cells[step].is_some());
-        if let Some((first, last)) = (0..axis.steps).find(known).zip((0..axis.steps).rfind(known)) {
-            self.axis = Axis { from: axis.time_of(first), steps: last + 1 - first, ..axis };
-            self.traces.iter_mut().for_each(|trace| trace.cells = trace.cells[first..=last].to_vec());
-        }
-    }
-
-    /// A port's cells of one signal, by index: a gauge's values, a counter's growth a second, or for
-    /// `link_downs` its growth between two samples.
-    pub fn of(&self, port: &PortRef, signal: Signal) -> impl Iterator<Item = (Option<u8>, &Cells)> {
-        let port = self.ports.binary_search(&(port.device.clone(), port_key(&port.port))).ok();
-        let found = port
-            .into_iter()
-            .flat_map(move |port| self.positions.range((port, signal, None)..=(port, signal, Some(u8::MAX))));
-        let found = found.map(|(key, &position)| (key.2, &self.traces[position].cells));
-        found.filter(|(_, cells)| cells.iter().any(Option::is_some))
-    }
-}
-
-impl Trace {
-    fn add(&mut self, axis: &Axis, stamp: Stamp, sample: Sample) {
-        let usable = matches!(sample.quality, Quality::Good | Quality::Restarted);
-        let (at, latest) = (stamp.at(), usable.then_some((stamp.at(), sample.value)));
-        if !self.signal.is_cumulative() {
-            self.hold(axis, at);
-            self.last = latest;
-            return self.hold(axis, at);
-        }
-        // A second reading of one instant has no rate. Its growth counts with the next.
-        if usable && self.last.is_some_and(|(then, _)| at <= then) {
-            return;
-        }
-        self.last = latest;
-        if let Some(step) = self.meter.read(self.signal, sample, stamp) {
-            self.add_growth(axis, at, step);
-        }
-    }
-
-    fn add_growth(&mut self, axis: &Axis, at: Time, step: Step) {
-        let gap = at.since(step.since);
-        if gap.abs_diff(std::mem::replace(&mut self.gap, gap)) <= gap / 4 {
-            self.pace = Some(gap);
-        }
-        self.fill(axis.steps_in(step.since, at), 0.0);
-        if step.amount == 0.0 {
-            return;
-        }
-        let is_count = self.signal == Signal::LinkDowns;
-        let (start, seconds) = match self.pace {
-            // A device that sends only changes was quiet for most of a long gap.
-            Some(pace) if gap > 3 * pace + Duration::from_secs(1) => (at - pace, pace.as_secs_f64()),
-            _ if step.accrual_seconds > step.seconds && !is_count => {
-                (at - Duration::from_secs_f64(step.accrual_seconds), step.accrual_seconds)
-            }
-            _ => (step.since, step.seconds),
+        let ends_silent = self.ports.iter().any(|port| self.heard.silent_since(&port.0, axis.to()).is_some());
+        let is_telling = |&step: &usize| {
+            axis.pinned.is_some_and(|instant| axis.step_of(instant) == step)
+                || ends_silent && step + 1 == axis.steps
+                || self.traces.values().any(|trace| trace.highest[step].is_some())
         };
-        if seconds > 0.0 {
-            self.fill(axis.steps_in(start, at), if is_count { step.amount } else { step.amount / seconds });
-        }
+        Some((0..axis.steps).find(is_telling)?..(0..axis.steps).rfind(is_telling)? + 1)
     }
 
-    /// Lets the last sample stand until `until`.
-    fn hold(&mut self, axis: &Axis, until: Time) {
-        let Some((at, value)) = self.last else { return };
-        if !self.signal.is_cumulative() {
-            self.fill(axis.steps_in(at, until), value.as_gauge());
-        } else if until.since(at) > self.pace.map_or(LEAD_IN, |pace| 3 * pace + LONGEST_SPREAD) {
-            self.fill(axis.steps_in(at, until), 0.0);
-        }
+    fn position(&self, port: &PortRef) -> Option<usize> {
+        self.ports.binary_search(&(port.device.clone(), port_key(&port.port))).ok()
     }
 
-    fn fill(&mut self, steps: Range<usize>, value: f64) {
-        let low_is_bad =
-            matches!(self.signal, Signal::LinkUp | Signal::OpticRxPowerDbm | Signal::OpticTxPowerDbm);
-        let worse = if low_is_bad { f64::min } else { f64::max };
-        for cell in &mut self.cells[steps] {
-            *cell = Some(cell.map_or(value, |old| worse(old, value)));
+    /// A port's traces of one signal, one for each index.
+    pub fn of(&self, port: &PortRef, signal: Signal) -> impl Iterator<Item = &Trace> {
+        let of_port = move |port| self.traces.range((port, signal, None)..=(port, signal, Some(u8::MAX)));
+        let found = self.position(port).into_iter().flat_map(of_port).map(|(_, trace)| trace);
+        found.filter(|trace| trace.highest.iter().any(Option::is_some))
+    }
+
+    /// Whether anything is known of a port.
+    pub fn has(&self, port: &PortRef) -> bool {
+        Signal::ALL.iter().any(|&signal| self.of(port, signal).next().is_some())
+    }
+
+    /// A port's fact as it stood at the end of a step.
+    pub fn fact(&self, port: &PortRef, key: FactKey, step: usize) -> Option<&str> {
+        let values = self.facts.get(&(self.position(port)?, key))?;
+        let (_, value) = values.iter().rfind(|(at, _)| *at <= self.axis.time_of(step + 1))?;
+        Some(&**value).filter(|value| !value.is_empty())
+    }
+
+    /// The same at the end of the window, as a number.
+    pub fn number(&self, port: &PortRef, key: FactKey) -> Option<f64> {
+        self.fact(port, key, self.axis.steps - 1)?.parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    /// 1 in the steps in which a device reported, and 0 in those in which it had fallen silent.
+    pub fn reporting(&self, device: &str) -> Option<Cells> {
+        let (axis, spans) = (self.axis, self.heard.spans(device));
+        let mut cells = vec![None; axis.steps];
+        cells[axis.steps_in(spans.first()?.0, spans.last()?.1)].fill(Some(1.0));
+        let lasting = self.heard.silent_since(device, axis.to()).map(|last| (last, axis.to()));
+        for (from, to) in spans.windows(2).map(|pair| (pair[0].1, pair[1].0)).chain(lasting) {
+            cells[axis.steps_in(from, to)].fill(Some(0.0));
         }
+        Some(cells)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use fabricscope_model::{Quality, Value};
+
     use super::*;
     use crate::fixture::Tape;
 
@@ -215,7 +249,7 @@ mod tests {
         assert!(Traces::read(&mut [&mut traces()], &tape, Duration::ZERO).unwrap_err().contains("too long"));
         let mut traces = traces();
         Traces::read(&mut [&mut traces], &tape, Duration::MAX).unwrap();
-        traces.of(&port, Signal::CrcErrors).next().unwrap().1.clone()
+        traces.of(&port, Signal::CrcErrors).next().unwrap().highest.clone()
     }
 
     #[test]
@@ -269,5 +303,49 @@ mod tests {
     fn a_lone_burst_stays_where_it_was() {
         let cells = rates(|second| Some((if second > 40 { 900 } else { 0 }, Quality::Good)));
         assert_eq!(cells[39..42], [Some(0.0), Some(900.0), Some(0.0)]);
+    }
+
+    /// One port over `seconds`, given each signal's value in each second.
+    fn traces_of(seconds: u64, values: impl Fn(u64) -> Vec<(Signal, u64)>) -> (Traces, PortRef) {
+        let mut tape = Tape::default();
+        for second in 0..=seconds {
+            tape.batch(second, "leaf01", |writer| {
+                for (signal, value) in values(second) {
+                    writer.sample("Ethernet1", signal, None, Value::counter(value));
+                }
+            });
+        }
+        let port = PortRef::new("leaf01", "Ethernet1");
+        let mut traces =
+            Traces::new(Axis::new(Tape::time(0), Tape::time(seconds)), [port.clone()].into_iter());
+        Traces::read(&mut [&mut traces], &tape, Duration::MAX).unwrap();
+        (traces, port)
+    }
+
+    #[test]
+    fn drops_at_a_steady_beat_are_bursts_unless_their_like_stand_still_too() {
+        let peak = |drops: Signal, (witness, every): (Signal, u64)| {
+            let (traces, port) = traces_of(100, |second| {
+                let moving = (Signal::RxBytes, second / if witness == Signal::TxBytes { every } else { 1 });
+                vec![(drops, second / 5 * 21_000), (witness, second / every * 1000), moving]
+            });
+            traces.of(&port, drops).next().unwrap().highest[40..]
+                .iter()
+                .flatten()
+                .copied()
+                .fold(0.0, f64::max)
+        };
+        assert_eq!(peak(Signal::IngressDrops, (Signal::TxBytes, 1)), 21_000.0);
+        assert_eq!(peak(Signal::QueueDrops, (Signal::TxBytes, 1)), 21_000.0);
+        assert_eq!(peak(Signal::EcnMarkedPackets, (Signal::QueueTxBytes, 1)), 21_000.0);
+        assert_eq!(peak(Signal::IngressDrops, (Signal::TxBytes, 5)), 4200.0);
+        assert_eq!(peak(Signal::QueueDrops, (Signal::QueueTxBytes, 5)), 4200.0);
+    }
+
+    #[test]
+    fn a_long_window_adds_up_its_flaps() {
+        let (traces, port) = traces_of(2200, |second| vec![(Signal::LinkDowns, second / 4)]);
+        let flaps = traces.of(&port, Signal::LinkDowns).next().unwrap();
+        assert_eq!(flaps.highest.iter().flatten().sum::<f64>(), 550.0);
     }
 }

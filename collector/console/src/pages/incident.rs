@@ -5,18 +5,17 @@ use std::time::Duration;
 use askama::Template;
 use axum::http::StatusCode;
 use fabricscope_model::{
-    Affected, Culprit, Incident, MEMBERS_LISTED, Note, PortRef, Resolution, VICTIMS_LISTED,
+    Affected, Culprit, Incident, Kind, MEMBERS_LISTED, Note, PortRef, Resolution, Time, VICTIMS_LISTED,
 };
 use serde::Deserialize;
 
 use super::page::{Drawn, MOST_ROWS, Page, recall};
 use crate::api::Refusal;
-use crate::draw::axis::Axis;
+use crate::draw::axis::{Axis, Pin};
 use crate::draw::chart::{Charts, Subject};
-use crate::draw::measure::{PHYSICAL, TRAFFIC, is_physical};
-use crate::draw::text;
+use crate::draw::picture::{Picture, cycle, neighbours, other_uplinks};
 use crate::draw::traces::Traces;
-use crate::draw::tree::{Tree, spreads};
+use crate::draw::{catalogue, text};
 use crate::scene::{Scene, root_port};
 
 const BEFORE: Duration = Duration::from_secs(60);
@@ -26,6 +25,8 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(900);
 const MOST_SUBJECTS: usize = 4;
 /// A longer list of roots or modules starts folded, so that the charts stay in view.
 const UNFOLDED_ROWS: usize = 12;
+/// The lines of evidence past these start folded, for the same reason.
+const UNFOLDED_EVIDENCE: usize = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,16 +36,18 @@ pub(super) enum Window {
     End,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Parameters {
     #[serde(default)]
     window: Window,
+    t: Option<Time>,
+    step: Option<u16>,
 }
 
 /// An incident whose traces are still to be read.
 pub(super) struct Draft<'a> {
     incident: &'a Incident,
-    tree: Tree,
+    picture: Picture,
     subjects: Vec<Subject>,
     pub traces: Traces,
     window: Option<Window>,
@@ -55,52 +58,77 @@ pub(super) struct Draft<'a> {
 pub(super) struct Story<'a> {
     scene: &'a Scene<'a>,
     incident: &'a Incident,
-    tree: Tree,
+    picture: Picture,
     charts: Charts,
     /// Which part is shown, of an incident too long for one window.
     window: Option<Window>,
     note: Option<String>,
 }
 
-pub(super) fn page(scene: &Scene<'_>, id: &str, Parameters { window }: Parameters) -> Drawn {
+pub(super) fn page(scene: &Scene<'_>, id: &str, parameters: Parameters) -> Drawn {
     let incident = scene.console.fabric.incident(id).ok_or_else(|| {
         let why = format!("No incident {id:?} is in memory. `fabricscope replay --serve` shows older ones.");
         Refusal(StatusCode::NOT_FOUND, why)
     })?;
-    let mut draft = Draft::new(scene, &incident, window);
+    let mut draft = Draft::new(scene, &incident, parameters);
     let note = recall(scene, &mut [&mut draft.traces]);
     Page::of(&incident.title, "Incidents", &draft.finish(scene, note))
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(scene: &Scene<'_>, incident: &'a Incident, window: Window) -> Self {
-        let (from, to) =
-            (incident.started_at - BEFORE, incident.ended_at.map_or(scene.now, |end| end + AFTER));
-        let to = to.min(scene.now);
+    pub fn new(
+        scene: &Scene<'_>,
+        incident: &'a Incident,
+        Parameters { window, t, step }: Parameters,
+    ) -> Self {
+        let from = (incident.started_at - BEFORE).max(scene.earliest());
+        let to = incident.ended_at.map_or(scene.now, |end| end + AFTER).min(scene.now);
         let axis = match window {
             Window::Onset => Axis::new(from, to.min(from + LONGEST_WINDOW)),
             Window::End => Axis::new(from.max(to - LONGEST_WINDOW), to),
         };
-        let (tree, subjects) = (Tree::new(scene, incident), subjects(scene, incident));
+        let axis = axis.holding(Pin { t, step }, scene.now);
+        let (picture, subjects) = (Picture::new(scene, incident), subjects(scene, incident));
         let traces =
-            Traces::new(axis, tree.ports().chain(subjects.iter().map(|subject| subject.port.clone())));
-        Self { incident, tree, subjects, traces, window: (to.since(from) > LONGEST_WINDOW).then_some(window) }
+            Traces::new(axis, picture.ports().chain(subjects.iter().flat_map(|one| one.place.ports())));
+        let is_cut = to.since(from) > LONGEST_WINDOW && axis.pinned.is_none();
+        Self { incident, picture, subjects, traces, window: is_cut.then_some(window) }
     }
 
     pub fn finish(self, scene: &'a Scene<'a>, note: Option<String>) -> Story<'a> {
-        let Self { incident, mut tree, subjects, traces, window } = self;
-        let widest = tree.animate(&traces).map(|step| traces.axis.time_of(step));
-        let moment = widest.unwrap_or(incident.detected_at);
-        let order = if is_physical(incident.kind) { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, &PHYSICAL[..2]] };
+        let Self { incident, mut picture, subjects, traces, window } = self;
+        let moment = traces.axis.time_of(picture.animate(incident, &traces, scene.now));
+        let choices = [catalogue::evidence(incident), &catalogue::context(incident.kind)];
         let during = (incident.started_at, incident.ended_at.unwrap_or(scene.now));
-        let charts =
-            Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, Some(during));
-        tree.step = charts.step;
-        Story { scene, incident, tree, charts, window, note }
+        let charts = Charts::new(&traces, subjects, choices, moment, Some(during));
+        picture.step = charts.step;
+        Story { scene, incident, picture, charts, window, note }
     }
 }
 
-/// The root, its peer, the nearest host among the victims, and then a victim for each distance.
+/// The ports that a kind of fault is best set against.
+fn counterparts(scene: &Scene<'_>, incident: &Incident) -> Vec<(PortRef, &'static str)> {
+    let device = &incident.root.device;
+    match incident.kind {
+        Kind::PfcDeadlock => {
+            let members = cycle(incident).into_iter().flatten();
+            members.map(|one| (PortRef::new(one.device.clone(), one.port.clone()), "in the cycle")).collect()
+        }
+        Kind::EcmpImbalance => {
+            other_uplinks(scene, incident).iter().map(|(port, _)| (port.name(), "sibling")).collect()
+        }
+        Kind::DeviceDown | Kind::TelemetryLost => {
+            let own =
+                scene.any_port(device).filter(|_| incident.root.port.is_none()).map(|port| (port, "root"));
+            own.into_iter()
+                .chain(neighbours(scene, device).iter().map(|(_, peer)| (peer.name(), "neighbour")))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The root, its counterparts, its peer, the nearest host among the victims, and then a victim for each distance.
 fn subjects(scene: &Scene<'_>, incident: &Incident) -> Vec<Subject> {
     let port = |victim: &Affected| (PortRef::new(victim.device.clone(), victim.port.clone()), "victim");
     let by_distance = incident.affected.chunk_by(|a, b| a.hops == b.hops).map(|ring| &ring[0]);
@@ -109,12 +137,13 @@ fn subjects(scene: &Scene<'_>, incident: &Incident) -> Vec<Subject> {
         Some((PortRef::new(evidence.device.clone(), evidence.port.clone()?), "evidence"))
     });
     let candidates = (root_port(incident).map(|port| (port, "root")).into_iter())
+        .chain(counterparts(scene, incident))
         .chain(incident.root.peer.clone().map(|peer| (peer, "peer")))
         .chain(host.into_iter().chain(by_distance).map(port))
         .chain(measured);
     let mut subjects = Vec::<Subject>::new();
     for (port, part) in candidates {
-        if subjects.len() < MOST_SUBJECTS && subjects.iter().all(|subject| subject.port != port) {
+        if subjects.len() < MOST_SUBJECTS && subjects.iter().all(|subject| subject.place.port != port) {
             subjects.push(Subject::new(scene, port, part));
         }
     }

@@ -14,10 +14,11 @@ use super::links::pause_text;
 use super::overview::IncidentList;
 use super::page::{Drawn, Page, recall};
 use crate::api::Refusal;
-use crate::draw::axis::Axis;
+use crate::draw::axis::{Axis, Pin};
+use crate::draw::catalogue::{self, OPTICS, is_physical};
 use crate::draw::chart::{Charts, Subject};
-use crate::draw::measure::{OPTICS, PHYSICAL, TRAFFIC, Unit, is_physical};
 use crate::draw::traces::Traces;
+use crate::draw::unit::Unit;
 use crate::draw::{days, text};
 use crate::scene::{Href, Mark, Scene};
 
@@ -54,6 +55,8 @@ pub(super) struct Parameters {
     last: Option<String>,
     /// Its end.
     to: Option<Time>,
+    t: Option<Time>,
+    step: Option<u16>,
 }
 
 #[derive(Template)]
@@ -92,7 +95,7 @@ struct Gauge {
     bands: Option<[(f64, f64); 2]>,
 }
 
-pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Parameters) -> Drawn {
+pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to, t, step }: Parameters) -> Drawn {
     let (end, peer) = (scene.ends(&device, &port))
         .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("No port {port:?} of {device:?} is known.")))?;
     let views = || std::iter::once(end).chain(peer);
@@ -119,13 +122,13 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to }: Par
         let axis = Axis::of_days(from, until);
         (days::charts(axis, subjects, &health.archive.rollups(&names, axis.from)), None)
     } else {
-        recorded_charts(scene, subjects, worst, length, to)
+        recorded_charts(scene, subjects, worst, length, to, Pin { t, step })
     };
     let care = Care::new(scene, &health, names);
 
-    let devices = scene.console.fabric.table.snapshot();
-    let ends: Vec<_> =
-        views().map(|view| End::new(view, devices.iter().find(|d| d.name == view.device))).collect();
+    let table = &scene.console.fabric.table;
+    let (known, fresh) = (table.last_known(), table.snapshot());
+    let ends: Vec<_> = views().map(|view| End::new(view, &known, &fresh)).collect();
     let window = |name| {
         (name, scene.href("/link", "", &[("device", &device), ("port", &port), ("last", name)]), name == last)
     };
@@ -141,6 +144,7 @@ fn recorded_charts(
     worst: Option<&Incident>,
     length: Duration,
     to: Option<Time>,
+    pin: Pin,
 ) -> (Charts, Option<String>) {
     // The end of a replay is seldom the part of interest.
     let detected_at = worst.map(|incident| incident.detected_at);
@@ -148,14 +152,15 @@ fn recorded_charts(
     let around = past.map(|past| detected_at.unwrap_or(past.moment).max(past.from + length / 2) + length / 2);
     let until = to.or(around).unwrap_or(scene.now).min(scene.now);
     let began = scene.console.history.as_ref().and_then(|history| history.begins()).unwrap_or_default();
-    let axis = Axis::new((until - length).max(began).min(until - Duration::from_secs(1)), until);
-    let mut traces = Traces::new(axis, subjects.iter().map(|subject| subject.port.clone()));
+    let from = (until - length).max(began).max(scene.earliest()).min(until - Duration::from_secs(1));
+    let axis = Axis::new(from, until).holding(pin, scene.now);
+    let mut traces = Traces::new(axis, subjects.iter().flat_map(|subject| subject.place.ports()));
     let note = recall(scene, &mut [&mut traces]);
 
     let physical = worst.is_some_and(|incident| is_physical(incident.kind));
-    let order = if physical { [PHYSICAL, TRAFFIC] } else { [TRAFFIC, PHYSICAL] };
+    let choices = [worst.map_or(&[][..], catalogue::evidence), &catalogue::all(physical)];
     let moment = detected_at.filter(|_| !scene.is_live()).unwrap_or(until - SETTLED);
-    (Charts::new(&traces, subjects, order.into_iter().flatten().copied(), moment, None), note)
+    (Charts::new(&traces, subjects, choices, moment, None), note)
 }
 
 fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
@@ -163,13 +168,19 @@ fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
     let readings: [(&str, Reading); 7] = [
         ("State", |port| {
             let state = port.up.map(|up| if up { "up" } else { "down" });
-            if port.monitored { state } else { Some("not monitored") }.map(str::to_owned)
+            let state = match port {
+                PortView { reported: true, .. } => state,
+                PortView { monitored: true, .. } => Some("its device does not report this port"),
+                PortView { silent: true, .. } => Some("its device has stopped reporting"),
+                _ => Some("not monitored"),
+            };
+            state.map(str::to_owned)
         }),
         ("Speed", |port| Some(text::scaled(port.speed_bps?, "b/s"))),
         ("Sending", |port| port.tx_utilisation.map(text::percent)),
         ("Receiving", |port| port.rx_utilisation.map(text::percent)),
-        ("Pausing its peer", |port| Some(pause_text(port.pausing_ratio?, port.pause_is_bound))),
-        ("Paused by its peer", |port| Some(pause_text(port.paused_ratio?, port.pause_is_bound))),
+        ("Pausing its peer", |port| port.pauses()[1].map(pause_text)),
+        ("Paused by its peer", |port| port.pauses()[0].map(pause_text)),
         ("Errors", |port| Some(text::scaled(port.errors_per_second?, "/s"))),
     ];
     let row = |name, value: &dyn Fn(&End<'_>) -> Option<String>| {
@@ -184,8 +195,11 @@ fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
 }
 
 impl<'a> End<'a> {
-    fn new(view: &'a PortView, device: Option<&DeviceSnapshot>) -> Self {
-        let own = device.into_iter().flat_map(DeviceSnapshot::facts);
+    /// A silent device keeps its facts, which are `known`, but has no `fresh` readings.
+    fn new(view: &'a PortView, known: &[DeviceSnapshot], fresh: &[DeviceSnapshot]) -> Self {
+        let is_own = |device: &&DeviceSnapshot| device.name == view.device;
+        let device = fresh.iter().find(is_own);
+        let own = known.iter().filter(is_own).flat_map(DeviceSnapshot::facts);
         let own = own.filter(|fact| fact.port.as_ref().is_none_or(|port| *port == view.port));
         let facts: BTreeMap<_, _> = own.map(|fact| (fact.key, fact.value)).collect();
         let mut gauges = Vec::new();

@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
-use fabricscope_model::{FactKey, Member, Name, natural_order, port_key};
-use fabricscope_pipeline::PortView;
+use fabricscope_model::{Member, Name, natural_order, port_key};
+use fabricscope_pipeline::{PauseShare, PortView};
 use serde::Deserialize;
 
 use super::overview::IncidentList;
 use super::page::{Drawn, MOST_ROWS, Page};
+use crate::draw::picture::spreads;
 use crate::draw::text;
-use crate::scene::{Mark, Scene};
+use crate::scene::{Mark, Scene, is_in_use};
 
 const INCIDENTS_SHOWN: usize = 10;
 const WORST_SHOWN: usize = 50;
@@ -34,12 +35,6 @@ pub(super) struct Ranking {
     by: Order,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Search {
-    #[serde(default)]
-    q: String,
-}
-
 #[derive(Template)]
 #[template(path = "links.html")]
 struct Links<'a> {
@@ -59,58 +54,67 @@ struct Row<'a> {
     mark: Mark,
     /// How many incidents, ended ones included, had their root on it.
     incidents: usize,
+    /// Whether the pause of a current incident starts here.
+    spreads_pause: bool,
 }
 
 impl Row<'_> {
-    fn worst(&self, readings: fn(&PortView) -> [Option<f64>; 2]) -> Option<f64> {
-        std::iter::once(self.end).chain(self.peer).flat_map(readings).flatten().reduce(f64::max)
+    fn ends(&self) -> impl Iterator<Item = &PortView> {
+        std::iter::once(self.end).chain(self.peer)
     }
 
-    fn pause(&self) -> Option<f64> {
-        self.worst(|port| [port.paused_ratio, port.pausing_ratio])
+    /// Of two like shares, the measured one.
+    fn pause(&self) -> Option<PauseShare> {
+        let shares = self.ends().flat_map(PortView::pauses).flatten();
+        shares.max_by_key(|share| (as_shown(Some(share.ratio)), !share.is_bound))
     }
 
+    /// Each end counts only what it receives, so one end's zero does not clear the link.
     fn errors(&self) -> Option<f64> {
-        self.worst(|port| [port.errors_per_second, None])
+        let worst = self.ends().filter_map(|port| port.errors_per_second).reduce(f64::max)?;
+        (worst > 0.0 || self.ends().all(|port| port.errors_per_second.is_some())).then_some(worst)
     }
 
     fn load(&self) -> Option<f64> {
-        self.worst(|port| [port.tx_utilisation, port.rx_utilisation])
+        self.ends().flat_map(|port| [port.tx_utilisation, port.rx_utilisation]).flatten().reduce(f64::max)
     }
 
-    fn rank(&self, order: Order) -> [u64; 5] {
-        // The bits of a float that is not negative sort as the float does.
-        let bits = |value: Option<f64>| value.map_or(0, |value| value.abs().to_bits() + 1);
-        let (state, incidents) = (self.mark as u64, self.incidents as u64);
-        let first = match order {
-            Order::State => state,
-            Order::Pause => bits(self.pause()),
-            Order::Errors => bits(self.errors()),
-            Order::Load => bits(self.load()),
-            Order::Incidents => incidents,
+    /// Higher is worse. Nothing but the chosen column's own figure changes by the second, so tied rows stay put.
+    fn rank(&self, order: Order) -> [u64; 4] {
+        let figure = match order {
+            Order::State => self.mark as u64,
+            Order::Pause => as_shown(self.pause().map(|share| share.ratio)),
+            // The bits of a float that is not negative sort as the float does.
+            Order::Errors => self.errors().map_or(0, |errors| errors.abs().to_bits() + 1),
+            Order::Load => as_shown(self.load()),
+            Order::Incidents => self.incidents as u64,
         };
-        [
-            first,
-            incidents,
-            bits(self.errors().filter(|&errors| errors > 0.0)),
-            bits(self.pause()),
-            bits(self.load()),
-        ]
+        // A storm's victims are paused as much as its root, and there are hundreds of them.
+        let leads = order == Order::Pause && self.spreads_pause;
+        [leads.into(), figure, (self.mark == Mark::Root).into(), self.incidents as u64]
     }
 
-    fn cells(&self) -> [String; 3] {
-        let bound = std::iter::once(self.end).chain(self.peer).any(|port| port.pause_is_bound);
+    fn cells(&self) -> [(&'static str, String); 4] {
         let cells = [
-            self.pause().map(|ratio| pause_text(ratio, bound)),
-            self.errors().map(|errors| text::scaled(errors, "/s")),
-            self.load().map(text::percent),
+            ("Paused", self.pause().map(pause_text)),
+            ("Errors", self.errors().map(|errors| text::scaled(errors, "/s"))),
+            ("Utilisation", self.load().map(text::percent)),
+            ("Incidents", Some(self.incidents.to_string())),
         ];
-        cells.map(|cell| cell.unwrap_or(text::UNKNOWN.into()))
+        cells.map(|(name, cell)| (name, cell.unwrap_or(text::UNKNOWN.into())))
     }
 }
 
-/// A share of time that may be only an upper bound, worked out from frame counts.
-pub(super) fn pause_text(ratio: f64, is_bound: bool) -> String {
+/// A number that orders shares as their text does, with an unknown one lowest.
+fn as_shown(share: Option<f64>) -> u64 {
+    share.map_or(0, |share| match share * 1000.0 {
+        ..=0.0 => 1,
+        thousandths @ ..99.5 => 2 + thousandths.round() as u64,
+        thousandths => 2 + 10 * (thousandths / 10.0).round() as u64,
+    })
+}
+
+pub(super) fn pause_text(PauseShare { ratio, is_bound }: PauseShare) -> String {
     let percent = text::percent(ratio);
     if is_bound && ratio >= 0.001 { format!("≤ {percent}") } else { percent }
 }
@@ -126,11 +130,22 @@ fn rows<'a>(
     let incidents_at = |port: &PortView| {
         roots.get(&port.device).into_iter().flatten().filter(|root| **root == port_key(&port.port)).count()
     };
+    let spreading = scene.current().filter(|incident| spreads(incident.kind));
+    let sources = spreading.flat_map(|incident| incident.roots());
+    let sources = sources.filter(|root| root.ended_at.is_none() || !scene.is_live());
+    let sources: HashSet<_> = sources.map(|root| (root.device, root.port.as_deref().map(port_key))).collect();
+    let is_source = |port: &PortView| {
+        scene.is_root_device(&port.device)
+            && [None, Some(port_key(&port.port))]
+                .into_iter()
+                .any(|key| sources.contains(&(port.device.clone(), key)))
+    };
     let row = |(end, peer): (&'a PortView, Option<&'a PortView>)| Row {
         end,
         peer,
         mark: scene.mark(end, peer),
         incidents: std::iter::once(end).chain(peer).map(incidents_at).sum(),
+        spreads_pause: std::iter::once(end).chain(peer).any(is_source),
     };
     links.map(row).collect()
 }
@@ -169,54 +184,23 @@ pub(super) fn ranked(scene: &Scene<'_>, Ranking { device, by }: Ranking) -> Draw
         let rows = by_name(rows(scene, scene.ports().filter(|(port, _)| *port.device == *device)));
         Links::new(scene, device.clone(), rows, usize::MAX).with_incidents(|name, _| name == device)
     } else {
-        let in_use = scene.links.iter().filter(|link| link.peer.is_some() || link.end.up != Some(false));
+        let in_use = scene.links.iter().filter(|link| is_in_use(link));
         let mut rows = rows(scene, in_use.map(|link| (&link.end, link.peer.as_ref())));
-        rows.sort_by_cached_key(|row| Reverse(row.rank(by)));
+        rows.sort_by_cached_key(|row| {
+            (Reverse(row.rank(by)), natural_order(&row.end.device), natural_order(&row.end.port))
+        });
         Links { order: Some(by), ..Links::new(scene, "Worst links".into(), rows, WORST_SHOWN) }
     };
     Page::of(&links.heading, "Links", &links)
 }
 
-/// Each word must be part of the device's name or be the port's name, in any spelling. Failing that, the whole
-/// text is looked for in descriptions, module serials, MAC addresses and GUIDs.
-pub(super) fn search(scene: &Scene<'_>, Search { q }: Search) -> Drawn {
-    let text = q.trim().to_lowercase();
-    let words: Vec<_> = text.split_whitespace().take(8).map(|word| (word, port_key(word))).collect();
-    let named = |device: &str, port: &str| {
-        let (device, port) = (device.to_lowercase(), port.to_lowercase());
-        let fits = |(word, key): &(&str, String)| {
-            device.contains(word)
-                || device == fabricscope_model::short_host_name(word)
-                || port == *word
-                || port_key(&port) == *key
-        };
-        !words.is_empty() && words.iter().all(fits)
-    };
-    let mut found: Vec<_> = scene.ports().filter(|(port, _)| named(&port.device, &port.port)).collect();
-    if found.is_empty() && !text.is_empty() {
-        let labelled = labelled(scene, &text);
-        found.extend(
-            scene.ports().filter(|(port, _)| labelled.contains(&(port.device.clone(), port.port.clone()))),
-        );
-    }
-    let links = Links::new(
-        scene,
-        format!("Search: {}", q.trim()),
-        by_name(rows(scene, found.into_iter())),
-        MOST_ROWS,
-    );
-    Page::of("Search", "", &links.with_incidents(named))
-}
-
-fn labelled(scene: &Scene<'_>, text: &str) -> HashSet<(Name, Name)> {
-    use FactKey::{Alias, Description, Guid, Mac, ModuleSerial, RdmaDevice};
-    let mut ports = HashSet::new();
-    for device in scene.console.fabric.table.snapshot() {
-        let facts = device.facts().filter(|fact| {
-            matches!(fact.key, Description | Alias | ModuleSerial | Mac | Guid | RdmaDevice)
-                && fact.value.to_lowercase().contains(text)
-        });
-        ports.extend(facts.filter_map(|fact| Some((device.name.clone(), fact.port?))));
-    }
-    ports
+/// The page of the ports that a search found, and of the incidents at places that are `wanted`.
+pub(super) fn found<'a>(
+    scene: &'a Scene<'a>,
+    heading: String,
+    ports: Vec<(&'a PortView, Option<&'a PortView>)>,
+    wanted: impl Fn(&str, &str) -> bool,
+) -> Drawn {
+    let links = Links::new(scene, heading, by_name(rows(scene, ports.into_iter())), MOST_ROWS);
+    Page::of("Search", "", &links.with_incidents(wanted))
 }

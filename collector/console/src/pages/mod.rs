@@ -11,6 +11,8 @@ mod page;
 mod repairs;
 mod report;
 mod runbook;
+mod search;
+mod status;
 mod targets;
 mod why;
 
@@ -18,7 +20,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::Router;
-use axum::extract::rejection::QueryRejection;
+use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -28,7 +30,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 pub use self::audit::audit_report;
-use self::page::{Drawn, Page, SCRIPT, STYLE};
+use self::page::{Drawn, Nothing, Page, SCRIPT, STYLE};
 use crate::Console;
 use crate::api::{READING, Refusal, blocking};
 use crate::scene::Scene;
@@ -40,7 +42,8 @@ static DRAWING: Semaphore = Semaphore::const_new(1);
 
 pub(crate) fn routes() -> Router<Arc<Console>> {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
-    let one_incident = async |State(console), Path(id): Path<String>, query| {
+    let one_incident = async |State(console), id: Result<Path<String>, PathRejection>, query| {
+        let id = id.map(|Path(id)| id).unwrap_or_default();
         draw(&READING, console, move |scene| incident::page(scene, &id, parameters(query)?)).await
     };
     Router::new()
@@ -56,13 +59,17 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/repairs.csv", get(repairs::csv))
         .route("/audit", page(&READING, audit::page))
         .route("/audit.html", get(audit::download))
-        .route("/search", page(&DRAWING, links::search))
+        .route("/search", page(&DRAWING, search::page))
         .route("/targets", page(&DRAWING, targets::page))
         .route("/runbook", page(&DRAWING, runbook::page))
         .route("/assets/console.css", asset("text/css; charset=utf-8", STYLE))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", SCRIPT))
         .route("/assets/icon.svg", asset("image/svg+xml", ICON))
-        .fallback((StatusCode::NOT_FOUND, "there is no such page; the console is at /\n"))
+        .fallback(page(&DRAWING, no_such_page))
+}
+
+fn no_such_page(_: &Scene<'_>, _: Nothing) -> Drawn {
+    Err(Refusal(StatusCode::NOT_FOUND, "The console has no such page.".into()))
 }
 
 #[derive(Template)]
@@ -73,8 +80,23 @@ struct Frame<'a> {
 }
 
 #[derive(Template)]
-#[template(source = "<h1>{{ self.0.0 }}</h1><p>{{ self.0.1 }}</p>", ext = "html")]
-struct Apology<'a>(&'a Refusal);
+#[template(
+    source = "<h1>{{ heading }}</h1><p class=\"note\">{{ why }}</p><p><a href=\"/\">Go to the overview</a></p>",
+    ext = "html"
+)]
+struct Apology<'a> {
+    heading: &'static str,
+    why: &'a str,
+}
+
+fn apology(Refusal(status, why): &Refusal) -> Drawn {
+    let heading = match *status {
+        StatusCode::NOT_FOUND => "Not found",
+        status if status.is_client_error() => "Something is wrong with this address",
+        _ => "This page cannot be drawn",
+    };
+    Ok(Page { changing: false, ..Page::of(heading, "", &Apology { heading, why })? })
+}
 
 fn parameters<P>(query: Result<Query<P>, QueryRejection>) -> Result<P, Refusal> {
     Ok(query?.0)
@@ -97,10 +119,7 @@ async fn draw(
         let (_turn, scene) = (turn, Scene::new(&console, true));
         let (status, page) = match body(&scene) {
             Ok(page) => (StatusCode::OK, page),
-            Err(refusal) => (
-                refusal.0,
-                Page { changing: false, ..Page::of(refusal.0.to_string(), "", &Apology(&refusal))? },
-            ),
+            Err(refusal) => (refusal.0, apology(&refusal)?),
         };
         Ok((status, Html(Frame { scene: &scene, page }.render()?)).into_response())
     })

@@ -3,9 +3,9 @@
 use askama::Template;
 use fabricscope_model::Incident;
 
-use super::incident::{Draft, Story, Window};
-use super::overview::Status;
+use super::incident::{Draft, Parameters, Story};
 use super::page::{MOST_ROWS, SCRIPT, STYLE, recall};
+use super::status::Status;
 use crate::Console;
 use crate::draw::axis::Axis;
 use crate::draw::map::Map;
@@ -34,7 +34,7 @@ impl Console {
         let listed: Vec<_> = scene.incidents.iter().take(MOST_ROWS).map(|incident| &**incident).collect();
         let (told, rest) = listed.split_at(scene.loud().count().clamp(1, MOST_STORIES).min(listed.len()));
         let mut drafts: Vec<_> =
-            told.iter().map(|incident| Draft::new(scene, incident, Window::Onset)).collect();
+            told.iter().map(|incident| Draft::new(scene, incident, Parameters::default())).collect();
         let note = recall(scene, &mut drafts.iter_mut().map(|draft| &mut draft.traces).collect::<Vec<_>>());
         let mut timelines = [told.to_vec(), rest.to_vec()];
         timelines.iter_mut().for_each(|timeline| timeline.sort_by_key(|incident| incident.started_at));

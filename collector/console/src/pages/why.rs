@@ -13,8 +13,8 @@ use crate::api::Refusal;
 use crate::draw::axis::Axis;
 use crate::draw::chart::Charts;
 use crate::draw::map::Map;
-use crate::draw::measure::Unit;
 use crate::draw::text;
+use crate::draw::unit::Unit;
 use crate::scene::Scene;
 
 /// The most characters of a host list that are shown.
@@ -73,7 +73,11 @@ fn map(scene: &Scene<'_>, verdict: &Verdict, footprint: &Footprint) -> Map {
 fn charts(verdict: &Verdict, course: &Course) -> Charts {
     let pause = match course.paused_ratio.is_empty() {
         false => ("Pause at the most paused NIC, share of time", Unit::Share, course.paused_ratio.clone()),
-        true => ("Pause frames or credit waits at the most paused NIC", Unit::Rate, course.pauses.clone()),
+        true => (
+            "Pause frames, or ticks of waiting for credits, at the most paused NIC",
+            Unit::Rate,
+            course.pauses.clone(),
+        ),
     };
     let sent_bits = course.sent_bytes.iter().map(|bytes| bytes.map(|bytes| 8.0 * bytes)).collect();
     let lines = [
@@ -88,7 +92,7 @@ fn charts(verdict: &Verdict, course: &Course) -> Charts {
         .first()
         .map(|incident| (incident.started_at, incident.ended_at.unwrap_or(verdict.to)));
     let moment = verdict.incidents.first().map_or(verdict.to, |incident| incident.detected_at);
-    Charts::of_means(Axis { from: course.from, step: course.step, steps }, lines, moment, cause)
+    Charts::of_means(Axis { from: course.from, step: course.step, steps, pinned: None }, lines, moment, cause)
 }
 
 impl Why<'_> {

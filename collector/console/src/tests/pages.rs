@@ -71,6 +71,45 @@ async fn search_finds_a_port_in_any_spelling_and_the_worst_link_comes_first() {
 }
 
 #[tokio::test]
+async fn search_takes_names_as_logs_write_them_and_a_silent_switchs_serials() {
+    let console = storm("gpu9");
+    console.fabric.table.expire(Tape::time(200), |_| Some(std::time::Duration::from_secs(30)));
+    assert!(console.fabric.table.snapshot().is_empty());
+    let router = replayed(console);
+    for text in [
+        "leaf1+Eth+3",
+        "leaf1:Ethernet3",
+        "et3+leaf1.dc2.example",
+        "leaf1+port+3",
+        "leaf1+mlx5_3",
+        "xk7-0003",
+    ] {
+        let page = get(&router, &format!("/search?q={text}")).await;
+        let found: Vec<_> = hrefs(&page).filter(|href| href.starts_with("/link?device=leaf1")).collect();
+        assert_eq!(found, ["/link?device=leaf1&port=Ethernet3"], "{text}");
+    }
+    assert!(get(&router, "/link?device=leaf1&port=et3").await.contains("XK7-0003"));
+}
+
+#[tokio::test]
+async fn rows_that_read_the_same_keep_their_order() {
+    let order = async |loads: [f64; 3]| {
+        let mut console = storm("gpu1");
+        let past = console.past.as_mut().unwrap();
+        let mut links = past.links.to_vec();
+        for (link, load) in links.iter_mut().zip(loads) {
+            let port = link.peer.as_mut().unwrap();
+            (port.tx_utilisation, port.paused_ratio) = (Some(load), Some(0.996 + load / 1000.0));
+        }
+        past.links = links.into();
+        let router = replayed(console);
+        let pages = get(&router, "/links").await + &get(&router, "/links?by=pause").await;
+        hrefs(&pages).filter(|href| href.starts_with("/link?device=gpu")).collect::<Vec<_>>()
+    };
+    assert_eq!(order([0.1, 0.5, 0.9]).await, order([0.9, 0.5, 0.1]).await);
+}
+
+#[tokio::test]
 async fn the_runbook_has_an_anchor_for_every_kind() {
     let page = get(&replayed(storm("gpu1")), "/runbook").await;
     Kind::ALL.iter().for_each(|kind| assert!(page.contains(&format!(" id=\"{kind}\"")), "{kind}"));
