@@ -1,58 +1,20 @@
 """The console and the report in a real Chromium."""
 
 import json
-import os
-import shutil
 import signal
 import time
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from openapi_spec_validator import validate
-from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.expected_conditions import staleness_of
 
+from console.chromium import MARKUP
 from rig import Collector, Process, binary, fabricscope, wait_for
 from rig.simulator import Simulator
-
-QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-QUIET += " disable-component-update disable-sync"
-MARKUP = "<img src=x onerror=document.title='run'>"
-
-
-class Browser(webdriver.Chrome):
-    def one(self, selector):
-        return self.find_element(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
-        return self.execute_script(script, selector)
-
-    def resize(self, width, height):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-
-    def errors(self):
-        """Script errors, refusals by the security policy and failed loads since the last call."""
-        return [entry["message"] for entry in self.get_log("browser") if entry["level"] == "SEVERE"]
-
-
-@pytest.fixture
-def browser(tmp_path) -> Iterator[Browser]:
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in [*QUIET.split(), f"user-data-dir={tmp_path / 'profile'}"]:
-        options.add_argument(f"--{flag}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with Browser(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.resize(1280, 800)
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -121,8 +83,7 @@ def test_every_page_fits_a_phone_and_runs_no_markup(browser, night):
             browser.get(page)
             assert (MARKUP in browser.texts("main")[0]) == (page in pages), page
             assert browser.texts("img") == [], page
-            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
-            assert browser.execute_script(overflow) == 0, page
+            assert browser.hidden_width() == 0, page
         assert browser.errors() == []
 
 
@@ -147,8 +108,7 @@ def test_a_job_leads_to_its_verdict_and_its_name_runs_no_markup(browser, night, 
         for page in (browser.current_url, jobs_page):
             browser.get(page)
             assert MARKUP in browser.texts("main")[0] and browser.texts("img") == []
-            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
-            assert browser.execute_script(overflow) == 0, page
+            assert browser.hidden_width() == 0, page
         assert browser.errors() == []
 
 
@@ -183,8 +143,7 @@ def test_the_list_leads_to_a_link_whose_repair_is_marked_and_verified(browser, t
         browser.resize(375, 700)
         for page in (browser.current_url, collector.url + "/audit", collector.url + "/repairs"):
             browser.get(page)
-            overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
-            assert browser.execute_script(overflow) == 0, page
+            assert browser.hidden_width() == 0, page
         assert browser.texts("h1") == ["No link is due for repair"] and browser.errors() == []
 
 
@@ -236,8 +195,7 @@ def test_a_groups_page_leads_to_each_member_and_fits_a_phone(browser, grouped):
         browser.get(demo.url + "/incidents/group")
         assert browser.texts(".members summary") == ["3 roots, 2 still open"]
         assert browser.texts(".modules td")[1:] == ["ACME", "QDD-400G-DR4", MARKUP]
-        overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
-        assert browser.execute_script(overflow) == 0
+        assert browser.hidden_width() == 0
 
         browser.find_element(By.LINK_TEXT, "gpu007 eth0").click()
         assert "root of an incident" in browser.texts(".state")[0]
