@@ -1,8 +1,9 @@
 //! The files of a data folder, and their names.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -102,6 +103,32 @@ pub(crate) fn check_format(dir: &Path) -> Result<bool> {
         // Each frame states its version too, so a lost marker loses nothing.
         None => Ok(dir.join(SEGMENTS).is_dir()),
     }
+}
+
+/// Takes the folder, which is created if need be, for as long as the result is open.
+pub(crate) fn lock(dir: &Path) -> io::Result<File> {
+    let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(io::Error::other(
+            "another fabricscope is using this data folder; stop it, or choose another --data-dir",
+        )),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// Whether an open file or folder was deleted from `path`, or moved away. Writing to it would still succeed.
+pub(crate) fn has_left(open: &File, path: &Path) -> bool {
+    match (open.metadata(), path.metadata()) {
+        (Ok(ours), Ok(there)) => (ours.dev(), ours.ino()) != (there.dev(), there.ino()),
+        (_, Err(error)) => matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
+        (Err(error), Ok(_)) => error.kind() == io::ErrorKind::StaleNetworkFileHandle,
+    }
+}
+
+/// The number after that of the last segment.
+pub(crate) fn next_number(dir: &Path) -> Result<u64> {
+    Ok(segments(dir)?.last().map_or(0, |segment| segment.number) + 1)
 }
 
 /// Makes the folder ready for a segment.

@@ -420,3 +420,52 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_recording_that_is_taken_away_begins_again_with_its_open_incidents() {
+    let records = night(0..8);
+    let (before, after) = records.split_at(records.len() / 2);
+    for taken in ["data", "data/segments"] {
+        let home = tempdir().unwrap();
+        let (dir, taken, aside) =
+            (home.path().join("data"), home.path().join(taken), home.path().join("aside"));
+        let (recorder, _) = Recorder::open(&dir, Retention::default()).unwrap();
+        recorder.incident(&incident(State::Open));
+        feed(&recorder, before);
+        assert!(recorder.flush(PATIENCE) && recorder.counts().trouble().is_none());
+
+        fs::rename(&taken, &aside).unwrap();
+        // The second round surely began after the move.
+        assert!(recorder.flush(PATIENCE) && recorder.flush(PATIENCE));
+        feed(&recorder, after);
+        assert!(recorder.flush(PATIENCE));
+        assert!(recorder.counts().trouble().unwrap().contains("deleted"));
+        assert!(Recorder::open(&dir, Retention::default()).is_err(), "the folder is not locked");
+        recorder.close(PATIENCE);
+
+        let read = read_all(&dir);
+        assert_eq!((read.records, read.checkpoints.len()), (all_words(after), 1));
+        assert_eq!(Recording::open(&dir).unwrap().incidents().unwrap().0, [incident(State::Open)]);
+    }
+}
+
+#[test]
+fn a_folder_that_another_recorder_has_made_again_is_left_to_it() {
+    let (home, records) = (tempdir().unwrap(), night(0..8));
+    let (dir, (before, after)) = (home.path().join("data"), records.split_at(records.len() / 2));
+    let (first, _) = Recorder::open(&dir, Retention::default()).unwrap();
+    feed(&first, before);
+    assert!(first.flush(PATIENCE));
+    fs::rename(&dir, home.path().join("aside")).unwrap();
+    let (second, _) = Recorder::open(&dir, Retention::default()).unwrap();
+    feed(&second, before);
+
+    assert!(second.flush(PATIENCE) && first.flush(PATIENCE) && first.flush(PATIENCE));
+    first.incident(&incident(State::Open));
+    feed(&first, after);
+    assert!(first.counts().trouble().unwrap().contains("stopped"));
+    first.close(PATIENCE);
+    assert!(!folder::segments(&dir).unwrap()[0].sealed);
+    assert_eq!(read_all(&dir).records, all_words(before));
+    assert_eq!(Recording::open(&dir).unwrap().incidents().unwrap().0, []);
+}

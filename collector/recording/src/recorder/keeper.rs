@@ -61,6 +61,9 @@ impl Keeper {
     }
 
     fn tidy(&mut self) {
+        if !self.shared.holds_folder() {
+            return;
+        }
         // A log is several times its sealed size, so retention judges it only after sealing has had its turn.
         let sealed = self.seal_logs();
         let removed = self.remove_expired();

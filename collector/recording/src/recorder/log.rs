@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use fabricscope_model::{Incident, Record, Time};
+use fabricscope_model::{Incident, Record, State, Time};
 
 use super::keeper::Chore;
 use super::shared::{Message, Shared, samples};
@@ -21,7 +22,7 @@ const ROUND: Duration = Duration::from_millis(400);
 enum Log {
     /// The next record begins a segment, with this checkpoint if there is one.
     Due(Option<Vec<u8>>),
-    Open(Arc<File>),
+    Open(Arc<File>, PathBuf),
     /// A write failed. Records are dropped until the next checkpoint.
     Failed,
 }
@@ -38,6 +39,8 @@ pub(super) struct Writer {
     now: Time,
     /// Changes that are not yet in the journal, by id.
     unwritten: BTreeMap<String, Incident>,
+    /// The open incidents, with which a new journal begins if this one is deleted.
+    open: BTreeMap<String, Incident>,
     journal_failed: bool,
     journal_grew: bool,
     /// When each recorded incident started and ended.
@@ -51,6 +54,7 @@ impl Writer {
         incidents: &[Incident],
         chores: Sender<Chore>,
     ) -> Self {
+        let open = incidents.iter().filter(|past| past.state == State::Open);
         Self {
             shared,
             chores,
@@ -61,6 +65,7 @@ impl Writer {
             in_force: InForce::default(),
             now: Time::default(),
             unwritten: BTreeMap::new(),
+            open: open.map(|past| (past.id.clone(), past.clone())).collect(),
             journal_failed: false,
             journal_grew: false,
             marks: incidents.iter().map(|past| (past.id.clone(), (past.started_at, past.ended_at))).collect(),
@@ -77,12 +82,39 @@ impl Writer {
                 (queue.weight, queue.urgent) = (0, false);
                 (std::mem::take(&mut queue.messages), queue.closed.is_some())
             };
+            self.notice_deletion();
             messages.into_iter().for_each(|message| self.take(message));
             self.write_all();
             if closed {
                 return;
             }
         }
+    }
+
+    /// Gives up a log that nobody could read any more, and asks for a checkpoint to begin the next with.
+    fn notice_deletion(&mut self) {
+        if matches!(&self.log, Log::Open(file, path) if folder::has_left(file, path)) {
+            self.stop();
+            self.start_afresh("a new one begins now");
+            self.shared.queue.lock().segment_start = None;
+        }
+    }
+
+    fn start_afresh(&mut self, remedy: &str) {
+        self.shared.report("the recording was deleted or moved away", remedy);
+        *self.shared.counts.deleted_at.lock() = Some(Instant::now());
+        self.unwritten.extend(self.open.clone());
+    }
+
+    fn retake_folder(&mut self) -> io::Result<()> {
+        let dir = &self.shared.dir;
+        let lock = folder::lock(dir)?;
+        // A copy may have been put back in its place.
+        let next = folder::check_format(dir).and_then(|_| folder::next_number(dir));
+        self.number = self.number.max(next.map_err(io::Error::other)?);
+        *self.shared.lock.lock() = lock;
+        self.start_afresh("the data folder has been made again");
+        Ok(())
     }
 
     fn take(&mut self, message: Message) {
@@ -98,6 +130,10 @@ impl Writer {
             }
             Message::Incident(incident) => {
                 self.marks.insert(incident.id.clone(), (incident.started_at, incident.ended_at));
+                match incident.state {
+                    State::Open => self.open.insert(incident.id.clone(), Incident::clone(&incident)),
+                    State::Resolved => self.open.remove(&incident.id),
+                };
                 self.unwritten.insert(incident.id.clone(), *incident);
             }
             Message::Checkpoint(state) => {
@@ -120,7 +156,7 @@ impl Writer {
         if let Log::Due(checkpoint) = &mut self.log {
             let checkpoint = checkpoint.take();
             match self.begin_segment(record, checkpoint.as_deref()) {
-                Ok(file) => self.log = Log::Open(file),
+                Ok(log) => self.log = log,
                 Err(error) => self.fail(&error),
             }
             self.delegate();
@@ -135,7 +171,10 @@ impl Writer {
         }
     }
 
-    fn begin_segment(&mut self, first: &Record, checkpoint: Option<&[u8]>) -> io::Result<Arc<File>> {
+    fn begin_segment(&mut self, first: &Record, checkpoint: Option<&[u8]>) -> io::Result<Log> {
+        if !self.shared.holds_folder() {
+            self.retake_folder()?;
+        }
         folder::prepare(&self.shared.dir)?;
         let path = folder::segment_path(&self.shared.dir, self.number, &[first.at], "log");
         let file = File::create_new(&path)?;
@@ -144,11 +183,14 @@ impl Writer {
         drop(out);
         written.or_else(|error| fs::remove_file(&path).and(Err(error)))?;
         self.number += 1;
-        Ok(Arc::new(file))
+        Ok(Log::Open(Arc::new(file), path))
     }
 
     /// Tells the keeper that earlier logs are finished, and what retention must know.
     fn delegate(&mut self) {
+        if !self.shared.holds_folder() {
+            return;
+        }
         let cutoff = self.now - self.shared.retention.incident_max_age.max(self.shared.retention.max_age);
         let known = self.marks.len();
         self.marks.retain(|_, (_, end)| end.is_none_or(|end| end >= cutoff));
@@ -158,22 +200,26 @@ impl Writer {
             self.shared.report("cannot shorten the list of incidents", error);
         }
         let marks = self.marks.values().flat_map(|&(start, end)| [Some(start), end]).flatten().collect();
-        let log = if let Log::Open(file) = &self.log { Some(file.clone()) } else { None };
+        let log = if let Log::Open(file, _) = &self.log { Some(file.clone()) } else { None };
         let finished_below = self.number - u64::from(log.is_some());
         let _keeper_has_panicked = self.chores.send(Chore { log, finished_below, now: self.now, marks });
     }
 
-    fn fail(&mut self, error: &io::Error) {
+    fn stop(&mut self) {
         self.log = Log::Failed;
         self.shared.counts.stopped.store(true, Relaxed);
         self.shared.log_bytes.store(0, Relaxed);
+    }
+
+    fn fail(&mut self, error: &io::Error) {
+        self.stop();
         self.shared
             .report("recording has stopped, and will be tried again; detection and paging go on", error);
     }
 
     /// Appends a frame with one write, and says whether it is in the log.
     fn append(&mut self, kind: Kind, extent: Extent, payload: &[u8]) -> bool {
-        let Log::Open(file) = &self.log else { return false };
+        let Log::Open(file, _) = &self.log else { return false };
         let mut frame = Vec::with_capacity(payload.len() + 64);
         let written =
             write_frame(&mut frame, kind, extent, payload).and_then(|()| file.as_ref().write_all(&frame));
@@ -199,10 +245,10 @@ impl Writer {
     /// Writes the records, and only then the incidents that they caused.
     fn write_all(&mut self) {
         self.write_block();
-        if self.unwritten.is_empty() {
+        if self.unwritten.is_empty() || !self.shared.holds_folder() {
             return;
         }
-        if let Log::Open(file) = &self.log
+        if let Log::Open(file, _) = &self.log
             && let Err(error) = file.sync_data()
         {
             self.fail(&error);

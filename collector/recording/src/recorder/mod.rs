@@ -5,7 +5,6 @@ mod log;
 mod seal;
 mod shared;
 
-use std::fs::{self, File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -21,7 +20,7 @@ pub use self::shared::RecorderCounts;
 use self::shared::{Message, Queue, Shared, samples};
 use crate::error::InFile;
 use crate::format::{LOG_BLOCK_WEIGHT, weight};
-use crate::{Entries, Error, InForce, Recording, Result, Retention, folder};
+use crate::{Entries, InForce, Recording, Result, Retention, folder};
 
 /// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
 const MAX_QUEUE_WEIGHT: usize = 1 << 22;
@@ -40,30 +39,23 @@ pub struct Past {
 pub struct Recorder {
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
-    _lock: File,
 }
 
 impl Recorder {
     /// Takes the folder, which is created if need be. It fails if another process has it.
     pub fn open(dir: &Path, retention: Retention) -> Result<(Self, Past)> {
-        let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir)).in_file(dir)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::new(
-                dir,
-                "another fabricscope is using this data folder; stop it, or choose another --data-dir",
-            ),
-            TryLockError::Error(error) => Error::new(dir, error),
-        })?;
+        let lock = folder::lock(dir).in_file(dir)?;
         folder::check_format(dir)?;
         folder::remove_drafts(dir).in_file(dir)?;
         let recording = Recording::in_folder(dir)?;
         let (incidents, damage) = recording.incidents()?;
         damage.iter().for_each(|damage| tracing::warn!("{damage}"));
         let past = Past { entries: recording.latest_entries()?, incidents };
-        let number = folder::segments(dir)?.last().map_or(0, |segment| segment.number) + 1;
+        let number = folder::next_number(dir)?;
 
         let shared = Arc::new(Shared {
             dir: dir.to_owned(),
+            lock: Mutex::new(lock),
             retention,
             counts: Arc::default(),
             queue: Mutex::default(),
@@ -77,7 +69,7 @@ impl Recorder {
             thread::Builder::new().name("sealer".into()).spawn(move || keeper.run(&inbox)).in_file(dir)?,
             thread::Builder::new().name("recorder".into()).spawn(move || writer.run()).in_file(dir)?,
         ];
-        Ok((Self { shared, threads, _lock: lock }, past))
+        Ok((Self { shared, threads }, past))
     }
 
     /// The counters, which stay readable from any thread.

@@ -1,16 +1,20 @@
 //! What the recorder's caller and its two threads share.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::SyncSender;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Input, Record, Time};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{InForce, Retention};
+use crate::{InForce, Retention, folder};
+
+/// Recording resumes at once after a deletion. It is reported for this long, so that scrapes and alerts see it.
+const DELETION_SHOWN: Duration = Duration::from_secs(600);
 
 /// The recorder's own numbers, for self-metrics.
 #[derive(Debug, Default)]
@@ -25,6 +29,18 @@ pub struct RecorderCounts {
     pub disk_bytes: AtomicU64,
     /// Whether recording has stopped, as on a full disk. It starts again by itself.
     pub stopped: AtomicBool,
+    pub(super) deleted_at: Mutex<Option<Instant>>,
+}
+
+impl RecorderCounts {
+    /// What is wrong with the recording, if anything.
+    pub fn trouble(&self) -> Option<&'static str> {
+        if self.stopped.load(Relaxed) {
+            return Some("recording has stopped; the log says why");
+        }
+        let is_recent = self.deleted_at.lock().is_some_and(|at| at.elapsed() < DELETION_SHOWN);
+        is_recent.then_some("the recording was deleted or moved away, and has begun again")
+    }
 }
 
 pub(super) enum Message {
@@ -54,6 +70,7 @@ pub(super) struct Queue {
 /// What the three threads share.
 pub(super) struct Shared {
     pub(super) dir: PathBuf,
+    pub(super) lock: Mutex<File>,
     pub(super) retention: Retention,
     pub(super) counts: Arc<RecorderCounts>,
     pub(super) queue: Mutex<Queue>,
@@ -62,6 +79,11 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    /// False once the locked folder is gone. Whatever has its name then may be another collector's.
+    pub(super) fn holds_folder(&self) -> bool {
+        !folder::has_left(&self.lock.lock(), &self.dir)
+    }
+
     pub(super) fn report(&self, what: &str, error: impl std::fmt::Display) {
         self.counts.errors.fetch_add(1, Relaxed);
         tracing::error!("{}: {what}: {error}", self.dir.display());
