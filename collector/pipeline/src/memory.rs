@@ -93,11 +93,7 @@ impl Outlet for RecorderOutlet {
             name: "recorder".into(),
             sent: self.counts.samples.load(Relaxed),
             dropped: self.counts.dropped_samples.load(Relaxed),
-            error: self
-                .counts
-                .stopped
-                .load(Relaxed)
-                .then(|| "recording has stopped; the log says why".into()),
+            error: self.counts.trouble().map(Into::into),
         }]
     }
 
