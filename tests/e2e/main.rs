@@ -10,6 +10,7 @@ mod demo;
 mod dialects;
 mod http;
 mod jobs;
+mod mishaps;
 mod process;
 mod repairs;
 mod replay;

@@ -30,6 +30,19 @@ pub struct Finished {
     pub stderr: String,
 }
 
+impl Finished {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().expect("the binary starts");
+        let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
 /// A folder in which the binary runs, and which is its home.
 pub struct Scratch(TempDir);
 
@@ -56,13 +69,7 @@ impl Scratch {
 
     /// Runs a command to its end.
     pub fn run(&self, args: &[&str]) -> Finished {
-        let output = self.command(args).output().expect("the binary starts");
-        let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
-        Finished {
-            status: output.status.code().unwrap_or(-1),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Finished::of(&mut self.command(args))
     }
 
     /// Starts a command that runs until it is dropped.
@@ -119,6 +126,11 @@ impl Running {
 
     pub fn stderr(&self) -> String {
         read(&self.logs.join("stderr"))
+    }
+
+    /// Waits for a whole line of the log that holds `text`, and gives the rest of that line.
+    pub fn logged(&self, text: &str) -> String {
+        wait_for(text, || Some(self.stderr().split_once(text)?.1.split_once('\n')?.0.trim().to_owned()))
     }
 
     pub fn signal(&self, signal: rustix::process::Signal) {

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -12,21 +13,24 @@ use crate::process::{Collector, Scratch, wait_for};
 pub struct Server {
     pub url: String,
     answer: Arc<Mutex<String>>,
+    requests: Arc<AtomicUsize>,
 }
 
 impl Server {
-    fn answering(answer: String) -> Self {
+    pub fn answering(answer: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let url = format!("http://{}/metrics", listener.local_addr().expect("an address"));
         let answer = Arc::new(Mutex::new(answer));
-        let current = answer.clone();
+        let requests = Arc::new(AtomicUsize::new(0));
+        let (current, answered) = (answer.clone(), requests.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
                 let _client_left = stream.write_all(current.lock().expect("no panic").as_bytes());
+                answered.fetch_add(1, Relaxed);
             }
         });
-        Self { url, answer }
+        Self { url, answer, requests }
     }
 
     /// A stand-in for the agent on `device`.
@@ -34,16 +38,20 @@ impl Server {
         Self::answering(ok(&format!("fabric_rx_bytes_total{{device=\"{device}\",port=\"eth0\"}} 7\n")))
     }
 
-    fn answer(&self, answer: String) {
+    pub fn requests(&self) -> usize {
+        self.requests.load(Relaxed)
+    }
+
+    pub fn answer(&self, answer: String) {
         *self.answer.lock().expect("no panic") = answer;
     }
 }
 
-fn ok(body: &str) -> String {
+pub fn ok(body: &str) -> String {
     format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
-fn wait_for_devices(collector: &Collector, expected: &[&str]) -> Vec<Value> {
+pub fn wait_for_devices(collector: &Collector, expected: &[&str]) -> Vec<Value> {
     wait_for(&format!("exactly {expected:?} to be up"), || {
         let mut up = collector.list("/api/v1/targets");
         up.retain(|target| target["up"] == true);
@@ -52,7 +60,7 @@ fn wait_for_devices(collector: &Collector, expected: &[&str]) -> Vec<Value> {
     })
 }
 
-fn wait_for_metric(collector: &Collector, line: &str) {
+pub fn wait_for_metric(collector: &Collector, line: &str) {
     wait_for(line, || collector.get("/metrics").lines().any(|found| found == line).then_some(()));
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use fabricscope_sources::Target;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, spawn_blocking};
@@ -24,6 +24,40 @@ struct List {
     error: Option<String>,
     /// Whether it has been read, well or badly.
     tried: bool,
+    allow_empty: bool,
+}
+
+impl List {
+    /// Takes a reading, and says whether that changes anything. An export that fails often leaves a valid list of
+    /// nothing, which would end every incident and leave the fabric unwatched.
+    fn take(&mut self, reading: Result<Vec<Target>>) -> bool {
+        let first = !std::mem::replace(&mut self.tried, true);
+        let has_emptied = reading.as_ref().is_ok_and(Vec::is_empty) && !self.targets.is_empty();
+        let reading = match has_emptied && !self.allow_empty {
+            true => Err(anyhow!("{} has turned empty (set allow_empty if that is meant)", self.place)),
+            false => reading,
+        };
+        match reading.map_err(|error| format!("{error:#}")) {
+            Ok(targets) if first || targets != self.targets || self.error.is_some() => {
+                (self.targets, self.error) = (targets, None);
+                match self.is_strangely_empty() {
+                    true => tracing::warn!("{} lists no targets", self.place),
+                    false => tracing::info!("{} lists {} targets", self.place, self.targets.len()),
+                }
+                true
+            }
+            Err(error) if self.error.as_ref() != Some(&error) => {
+                tracing::error!("{error}; keeping its last {} targets", self.targets.len());
+                self.error = Some(error);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn is_strangely_empty(&self) -> bool {
+        self.targets.is_empty() && !self.allow_empty
+    }
 }
 
 async fn read(inventory: Inventory) -> Result<Vec<Target>> {
@@ -38,15 +72,14 @@ impl TargetList {
         let (mut lists, mut readers) = (Vec::new(), JoinSet::new());
         for (position, inventory) in config.inventories.iter().cloned().enumerate() {
             let place = inventory.to_string();
-            let targets = if inventory.is_remote() {
-                let known = previous
-                    .and_then(|target_list| target_list.lists.get(position))
-                    .filter(|list| list.place == place);
-                known.map(|list| list.targets.clone()).unwrap_or_default()
-            } else {
-                read(inventory.clone()).await?
-            };
-            lists.push(List { place, targets, error: None, tried: !inventory.is_remote() });
+            let known = previous.and_then(|previous| previous.list_from(&place, position));
+            let targets = known.map(|list| list.targets.clone()).unwrap_or_default();
+            let mut list =
+                List { place, targets, error: None, tried: false, allow_empty: inventory.allow_empty };
+            if !inventory.is_remote() {
+                list.take(Ok(read(inventory.clone()).await?));
+            }
+            lists.push(list);
             let sender = sender.clone();
             readers.spawn(async move {
                 while sender.send((position, read(inventory.clone()).await)).await.is_ok() {
@@ -55,6 +88,11 @@ impl TargetList {
             });
         }
         Ok(Self { shard: config.shard, fixed: config.targets.clone(), lists, readings, _readers: readers })
+    }
+
+    /// Addresses that differ only in their query are one place, and are told apart by their position.
+    fn list_from(&self, place: &str, position: usize) -> Option<&List> {
+        self.lists.get(position).into_iter().chain(&self.lists).find(|list| list.place == place)
     }
 
     /// This collector's share of the targets. Of two with one address, the first stands.
@@ -70,30 +108,41 @@ impl TargetList {
         self.lists.iter().all(|list| list.error.is_none())
     }
 
-    /// Whether every inventory has been read, and read well.
+    /// Whether every inventory has been read, and read well. A start on nothing but empty ones does not count, so
+    /// that it removes none of the last run's devices.
     pub fn is_complete(&self) -> bool {
-        self.is_current() && self.lists.iter().all(|list| list.tried)
+        let has_none = self.fixed.is_empty() && self.lists.iter().all(|list| list.targets.is_empty());
+        let is_doubtful = has_none && self.lists.iter().any(List::is_strangely_empty);
+        self.is_current() && self.lists.iter().all(|list| list.tried) && !is_doubtful
     }
 
     /// Waits until an inventory's targets change, or it starts or stops failing.
     pub async fn changed(&mut self) {
         while let Some((position, reading)) = self.readings.recv().await {
-            let list = &mut self.lists[position];
-            let first = !std::mem::replace(&mut list.tried, true);
-            match reading.map_err(|error| format!("{error:#}")) {
-                Ok(targets) if first || targets != list.targets || list.error.is_some() => {
-                    tracing::info!("{} lists {} targets", list.place, targets.len());
-                    (list.targets, list.error) = (targets, None);
-                    return;
-                }
-                Err(error) if list.error.as_ref() != Some(&error) => {
-                    tracing::warn!("{error}; keeping its last {} targets", list.targets.len());
-                    list.error = Some(error);
-                    return;
-                }
-                _ => {}
+            if self.lists[position].take(reading) {
+                return;
             }
         }
         std::future::pending().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::RunFlags;
+
+    #[tokio::test]
+    async fn a_start_on_an_empty_inventory_removes_no_device_unless_that_is_allowed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, mut flags) = (folder.path().join("c.toml"), RunFlags::default());
+        flags.target.config = Some(file.clone());
+        std::fs::write(folder.path().join("i.csv"), "address\n").unwrap();
+        for is_allowed in [false, true] {
+            std::fs::write(&file, format!("[[inventory]]\nfile = 'i.csv'\nallow_empty = {is_allowed}"))
+                .unwrap();
+            let list = TargetList::start(&Config::load(&flags, &[]).unwrap(), None).await.unwrap();
+            assert_eq!((list.is_current(), list.is_complete()), (true, is_allowed));
+        }
     }
 }

@@ -28,6 +28,7 @@ pub(super) struct Keys {
     token_type: Option<String>,
     tls: TlsOptions,
     refresh: Option<Period>,
+    allow_empty: bool,
     scheme: Option<String>,
     port: Option<u16>,
     defaults: Settings,
@@ -44,6 +45,8 @@ enum Place {
 pub struct Inventory {
     /// How often to read it again.
     pub refresh: Duration,
+    /// Whether a list with no targets is meant, and no mishap.
+    pub allow_empty: bool,
     place: Place,
     /// For entries that are only a host.
     scheme: String,
@@ -81,6 +84,7 @@ impl Inventory {
             template.with(keys.defaults).map_err(|(key, why)| ("defaults", format!("{key}: {why}")))?;
         Ok(Self {
             refresh: keys.refresh.map_or(refresh, |period| period.0),
+            allow_empty: keys.allow_empty,
             place,
             scheme,
             port: keys.port,
