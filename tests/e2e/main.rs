@@ -14,4 +14,5 @@ mod mishaps;
 mod process;
 mod repairs;
 mod replay;
+mod secrets;
 mod targets;

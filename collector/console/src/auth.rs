@@ -26,9 +26,11 @@ pub struct Access {
 fn offered(request: &Request) -> Option<Vec<u8>> {
     let (scheme, rest) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
-        "bearer" => Some(rest.trim().into()),
+        "bearer" => Some(rest.trim_ascii().into()),
         "basic" => {
-            BASE64_STANDARD.decode(rest.trim()).ok()?.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from)
+            let pair = BASE64_STANDARD.decode(rest.trim_ascii()).ok()?;
+            // A client that read the token from a file may send its line break too.
+            Some(pair.splitn(2, |&byte| byte == b':').nth(1)?.trim_ascii().into())
         }
         _ => None,
     }

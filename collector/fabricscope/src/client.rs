@@ -9,7 +9,7 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::config::secret;
+use crate::config::token;
 use crate::outcome::{BadInput, Error};
 
 /// A verdict may wait its turn, and then read the recording.
@@ -55,10 +55,12 @@ impl Client {
             .tls_backend_preconfigured(tls)
             .build()?;
         let mut request = client.request(method, format!("{base}/api/v1/{path}"));
-        let token = secret(self.token_file.as_deref(), "FABRICSCOPE_TOKEN")
-            .map_err(anyhow::Error::msg)
-            .bad_input()?;
+        let token =
+            token(self.token_file.as_deref(), "FABRICSCOPE_TOKEN").map_err(anyhow::Error::msg).bad_input()?;
         if let Some(token) = token {
+            if !token.expose().is_ascii() {
+                return Err(anyhow!("the token holds a character that HTTP does not allow")).bad_input();
+            }
             request = request.bearer_auth(token.expose());
         }
         if let Some(body) = body {

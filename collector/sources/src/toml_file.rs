@@ -49,7 +49,9 @@ impl TomlFile {
         let place = self.offset_of(keys).map_or(self.path.clone(), |offset| self.place(offset));
         let names: Vec<_> = keys.iter().copied().filter(|key| key.parse::<usize>().is_err()).collect();
         let names = if names.is_empty() { String::new() } else { format!(" {}:", names.join(".")) };
-        FileError(format!("{place}:{names} {}", message.trim()))
+        // With no file, the setting came from a flag or the environment.
+        let place = if place.is_empty() { place } else { place + ":" };
+        FileError(format!("{place}{names} {}", message.trim()).trim_start().into())
     }
 
     fn place(&self, offset: usize) -> String {

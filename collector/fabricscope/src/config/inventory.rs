@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::period::Period;
-use super::secrets::secret;
+use super::secrets::token;
 use super::service_discovery::{self, Endpoint, Group};
 use super::target::{Refusal, Settings, Template};
 
@@ -68,7 +68,7 @@ impl Inventory {
         let (place, refresh) = match (keys.file, keys.url) {
             (Some(file), None) => (Place::File(file), Duration::from_secs(5)),
             (None, Some(url)) => {
-                let token = secret(keys.token_file.as_deref(), "FABRICSCOPE_INVENTORY_TOKEN");
+                let token = token(keys.token_file.as_deref(), "FABRICSCOPE_INVENTORY_TOKEN");
                 let token = token.map_err(|why| ("token_file", why))?;
                 let endpoint =
                     Endpoint::new(&url, keys.token_type.as_deref().unwrap_or("Bearer"), token, keys.tls)?;

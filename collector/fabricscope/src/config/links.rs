@@ -13,7 +13,7 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::secrets::secret;
+use super::secrets::token;
 
 const TOKEN_VARIABLE: &str = "FABRICSCOPE_NETBOX_TOKEN";
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -68,7 +68,7 @@ impl NetBox {
             client: client.tls_backend_preconfigured(TlsOptions::default().client_config()?).build()?,
             base: format!("{}{}/api", url.origin().ascii_serialization(), prefix.trim_end_matches('/')),
             filters: url.query_pairs().into_owned().collect(),
-            token: secret(None, TOKEN_VARIABLE).map_err(anyhow::Error::msg)?,
+            token: token(None, TOKEN_VARIABLE).map_err(anyhow::Error::msg)?,
         })
     }
 

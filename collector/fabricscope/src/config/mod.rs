@@ -34,7 +34,7 @@ use toml::{Table, Value};
 pub use flags::{RunFlags, TargetFlags, parse_listen};
 pub use inventory::Inventory;
 use period::Period;
-pub use secrets::secret;
+pub use secrets::token;
 pub use shard::Shard;
 use target::{Settings, Template};
 
@@ -175,7 +175,7 @@ impl Config {
         });
 
         let rules = flags.rules.as_ref().or(keys.rules.as_ref()).map(|path| read_rules(path)).transpose();
-        let token = secret(keys.token_file.as_deref(), "FABRICSCOPE_TOKEN");
+        let token = token(keys.token_file.as_deref(), "FABRICSCOPE_TOKEN");
         let fabric = flags.fabric.clone().or(keys.fabric).unwrap_or_else(|| "default".into());
         if fabric.trim().is_empty() {
             return Err(under("fabric", flags.fabric.is_some())(anyhow!(

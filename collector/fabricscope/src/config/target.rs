@@ -18,7 +18,7 @@ use toml::{Table, Value};
 
 use super::flags::RunFlags;
 use super::period::Period;
-use super::secrets::secret;
+use super::secrets::{read_variable, secret, token};
 
 /// The key at fault, and why.
 pub(super) type Refusal = (&'static str, String);
@@ -132,11 +132,14 @@ impl Settings {
         let read = |key, file: &Option<PathBuf>, variable| {
             secret(file.as_deref(), variable).map_err(|why| (key, why))
         };
+        let read_token =
+            |variable| token(self.token_file.as_deref(), variable).map_err(|why| ("token_file", why));
+        let username = match &self.username {
+            Some(name) => Some(name.clone()),
+            None => read_variable("FABRICSCOPE_USERNAME").map_err(|why| ("username", why))?,
+        };
         Ok(Credentials {
-            username: self
-                .username
-                .clone()
-                .or_else(|| std::env::var("FABRICSCOPE_USERNAME").ok().filter(|name| !name.is_empty())),
+            username,
             password: read("password_file", &self.password_file, "FABRICSCOPE_PASSWORD")?,
             privacy_password: read(
                 "privacy_password_file",
@@ -144,8 +147,8 @@ impl Settings {
                 "FABRICSCOPE_PRIVACY_PASSWORD",
             )?,
             community: read("community_file", &self.community_file, "FABRICSCOPE_COMMUNITY")?,
-            token: read("token_file", &self.token_file, "FABRICSCOPE_TOKEN")?,
-            server_token: read("token_file", &self.token_file, prometheus::TOKEN_VARIABLE)?,
+            token: read_token("FABRICSCOPE_TOKEN")?,
+            server_token: read_token(prometheus::TOKEN_VARIABLE)?,
         })
     }
 
