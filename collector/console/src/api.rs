@@ -30,7 +30,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/verdict", get(verdict))
         .route("/why", get(why).post(why_in_full))
         .route("/jobs", get(jobs))
-        .route("/drain-list", get(drain_list))
+        .route("/drain-list", get(drain_list).post(drain_list_in_full))
         .route("/cabling", get(cabling))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], OPENAPI)))
         .fallback(async |uri: Uri| {
@@ -143,6 +143,15 @@ async fn drain_list(
 ) -> Result<Json<DrainList>, Refusal> {
     let Query(question) = question?;
     blocking(move || console.drain_list(&question)).await.map(Json)
+}
+
+/// Thousands of names do not fit an address. The request changes nothing.
+async fn drain_list_in_full(
+    console: State<Arc<Console>>,
+    question: Result<Json<drain::Question>, JsonRejection>,
+) -> Result<Json<DrainList>, Refusal> {
+    let Json(question) = question.map_err(|refusal| Refusal(refusal.status(), refusal.body_text()))?;
+    drain_list(console, Ok(Query(question))).await
 }
 
 /// Runs work that waits for the engine or reads the recording.

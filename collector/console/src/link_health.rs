@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::routing::get;
@@ -23,7 +23,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/repairs", get(repairs))
         .route("/link-health", get(link_health))
         .route("/history", get(history))
-        .route("/audit", get(audit))
+        .route("/audit", get(audit).post(audit_in_full))
 }
 
 /// An empty array would read as "nothing to repair".
@@ -59,6 +59,15 @@ async fn history(
         Ok(Json(console.fabric.health().archive.rollups(&ends, from)))
     })
     .await?
+}
+
+/// Thousands of names do not fit an address. The request changes nothing.
+async fn audit_in_full(
+    console: Shared,
+    question: Result<Json<audit::Question>, JsonRejection>,
+) -> Result<Json<Audit>, Refusal> {
+    let Json(question) = question.map_err(|refusal| Refusal(refusal.status(), refusal.body_text()))?;
+    audit(console, Ok(Query(question))).await
 }
 
 async fn audit(

@@ -81,7 +81,8 @@ async fn the_description_has_every_route_and_fits_every_answer() {
     for (path, operations) in paths {
         let id = if path.starts_with("/silences") { silence["id"].as_str().unwrap() } else { "storm-1" };
         let (query, body) = match path.as_str() {
-            "/verdict" | "/drain-list" => ("?hosts=gpu1,gpu2,gpu9", ""),
+            "/verdict" | "/drain-list" => ("?hosts=gpu1,gpu2,gpu9", r#"{"hosts": "gpu1,gpu2,gpu9"}"#),
+            "/audit" => ("", r#"{"devices": "leaf1"}"#),
             "/why" => ("?job=7", logged),
             "/history" => ("?device=leaf1&port=Ethernet1", ""),
             "/notes" => ("", r#"{"kind": "comment", "incident": "storm-1", "text": "on it"}"#),
@@ -102,7 +103,7 @@ async fn the_description_has_every_route_and_fits_every_answer() {
 
 #[tokio::test]
 async fn a_bad_request_is_told_which_field_is_wrong() {
-    let (router, huge) = (with_silences(), " ".repeat(100_000));
+    let (router, huge) = (with_silences(), " ".repeat(2_000_000));
     for (method, path, body, status, field) in [
         ("GET", "incidents?kind=storm", "", 400, "kind"),
         ("GET", "incidents?colour=red", "", 400, "colour"),
@@ -116,6 +117,7 @@ async fn a_bad_request_is_told_which_field_is_wrong() {
         ("GET", "drain-list?max=many", "", 400, "max"),
         ("GET", "incident", "", 404, "openapi.json"),
         ("POST", "silences", &huge, 413, "body"),
+        ("POST", "notes", &huge[..100_000], 413, "body"),
     ] {
         let (got, answer) = send(&router, method, &format!("/api/v1/{path}"), body).await;
         let answer: Value = serde_json::from_str(&answer).unwrap();
