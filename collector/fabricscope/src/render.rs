@@ -96,12 +96,15 @@ pub fn explanation(incident: &Incident) -> String {
     text
 }
 
+/// A longer cell, such as a list of thousands of hosts, runs over and pads no other row.
+const WIDEST_COLUMN: usize = 250;
+
 /// Rows in aligned columns, each line after `indent`.
 pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     let width = |column| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max()
     };
-    let widths: Vec<_> = (0..).map_while(width).collect();
+    let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(WIDEST_COLUMN)).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", printable(cell)));
         format!("{indent}{}\n", cells.collect::<String>().trim_end())
