@@ -31,10 +31,10 @@ pub struct Args {
 /// Runs the command.
 pub fn run(Args { device, report, json, source }: Args) -> Outcome {
     report.iter().try_for_each(|report| source.refuse_to_overwrite("--report", report))?;
-    let question = Question { devices: device.clone().unwrap_or_default() };
+    let question = Question { devices: device.unwrap_or_default() };
     let audit: Audit = match source.open_past()? {
         Some((opened, window)) => replay::audit(opened, window, &question)?,
-        None => source.client.get("audit", &[("devices", device)])?,
+        None => source.client.ask("audit", &serde_json::json!({ "devices": question.devices }))?,
     };
     if let Some(path) = report {
         std::fs::write(&path, audit_report(&audit, &question)?)

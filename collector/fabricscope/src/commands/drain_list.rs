@@ -3,6 +3,7 @@
 use fabricscope_analysis::drain::{DrainList, Question};
 use fabricscope_analysis::replay;
 use fabricscope_model::{HostList, printable};
+use serde_json::json;
 
 use crate::input::Source;
 use crate::outcome::{Outcome, Verdict, print_verdict};
@@ -33,15 +34,9 @@ pub fn run(Args { hosts, max, json, source }: Args) -> Outcome {
             let held = opened.window(source.window.bounds())?;
             replay::drain_list(opened, held, &question)?
         }
-        None => {
-            let hosts = question.hosts.as_ref().map(|hosts| hosts.text().to_owned());
-            let query = [
-                ("hosts", hosts),
-                ("max", max.map(|max| max.to_string())),
-                ("to", window.to.map(|to| to.to_string())),
-            ];
-            source.client.get("drain-list", &query)?
-        }
+        None => source
+            .client
+            .ask("drain-list", &json!({ "hosts": question.hosts, "max": max, "to": window.to }))?,
     };
     // Standard output holds only the list, since scripts act on each line of it.
     if let Some(why) = &list.refusal {

@@ -6,6 +6,7 @@ use fabricscope_analysis::why::Question;
 use fabricscope_analysis::window::Window;
 use fabricscope_model::{HostList, Incident, State};
 use reqwest::Method;
+use serde_json::json;
 
 use crate::input::Source;
 use crate::outcome::{BadInput, Error, Outcome, Verdict, print_verdict};
@@ -43,10 +44,7 @@ pub fn run(args: Args) -> Outcome {
     let verdict = match opened {
         Some(opened) => replay::why(opened, Question::about(hosts, window.from, window.to))?,
         None => {
-            let [from, to] = [window.from, window.to].map(|time| time.map(|time| time.to_string()));
-            args.source
-                .client
-                .get("verdict", &[("hosts", Some(hosts.text().into())), ("from", from), ("to", to)])?
+            args.source.client.ask("why", &json!({ "hosts": hosts, "from": window.from, "to": window.to }))?
         }
     };
     verdict::print(&verdict, args.json, args.explain)
