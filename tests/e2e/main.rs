@@ -11,6 +11,7 @@ mod dialects;
 mod http;
 mod jobs;
 mod mishaps;
+mod overwrite;
 mod process;
 mod repairs;
 mod replay;

@@ -1,7 +1,5 @@
 //! The flags of the commands that read past counters, and the wiring of each kind of INPUT.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,8 +12,9 @@ use fabricscope_sources::scrape::prometheus;
 use fabricscope_sources::{Address, import};
 
 use crate::client::Client;
-use crate::config::{Config, RunFlags, links};
+use crate::config::{Config, RunFlags, links, named_files};
 use crate::outcome::{BadInput, Error};
+use crate::overwrite::refuse_to_overwrite;
 use crate::progress;
 
 /// The flags of every command that reads past counters.
@@ -83,6 +82,7 @@ impl Source {
 
     /// Fails if the `output` that `flag` names is a file that is read.
     pub fn refuse_to_overwrite(&self, flag: &str, output: &Path) -> Result<(), Error> {
+        refuse_to_overwrite(self.client.files(), flag, output)?;
         self.flags.refuse_to_overwrite(self.input.as_deref(), flag, output)
     }
 
@@ -113,10 +113,12 @@ impl InputFlags {
         Config::load(&run, &[]).bad_input()
     }
 
-    /// Fails if the `output` that `flag` names is the INPUT, or a file that these flags name.
+    /// Fails if the `output` that `flag` names is the INPUT, or a file that these flags or the configuration name.
     pub fn refuse_to_overwrite(&self, input: Option<&str>, flag: &str, output: &Path) -> Result<(), Error> {
+        let configured = self.config.as_deref().map(named_files).unwrap_or_default();
+        let given = [input.map(Path::new), self.links.as_deref(), self.config.as_deref()];
         refuse_to_overwrite(
-            [input.map(Path::new), self.links.as_deref(), self.config.as_deref()],
+            given.into_iter().chain(configured.iter().map(|file| Some(&**file))),
             flag,
             output,
         )
@@ -138,6 +140,11 @@ pub struct JobsFlag {
 }
 
 impl JobsFlag {
+    /// The list's file.
+    pub fn file(&self) -> Option<&Path> {
+        self.jobs.as_deref()
+    }
+
     fn read(&self) -> Result<Vec<Job>, Error> {
         let listing = self.jobs.as_deref().map(slurm::read_file).transpose().bad_input()?.unwrap_or_default();
         listing.left_out.iter().for_each(|note| tracing::warn!("{}", printable(note)));
@@ -171,21 +178,6 @@ impl PortFlags {
     /// What the flags ask for.
     pub fn filter(&self) -> PortFilter {
         PortFilter { devices: self.device.clone(), ports: self.port.clone() }
-    }
-}
-
-/// Fails if the `output` that `flag` names is one of the `inputs`, under any name.
-pub fn refuse_to_overwrite<'a>(
-    inputs: impl IntoIterator<Item = Option<&'a Path>>,
-    flag: &str,
-    output: &Path,
-) -> Result<(), Error> {
-    let identity =
-        |path: &Path| path.metadata().ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()));
-    let is_output = |input: &&Path| identity(input).is_some_and(|input| Some(input) == identity(output));
-    match inputs.into_iter().flatten().find(is_output) {
-        Some(input) => Err(anyhow!("{flag} would overwrite the input {}", input.display())).bad_input(),
-        None => Ok(()),
     }
 }
 

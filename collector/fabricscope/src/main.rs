@@ -10,6 +10,7 @@ mod heap;
 mod input;
 mod job_feed;
 mod outcome;
+mod overwrite;
 mod progress;
 mod render;
 mod server;

@@ -158,9 +158,14 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// An empty file whose name is that of `beside` with `.tmp` added.
+    /// Where the draft of a file is written: its name with `.tmp` added.
+    pub fn path_beside(file: &Path) -> PathBuf {
+        format!("{}.{UNFINISHED}", file.display()).into()
+    }
+
+    /// An empty draft of the file `beside`.
     pub fn create(beside: &Path) -> io::Result<Self> {
-        let path = PathBuf::from(format!("{}.{UNFINISHED}", beside.display()));
+        let path = Self::path_beside(beside);
         Ok(Self { file: File::create(&path)?, path })
     }
 

@@ -7,6 +7,7 @@ use fabricscope_analysis::export::{Export, Filter, Format};
 
 use crate::input::{self, InputFlags, JobsFlag, PortFlags, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
+use crate::overwrite::refuse_to_overwrite;
 use crate::render::counted;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -68,7 +69,10 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     let path = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    path.iter().try_for_each(|path| args.flags.refuse_to_overwrite(Some(&args.input), "--output", path))?;
+    if let Some(path) = path {
+        args.flags.refuse_to_overwrite(Some(&args.input), "--output", path)?;
+        refuse_to_overwrite([args.jobs.file()], "--output", path)?;
+    }
     if args.anonymise && args.input == "-" {
         return Err(anyhow!("--anonymise reads its input twice, so save standard input to a file first"))
             .bad_input();

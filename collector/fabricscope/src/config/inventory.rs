@@ -212,6 +212,18 @@ impl Inventory {
     }
 }
 
+/// The files that the rows of a CSV inventory name.
+pub(super) fn secret_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut table = Table::open(path, &["address"])?;
+    let columns = ["password_file", "community_file", "token_file"].map(|name| table.column(name));
+    let mut files = Vec::new();
+    while let Some(row) = table.next_row()? {
+        let cells = columns.iter().map(|&column| row.get(column)).filter(|cell| !cell.is_empty());
+        files.extend(cells.map(|cell| path.with_file_name(cell)));
+    }
+    Ok(files)
+}
+
 impl fmt::Display for Inventory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {

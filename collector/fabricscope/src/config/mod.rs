@@ -4,6 +4,7 @@ mod flags;
 mod inventory;
 pub mod links;
 mod notify;
+mod paths;
 mod period;
 mod secrets;
 mod service_discovery;
@@ -29,10 +30,11 @@ use fabricscope_sources::dial_in::{self, Listener};
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
 use serde::{Deserialize, Deserializer};
-use toml::{Table, Value};
+use toml::Value;
 
 pub use flags::{RunFlags, TargetFlags, parse_listen};
 pub use inventory::Inventory;
+pub use paths::named_files;
 use period::Period;
 pub use secrets::token;
 pub use shard::Shard;
@@ -296,31 +298,10 @@ fn read(path: Option<&Path>) -> Result<(TomlFile, Keys)> {
     let Some(path) = path else { return Ok(Default::default()) };
     let file = TomlFile::read(path)?;
     let mut table = file.table()?;
-    anchor_paths(&mut table, path.parent().unwrap_or(Path::new("")));
+    paths::anchor(&mut table, path);
     let keys = file.decode(&[], Value::Table(table.clone()))?;
     target::check_source_options(&file, &table)?;
     Ok((file, keys))
-}
-
-/// Makes relative paths relative to the configuration file, wherever the process was started.
-fn anchor_paths(table: &mut Table, folder: &Path) {
-    const PATHS: [&str; 7] = ["data_dir", "file", "links", "node_name_map", "profiles", "rules", "sysfs"];
-    for (key, value) in table.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "labels" | "properties")) {
-        match value {
-            Value::String(path) if links::is_remote(Path::new(path)) => {}
-            Value::String(path) if key.ends_with("_file") || PATHS.contains(&key.as_str()) => {
-                *path = folder.join(&*path).to_string_lossy().into_owned();
-            }
-            Value::Table(inner) => anchor_paths(inner, folder),
-            Value::Array(items) => {
-                items
-                    .iter_mut()
-                    .filter_map(Value::as_table_mut)
-                    .for_each(|inner| anchor_paths(inner, folder));
-            }
-            _ => {}
-        }
-    }
 }
 
 /// The text of a rules file that the engine accepts.
