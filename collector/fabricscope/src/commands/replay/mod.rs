@@ -13,6 +13,7 @@ use self::show::{Show, ShowFlags};
 use crate::config::read_rules;
 use crate::input::{self, InputFlags, JobsFlag, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
+use crate::overwrite::refuse_to_overwrite;
 use crate::render::{clock, counted, explanation};
 
 /// The command's flags.
@@ -42,6 +43,9 @@ pub struct Args {
 
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
+    if let Some(report) = &args.show.report {
+        refuse_to_overwrite([args.rules.as_deref(), args.jobs.file()], "--report", report)?;
+    }
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;
     let opened = args.jobs.add_to(input::open(&args.input, &args.flags)?)?;
     let replay = Replay::new(opened, args.window.bounds(), args.incident.as_deref(), rules)?;

@@ -25,7 +25,7 @@ use crate::server::Server;
 pub struct ShowFlags {
     /// Write a post-mortem as one self-contained HTML file.
     #[arg(long, value_name = "FILE.html")]
-    report: Option<PathBuf>,
+    pub(super) report: Option<PathBuf>,
     /// Then serve the console on the replay, until stopped.
     #[arg(long)]
     serve: bool,
