@@ -12,6 +12,7 @@ mod http;
 mod jobs;
 mod mishaps;
 mod overwrite;
+mod owner_port;
 mod process;
 mod repairs;
 mod replay;

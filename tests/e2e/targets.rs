@@ -128,6 +128,17 @@ fn discovery_adds_and_removes_targets_without_disturbing_the_others() {
 }
 
 #[test]
+fn a_name_in_dns_gives_a_target_for_its_address() {
+    let (agent, scratch) = (Server::agent("gpu001"), Scratch::new());
+    let name = format!("dns+{}", agent.url.replace("127.0.0.1", "localhost"));
+    let collector = scratch.collector(&["run", "--inventory", &name]);
+    wait_for_metric(
+        &collector,
+        &format!(r#"fabricscope_target_up{{device="gpu001",target="{}"}} 1"#, agent.url),
+    );
+}
+
+#[test]
 fn sighup_reloads_and_a_bad_reload_keeps_the_old_configuration() {
     let (agents, scratch) = (["gpu001", "gpu002"].map(Server::agent), Scratch::new());
     let configure =

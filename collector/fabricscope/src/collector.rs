@@ -63,6 +63,7 @@ pub async fn run(
     let target_list = TargetList::start(&config, None).await.bad_input()?;
     let server = Server::bind(&config).await?;
     let url = server.url.clone();
+    crate::owner_port::start(&config).await?;
 
     let shared = Arc::new(shared(&config).await?);
     if let Some(options) = &config.traps {

@@ -11,6 +11,7 @@ mod input;
 mod job_feed;
 mod outcome;
 mod overwrite;
+mod owner_port;
 mod progress;
 mod render;
 mod server;

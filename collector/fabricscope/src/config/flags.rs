@@ -44,6 +44,9 @@ pub struct RunFlags {
     /// Where to serve HTTP [default: 127.0.0.1:9780].
     #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
     pub listen: Option<SocketAddr>,
+    /// The console's address, for links in pages [default: from --listen].
+    #[arg(long, value_name = "URL")]
+    pub console_url: Option<String>,
     /// Where to record [default: fabricscope-data].
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
@@ -59,7 +62,7 @@ pub struct RunFlags {
     /// The fabric's name [default: default].
     #[arg(long, value_name = "NAME")]
     pub fabric: Option<String>,
-    /// More targets: a CSV inventory, or a Prometheus service discovery file or URL.
+    /// More targets: a CSV inventory, a Prometheus service discovery file or URL, or dns+ and a target.
     #[arg(long, value_name = "FILE|URL")]
     pub inventory: Vec<String>,
     /// Send samples and incidents to these Kafka brokers.
@@ -79,7 +82,41 @@ pub struct RunFlags {
     #[arg(long, value_name = "URL", value_delimiter = ',')]
     pub alertmanager: Vec<String>,
     #[command(flatten)]
+    pub owner_port: OwnerPortFlags,
+    #[command(flatten)]
     pub target: TargetFlags,
+}
+
+/// A port that leads to the owner, whichever correlator it is on.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct OwnerPortFlags {
+    /// Also listen here, and pass each connection to the one of --correlators that owns the fabric.
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen, requires = "correlators")]
+    pub owner_listen: Option<SocketAddr>,
+    /// Where all correlators listen, this one included, with commas between them. A name may stand for several.
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_peer, value_delimiter = ',', requires = "owner_listen")]
+    pub correlators: Vec<String>,
+}
+
+impl OwnerPortFlags {
+    /// A collector on loopback takes changes without a token, so no wider port may lead to it.
+    pub(super) fn check(&self, listen: SocketAddr) -> anyhow::Result<()> {
+        let is_wider =
+            self.owner_listen.is_some_and(|own| listen.ip().is_loopback() && !own.ip().is_loopback());
+        anyhow::ensure!(
+            !is_wider,
+            "--owner-listen must be on loopback, since this collector listens on {listen}"
+        );
+        Ok(())
+    }
+}
+
+/// The name is not looked up, since it may not exist until its server has started.
+fn parse_peer(text: &str) -> Result<String, String> {
+    let parts = text
+        .rsplit_once(':')
+        .filter(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok());
+    parts.map(|_| text.to_owned()).ok_or_else(|| "write a host and a port, such as mon1:9780".into())
 }
 
 impl From<TargetFlags> for RunFlags {

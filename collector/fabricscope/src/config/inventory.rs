@@ -13,6 +13,7 @@ use fabricscope_sources::{Address, Target, TlsOptions};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use super::dns::{self, Lookup};
 use super::period::Period;
 use super::secrets::token;
 use super::service_discovery::{self, Endpoint, Group};
@@ -38,9 +39,10 @@ pub(super) struct Keys {
 enum Place {
     File(PathBuf),
     Http(Box<Endpoint>),
+    Dns(Lookup),
 }
 
-/// A CSV file, or a Prometheus service discovery file or URL.
+/// A CSV file, a Prometheus service discovery file or URL, or a name in DNS.
 #[derive(Clone)]
 pub struct Inventory {
     /// How often to read it again.
@@ -67,6 +69,9 @@ impl Inventory {
     pub(super) fn new(keys: Keys, template: &Template) -> Result<Self, Refusal> {
         let (place, refresh) = match (keys.file, keys.url) {
             (Some(file), None) => (Place::File(file), Duration::from_secs(5)),
+            (None, Some(url)) if url.starts_with(dns::PREFIX) => {
+                (Place::Dns(Lookup::new(&url[dns::PREFIX.len()..])?), Duration::from_secs(15))
+            }
             (None, Some(url)) => {
                 let token = token(keys.token_file.as_deref(), "FABRICSCOPE_INVENTORY_TOKEN");
                 let token = token.map_err(|why| ("token_file", why))?;
@@ -95,13 +100,14 @@ impl Inventory {
 
     /// Whether it is fetched from a server, which may be away for a while through no fault of the user's.
     pub fn is_remote(&self) -> bool {
-        matches!(self.place, Place::Http(_))
+        !matches!(self.place, Place::File(_))
     }
 
     /// Its targets as they are now. This blocks.
     pub fn read(&self) -> Result<Vec<Target>> {
         let groups = match &self.place {
             Place::Http(endpoint) => endpoint.fetch(),
+            Place::Dns(lookup) => lookup.addresses().map(|addresses| vec![Group::of(addresses)]),
             Place::File(path) => match service_discovery::read_file(path) {
                 Some(groups) => groups,
                 None => return self.read_csv(path),
@@ -229,6 +235,7 @@ impl fmt::Display for Inventory {
         match &self.place {
             Place::File(path) => path.display().fmt(f),
             Place::Http(endpoint) => endpoint.address.fmt(f),
+            Place::Dns(lookup) => write!(f, "{}{}", dns::PREFIX, Address::Scrape(lookup.pattern.clone())),
         }
     }
 }

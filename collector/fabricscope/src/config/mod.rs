@@ -1,5 +1,6 @@
 //! The configuration: a TOML file, with the flags laid over it.
 
+mod dns;
 mod flags;
 mod inventory;
 pub mod links;
@@ -32,7 +33,7 @@ use fabricscope_sources::{Address, Secret, Target, TomlFile};
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
-pub use flags::{RunFlags, TargetFlags, parse_listen};
+pub use flags::{OwnerPortFlags, RunFlags, TargetFlags, parse_listen};
 pub use inventory::Inventory;
 pub use paths::named_files;
 use period::Period;
@@ -92,6 +93,8 @@ pub struct Config {
     pub shard: Option<Shard>,
     /// Where HTTP is served.
     pub listen: SocketAddr,
+    /// A second port, which leads to the correlator that owns the fabric.
+    pub owner_port: OwnerPortFlags,
     /// The certificate to serve HTTPS with.
     pub tls: Option<Tls>,
     /// The token that HTTP requires.
@@ -200,6 +203,7 @@ impl Config {
             duty: Duty::Standalone,
             shard,
             listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
+            owner_port: flags.owner_port.clone(),
             tls: keys.http.tls(fabricscope_sources::crypto()).map_err(|why| file.error(&["http"], &why))?,
             token: token.map_err(|why| file.error(&["token_file"], &why))?,
             data_dir: flags.data_dir.clone().or(keys.data_dir),
@@ -222,9 +226,10 @@ impl Config {
             receivers: receivers(&file, keys.notify, flags)?,
             slurm: keys.slurm,
             kubernetes: keys.kubernetes,
-            console_url: keys.console_url,
+            console_url: flags.console_url.clone().or(keys.console_url),
             template,
         };
+        config.owner_port.check(config.listen)?;
         let correlate = flags.correlate || (keys.correlate && flags.shard.is_none());
         config.duty = match (correlate, shard, config.uses_kafka()) {
             (true, _, false) => {

@@ -26,6 +26,10 @@ pub(super) struct Group {
 }
 
 impl Group {
+    pub(super) fn of(targets: Vec<String>) -> Self {
+        Self { targets: targets.into_iter().map(Some).collect(), labels: None }
+    }
+
     fn label(&self, name: &str) -> Option<&str> {
         self.labels.as_ref()?.get(name)?.as_str().filter(|text| !text.is_empty())
     }
