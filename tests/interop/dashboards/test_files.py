@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from dashboards.boards import all_boards
+from generator.boards import all_boards
 from rig import repository
 
 BOARDS = all_boards()
@@ -22,6 +22,11 @@ def test_the_committed_dashboards_are_current():
             (FOLDER / name).write_text(text)
     committed = {path.name: path.read_text() for path in FOLDER.glob("*.json")}
     assert committed == texts, "run this part with UPDATE_DOCS=1"
+
+
+def test_grafana_would_provision_only_the_dashboards():
+    """It loads each JSON file of the folder, at any depth."""
+    assert {str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.json")} == set(BOARDS)
 
 
 @pytest.mark.parametrize("name", BOARDS)

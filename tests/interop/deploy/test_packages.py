@@ -49,6 +49,7 @@ def test_both_packages_hold_the_same_files(folder):
 
     assert names(folder / "local") == names(folder / "root/usr")
     assert {*UNITS, "overview.json", "collector.yml", "install.md"} <= set(names(folder / "local"))
+    assert not list(folder.rglob("*.py"))
 
 
 def test_an_ordinary_user_runs_the_demo_and_replays_it(folder, monkeypatch):

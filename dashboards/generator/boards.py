@@ -5,7 +5,7 @@ Every query aggregates `instance` away, since an agent and a central collector m
 
 from typing import Any
 
-from dashboards.panels import DEVICE, JOB, PORT, Panel, board, chart, listing, number
+from generator.panels import DEVICE, JOB, PORT, Panel, board, chart, listing, number
 
 # A correlator repeats each collector's targets as "ADDRESS via COLLECTOR".
 TARGET = DEVICE + ', target!~".* via .*"'
