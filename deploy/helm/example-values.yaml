@@ -1,10 +1,12 @@
 # Four collectors and two correlators, with the Prometheus Operator.
 fabric: pod1
+consoleUrl: https://fabricscope.example.net
 kafka:
   brokers: kafka-1.example.net:9092,kafka-2.example.net:9092
 collector:
   shards: 4
 agent:
+  discover: true
   optics: true
 
 # kubectl create secret generic fabricscope --from-file=password --from-file=token
@@ -27,7 +29,6 @@ files:
     address
     gnmi://leaf01.example.net:6030
     gnmi://spine01.example.net:6030
-    http://gpu001.example.net:9780/metrics
 
 serviceMonitor:
   enabled: true

@@ -12,10 +12,18 @@ fabric: default
 config: ""
 # More files beside it, by name, such as inventory.csv and links.csv.
 files: {}
+# A ConfigMap of your own whose keys become files beside it. A ConfigMap holds 1 MiB, and CSV files may be gzipped.
+existingConfigMap: ""
+# A volume for larger files, read-only at /mnt/fabricscope, as { persistentVolumeClaim: { claimName: cabling } }.
+filesVolume: {}
 # A Secret whose keys become files beside it, such as `password`.
 existingSecret: ""
 # A Secret whose key `token` every pod requires over HTTP, and which collectors and Prometheus present.
 tokenSecret: ""
+# A Secret with `tls.crt` and `tls.key`, with which collectors and correlators serve HTTPS. Agents serve HTTP.
+tlsSecret: ""
+# Where people open the console, for links in pages. Defaults to `console_url` in `config`, else the Service's name.
+consoleUrl: ""
 
 kafka:
   # With brokers, collectors publish and correlators diagnose. Without, one collector does it all.
@@ -47,7 +55,10 @@ correlator:
 
 agent:
   enabled: true
-  # On each node's own address. List the nodes in the collectors' inventory as http://NODE:9780/metrics.
+  # Collectors find the agents through a Service, as they always do while `config` is empty.
+  # Leave it off if the inventory lists them, as http://NODE:9780/metrics.
+  discover: false
+  # On each node's own address, so the namespace needs Pod Security's level `privileged`.
   port: 9780
   # Reading optics needs root with NET_ADMIN.
   optics: false
@@ -66,6 +77,8 @@ agent:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # For HTTPS. With `tlsSecret` it defaults to that Secret's `ca.crt`, and the Service's name.
+  tlsConfig: {}
   labels: {}
 prometheusRule:
   enabled: false

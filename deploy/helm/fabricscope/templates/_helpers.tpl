@@ -8,21 +8,42 @@ app.kubernetes.io/name: fabricscope
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* What every container has. */}}
+{{/* The console's name within the cluster. */}}
+{{- define "fabricscope.host" -}}
+{{ include "fabricscope.name" . }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{/* Not empty if `config` has its own http.cert_file, in any of TOML's three spellings. Helm 3.16 cannot read TOML. */}}
+{{- define "fabricscope.ownCertificate" -}}
+{{- $inTable := `\[ *http *\].*(\n[ \t]*([^\[ \t\n].*)?)*\n[ \t]*` -}}
+{{ regexFind (printf `(?m)^[ \t]*(%s|http *\. *|http *= *\{.*)cert_file` $inTable) (toString .Values.config) }}
+{{- end }}
+
+{{/* What collectors and correlators serve. */}}
+{{- define "fabricscope.scheme" -}}
+{{ or .Values.tlsSecret (include "fabricscope.ownCertificate" .) | empty | ternary "http" "https" }}
+{{- end }}
+
+{{/* Not empty if collectors find the agents by themselves. */}}
+{{- define "fabricscope.discovers" -}}
+{{ if and .Values.agent.enabled (or .Values.agent.discover (not .Values.config)) }}yes{{ end }}
+{{- end }}
+
+{{/* What every container has. Takes the root, the scheme that it serves, and the path that says it is ready. */}}
 {{- define "fabricscope.container" -}}
+{{- $root := first . }}{{ $scheme := index . 1 | upper -}}
 name: fabricscope
-image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+image: "{{ $root.Values.image.repository }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}"
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 startupProbe:
-  httpGet: { path: /healthz, port: http }
+  httpGet: { path: /healthz, port: http, scheme: {{ $scheme }} }
   periodSeconds: 2
   failureThreshold: 150
 livenessProbe:
-  httpGet: { path: /healthz, port: http }
+  httpGet: { path: /healthz, port: http, scheme: {{ $scheme }} }
   timeoutSeconds: 5
 readinessProbe:
-  # A standby correlator is not ready, so the console's Service passes it by.
-  httpGet: { path: /readyz, port: http }
+  httpGet: { path: {{ last . }}, port: http, scheme: {{ $scheme }} }
   periodSeconds: 5
   timeoutSeconds: 5
 volumeMounts:

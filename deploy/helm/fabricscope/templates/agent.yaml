@@ -32,7 +32,7 @@ spec:
       # The NICs, and the host's name, are visible only from the host's network namespace.
       hostNetwork: true
       containers:
-        - {{- include "fabricscope.container" . | nindent 10 }}
+        - {{- include "fabricscope.container" (list . "http" "/readyz") | nindent 10 }}
           args:
             - run
             - --config=/etc/fabricscope/agent.toml
@@ -59,4 +59,21 @@ spec:
           configMap: { name: {{ $name }} }
         - name: data
           emptyDir: {}
+{{- if include "fabricscope.discovers" . }}
+---
+# Gives collectors every agent's address, ready or not. It has no component label, so Prometheus passes it by.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  labels: {{- include "fabricscope.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "fabricscope.labels" . | nindent 4 }}
+    app.kubernetes.io/component: agent
+  ports:
+    - { name: http, port: {{ .Values.agent.port }}, targetPort: http }
+{{- end }}
 {{- end }}

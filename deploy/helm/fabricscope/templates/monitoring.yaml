@@ -1,5 +1,17 @@
 {{- $name := include "fabricscope.name" . }}
 {{- if .Values.serviceMonitor.enabled }}
+{{- $scheme := include "fabricscope.scheme" . }}
+{{- if .Values.tokenSecret }}
+---
+# The operator takes a user's name only from a Secret. Any name will do.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-scrape-user
+  labels: {{- include "fabricscope.labels" . | nindent 4 }}
+data:
+  username: {{ b64enc "prometheus" }}
+{{- end }}
 ---
 # Agents are not scraped: the collectors export what they read from them.
 apiVersion: monitoring.coreos.com/v1
@@ -15,9 +27,21 @@ spec:
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
+      scheme: {{ $scheme }}
+      {{- if .Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{ toJson .Values.serviceMonitor.tlsConfig }}
+      {{- else if .Values.tlsSecret }}
+      tlsConfig:
+        serverName: {{ include "fabricscope.host" . }}
+        ca: { secret: { name: {{ quote .Values.tlsSecret }}, key: ca.crt } }
+      {{- else if eq $scheme "https" }}
+      {{- fail "config has a certificate of its own, so serviceMonitor.tlsConfig must give Prometheus its ca and serverName" }}
+      {{- end }}
       {{- with .Values.tokenSecret }}
-      authorization:
-        credentials: { name: {{ quote . }}, key: token }
+      # As a password, since Prometheus cannot send a bearer token that ends in a line break.
+      basicAuth:
+        username: { name: {{ $name }}-scrape-user, key: username }
+        password: { name: {{ quote . }}, key: token }
       {{- end }}
       relabelings:
         - { targetLabel: job, replacement: {{ $name }} }

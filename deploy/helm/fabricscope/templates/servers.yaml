@@ -5,6 +5,11 @@
 {{- fail "more than one shard needs kafka.brokers, or no process would see the whole fabric" }}
 {{- end }}
 {{- $components := empty .Values.kafka.brokers | ternary (list "collector") (list "collector" "correlator") }}
+{{- $scheme := include "fabricscope.scheme" . }}
+{{- $consoleUrl := .Values.consoleUrl }}
+{{- if not (or $consoleUrl (regexMatch `(?m)^[ \t]*"?console_url` (toString .Values.config))) }}
+{{- $consoleUrl = printf "%s://%s:9780" $scheme (include "fabricscope.host" .) }}
+{{- end }}
 {{- range $component := $components }}
 {{- $values := get $.Values $component }}
 {{- $collects := eq $component "collector" }}
@@ -20,9 +25,10 @@ spec:
   # Shards count from 1.
   ordinals: { start: 1 }
   podManagementPolicy: Parallel
-  {{- if and (not $collects) (gt (int $values.replicas) 1) }}
-  # A standby is never ready, which keeps the console on the owner but would stall a rolling update.
-  updateStrategy: { type: OnDelete }
+  updateStrategy: { type: RollingUpdate }
+  {{- if not $collects }}
+  # A new correlator has time to join the group before the next one is replaced.
+  minReadySeconds: 30
   {{- end }}
   selector:
     matchLabels:
@@ -46,7 +52,11 @@ spec:
               {{- include "fabricscope.labels" $ | nindent 14 }}
               app.kubernetes.io/component: {{ $component }}
       containers:
-        - {{- include "fabricscope.container" $ | nindent 10 }}
+        {{- /* A standby is ready too, since its port `owner` leads to the correlator that has the verdict. */}}
+        - {{- include "fabricscope.container" (list $ $scheme (ternary "/readyz" "/healthz" $collects)) | nindent 10 }}
+            {{- if $.Values.filesVolume }}
+            - { name: files, mountPath: /mnt/fabricscope, readOnly: true }
+            {{- end }}
           args:
             - run
             - --config=/etc/fabricscope/fabricscope.toml
@@ -57,6 +67,15 @@ spec:
             - {{ printf "--kafka=%s" . | quote }}
             - {{ ternary (printf "--shard=$(POD_INDEX)/%d" $shards) "--correlate" $collects }}
             {{- end }}
+            {{- with $consoleUrl }}
+            - {{ printf "--console-url=%s" . | quote }}
+            {{- end }}
+            {{- if not $collects }}
+            - --owner-listen=0.0.0.0:9781
+            - --correlators={{ $name }}-correlator.{{ $.Release.Namespace }}.svc:9780
+            {{- else if include "fabricscope.discovers" $ }}
+            - --inventory=dns+http://{{ $name }}-agent.{{ $.Release.Namespace }}.svc:{{ $.Values.agent.port }}/metrics
+            {{- end }}
           env:
             - name: POD_INDEX
               valueFrom:
@@ -64,6 +83,9 @@ spec:
             {{- include "fabricscope.token" $ | nindent 12 }}
           ports:
             - { name: http, containerPort: 9780 }
+            {{- if not $collects }}
+            - { name: owner, containerPort: 9781 }
+            {{- end }}
           resources: {{ toJson $values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -78,6 +100,17 @@ spec:
               {{- with $.Values.existingSecret }}
               - secret: { name: {{ quote . }} }
               {{- end }}
+              {{- with $.Values.existingConfigMap }}
+              - configMap: { name: {{ quote . }} }
+              {{- end }}
+              {{- with $.Values.tlsSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items: [{ key: tls.crt, path: http/tls.crt }, { key: tls.key, path: http/tls.key }]
+              {{- end }}
+        {{- with $.Values.filesVolume }}
+        - {{ merge (dict "name" "files") . | toJson }}
+        {{- end }}
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:
@@ -117,4 +150,4 @@ spec:
     {{- include "fabricscope.labels" . | nindent 4 }}
     app.kubernetes.io/component: {{ last $components }}
   ports:
-    - { name: http, port: 9780, targetPort: http }
+    - { name: http, port: 9780, targetPort: {{ empty .Values.kafka.brokers | ternary "http" "owner" }} }
