@@ -29,7 +29,7 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
     let lower = text.to_lowercase();
     let has = |word| lower.contains(word);
     let draft = match () {
-        () if has("peer_device") => own::read(path, &text),
+        () if has("peer_device") => own::read(path, own::table(path, &text)?),
         () if has("\nstart_nodes") || lower.starts_with("start_nodes") => {
             infiniband::read_db_csv(path, &text)
         }
@@ -39,7 +39,7 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
         () if has("startdevice") => ndt::read(path, &text),
         () if has("termination a") || has("termination_a") => netbox::read_export(path, &text),
         () if has("side_a_device") => netbox::read_import(path, &text),
-        () => own::read(path, &text).map_err(|error| error.with_advice(OTHER_FORMATS)),
+        () => own::read(path, own::table(path, &text).map_err(|error| error.with_advice(OTHER_FORMATS))?),
     };
     draft?.finish()
 }

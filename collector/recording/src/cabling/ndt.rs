@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fabricscope_model::{CableDetails, PortRef, Role};
 
-use super::plan::{Draft, given};
+use super::plan::{Draft, given, speed_bps};
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -58,15 +58,10 @@ pub(super) fn read<'a>(path: &'a Path, text: &str) -> Result<Draft<'a>> {
         for (end, role) in &ends {
             role.map(|role| plan.set_role(line, &end.device, role)).transpose()?;
         }
-        let speed_bps =
-            row.get(megabits).parse::<f64>().ok().filter(|speed| speed.is_finite() && *speed > 0.0);
+        let speed_bps = row.get(megabits).parse().map_or(Ok(None), |number| speed_bps(number, 1e6));
+        let speed_bps = speed_bps.map_err(|why| row.error(why))?;
         let [rack, peer_rack] = [rack, peer_rack].map(|column| given(row.get(column)));
-        let details = CableDetails {
-            label: None,
-            rack,
-            peer_rack,
-            speed_bps: speed_bps.map(|speed| (speed * 1e6) as u64),
-        };
+        let details = CableDetails { label: None, rack, peer_rack, speed_bps };
         plan.connect(line, ends.map(|(end, _)| end), details)?;
     }
     Ok(plan)

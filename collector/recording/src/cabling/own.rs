@@ -5,15 +5,19 @@ use std::path::Path;
 
 use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role, UnknownWord};
 
-use super::plan::{Draft, given};
+use super::plan::{Draft, given, speed_bps};
 use crate::Result;
 use crate::table::{Table, cell};
 
 const REQUIRED: [&str; 4] = ["device", "port", "peer_device", "peer_port"];
 
+/// Finds the header.
+pub(super) fn table<'a>(path: &Path, text: &'a str) -> Result<Table<'a>> {
+    Table::from_reader(path, text.as_bytes(), &REQUIRED)
+}
+
 /// A port with no peer is a spare.
-pub(super) fn read<'a>(path: &'a Path, text: &str) -> Result<Draft<'a>> {
-    let mut table = Table::from_reader(path, text.as_bytes(), &REQUIRED)?;
+pub(super) fn read<'a>(path: &'a Path, mut table: Table<'_>) -> Result<Draft<'a>> {
     let names = REQUIRED.map(|name| table.column(name));
     let roles = ["role", "peer_role"].map(|name| table.column(name));
     let label = ["label", "cable_label", "cable"].into_iter().find_map(|name| table.column(name));
@@ -33,11 +37,10 @@ pub(super) fn read<'a>(path: &'a Path, text: &str) -> Result<Draft<'a>> {
             plan.set_role(line, &end.device, role(row.get(column)).map_err(|error| row.error(error))?)?;
         }
         let [label, rack, peer_rack] = [label, rack, peer_rack].map(|column| given(row.get(column)));
-        plan.connect(
-            line,
-            ends,
-            CableDetails { label, rack, peer_rack, speed_bps: speed_bps(row.get(speed)) },
-        )?;
+        let speed_bps =
+            number_and_unit(row.get(speed)).map_or(Ok(None), |(number, unit)| speed_bps(number, unit));
+        let speed_bps = speed_bps.map_err(|why| row.error(why))?;
+        plan.connect(line, ends, CableDetails { label, rack, peer_rack, speed_bps })?;
     }
     Ok(plan)
 }
@@ -51,16 +54,15 @@ pub(super) fn role(word: &str) -> std::result::Result<Role, UnknownWord> {
 }
 
 /// Reads `400G`, `400 Gb/s` or `1.6T`. A bare number has no unit that sites agree on, and so gives no speed.
-fn speed_bps(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+fn number_and_unit(text: &str) -> Option<(f64, f64)> {
+    let (number, unit) = text.split_at(text.find(['M', 'm', 'G', 'g', 'T', 't'])?);
     let scale = match unit.chars().next()?.to_ascii_uppercase() {
         'M' => 1e6,
         'G' => 1e9,
         'T' => 1e12,
         _ => return None,
     };
-    let number: f64 = number.trim().replace(',', ".").parse().ok()?;
-    (number > 0.0).then_some((number * scale) as u64)
+    Some((number.trim().replace(',', ".").parse().ok()?, scale))
 }
 
 /// Writes a cabling plan. It has columns for labels, racks and speeds only if some cable has one.

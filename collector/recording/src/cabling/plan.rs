@@ -46,6 +46,17 @@ pub(super) fn given(text: &str) -> Option<Name> {
     (!text.is_empty()).then(|| text.into())
 }
 
+/// Far past any link, and well within a `u64`.
+const FASTEST_BPS: f64 = 1e15;
+
+/// A speed from a number of units of `unit_bps` each. What is not above zero stands for an unknown one.
+pub(super) fn speed_bps(number: f64, unit_bps: f64) -> std::result::Result<Option<u64>, String> {
+    match number * unit_bps {
+        bps if bps.abs() > FASTEST_BPS => Err(format!("the speed {number:e} is more than any link has")),
+        bps => Ok((bps >= 1.0).then_some(bps.round() as u64)),
+    }
+}
+
 impl<'a> Draft<'a> {
     pub(super) fn new(path: &'a Path) -> Self {
         Self {

@@ -89,7 +89,7 @@ fn infiniband_nodes_get_their_names_and_roles() {
 fn an_ndt_gives_its_data_links_with_their_speeds_and_racks() {
     let ndt = "#Fields:StartDevice,StartPort,StartDeviceLocation,EndDevice,EndPort,LinkType,Speed\n\
         leaf1,Port 1,R1,gpu1,gpu1 mlx5_0,Data,200000\n\
-        leaf1,Port 21,R1,core,Blade 2_Port 1/7,Data,inf\n\
+        leaf1,Port 21,R1,core,Blade 2_Port 1/7,Data,unknown\n\
         leaf1,PSU 1,R1,pdu,3,Power,\n";
     assert_eq!(links(ndt), ["leaf1 1 - gpu1 mlx5_0/1", "leaf1 21 - core/L02/U1 7"]);
     let details = plan(ndt).unwrap().cables[0].details.clone().unwrap();
@@ -136,4 +136,21 @@ fn netbox_interfaces_give_the_far_end_of_each_path_that_is_in_place() {
     assert_eq!(links(&answer.to_string()), ["leaf1 Ethernet1 - gpu1 eth0"]);
     let details = plan(&answer.to_string()).unwrap().cables[0].details.clone().unwrap();
     assert_eq!((details.label.as_deref(), details.speed_bps), (Some("C-1"), Some(400_000_000_000)));
+}
+
+#[test]
+fn a_speed_that_no_link_has_is_an_error() {
+    for speed in ["1e30", "inf", "99999999999999999999"] {
+        let own = format!("device,port,peer_device,peer_port,speed\na,1,b,1,{speed}G\n");
+        let ndt = format!("StartDevice,StartPort,EndDevice,EndPort,Speed\na,Port 1,b,Port 1,{speed}\n");
+        for refusal in [refusal(&own), refusal(&ndt)] {
+            assert!(refusal.contains("line 2: the speed") && refusal.ends_with("any link has"), "{refusal}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_row_under_a_good_header_does_not_blame_the_format() {
+    let refusal = refusal("Device,Port,Peer Device,Peer Port\na,,b,1\n");
+    assert!(refusal.ends_with("line 2: port is empty"), "{refusal}");
 }
