@@ -9,7 +9,7 @@ use fabricscope_model::{
 };
 
 use super::dialect::{Dialect, Extras};
-use crate::points::{Known, LeftOut, Point, Reason, Recognised, Round, Vocabulary, flattened};
+use crate::points::{Known, LeftOut, Point, Reason, Round, Vocabulary, flattened};
 use crate::profile::{Converted, Dialect as _, Mapping, Output, Profile, Raw};
 use crate::{Failure, Feed};
 
@@ -209,15 +209,14 @@ impl<'a> Vocabulary for ExporterNames<'a> {
         self.feed.deliver(writer, now, round.stamp)
     }
 
-    fn recognised(&self, reader: &Reader<'a>) -> Option<Recognised> {
-        let Profile { name, about, dialect, .. } = self.profile;
+    fn kind<'r>(&'r self, _: &'r Reader<'a>) -> Option<(&'r str, &'r str)> {
+        Some((&self.profile.dialect.collector, &self.profile.name))
+    }
+
+    fn advice(&self, reader: &Reader<'a>) -> Option<String> {
+        let Profile { about, dialect, .. } = self.profile;
         let missing = dialect.outputs().into_iter().filter(|output| !reader.outputs.contains(output));
         let lines: BTreeSet<_> = missing.filter_map(|output| about.enable.get(&output)).collect();
-        Some(Recognised {
-            collector: dialect.collector.clone(),
-            profile: name.clone(),
-            devices: 1,
-            to_add: lines.into_iter().map(|line| format!("{line}\n")).collect(),
-        })
+        Some(lines.into_iter().map(|line| format!("{line}\n")).collect())
     }
 }

@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::port::{Kind, Link, Port, RdmaPort, join};
 use super::reading::Reading;
 use super::watched::{Catalog, Watched};
-use crate::points::{Known, LeftOut, Point, Reason, Recognised, Round, Vocabulary};
+use crate::points::{Known, LeftOut, Point, Reason, Round, Vocabulary};
 use crate::profile::{Raw, Shelf};
 use crate::{Failure, Feed};
 
@@ -213,16 +213,15 @@ impl Vocabulary for NicNames<'_> {
         self.feed.deliver(&mut reader.ledger.writer, now, round.stamp)
     }
 
-    fn recognised(&self, reader: &Reader) -> Option<Recognised> {
+    fn kind<'r>(&'r self, reader: &'r Reader) -> Option<(&'r str, &'r str)> {
+        Some(("Telegraf", &reader.profile))
+    }
+
+    fn advice(&self, reader: &Reader) -> Option<String> {
         let inputs = [
             (reader.drivers.is_empty(), "[[inputs.ethtool]]\n"),
             (reader.rdma_ports.is_empty(), "[[inputs.infiniband]]\n"),
         ];
-        Some(Recognised {
-            collector: "Telegraf".into(),
-            profile: reader.profile.clone(),
-            devices: 1,
-            to_add: inputs.iter().filter(|(is_missing, _)| *is_missing).map(|(_, line)| *line).collect(),
-        })
+        Some(inputs.iter().filter(|(is_missing, _)| *is_missing).map(|(_, line)| *line).collect())
     }
 }

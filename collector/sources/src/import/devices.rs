@@ -219,17 +219,19 @@ impl<'a, V: Vocabulary + 'a> Family for Devices<'a, V> {
         let mut devices: Vec<_> = self.devices.iter().collect();
         devices.sort_by_key(|(key, _)| *key);
         let readers = devices.into_iter().filter_map(|(_, device)| match &device.state {
-            State::Read(reader) => self.vocabulary.recognised(reader),
+            State::Read(reader) => Some((self.vocabulary.kind(reader)?, reader)),
             State::Unnamed | State::Unwanted => None,
         });
         let mut kinds = Vec::<Recognised>::new();
-        for new in readers {
-            match kinds
-                .iter_mut()
-                .find(|old| (&old.collector, &old.profile) == (&new.collector, &new.profile))
-            {
+        for ((collector, profile), reader) in readers {
+            match kinds.iter_mut().find(|kind| kind.collector == collector && kind.profile == profile) {
                 Some(kind) => kind.devices += 1,
-                None => kinds.push(new),
+                None => kinds.push(Recognised {
+                    collector: collector.into(),
+                    profile: profile.into(),
+                    devices: 1,
+                    to_add: self.vocabulary.advice(reader).unwrap_or_default(),
+                }),
             }
         }
         kinds

@@ -89,8 +89,11 @@ pub(crate) trait Vocabulary: Send {
         left_out: &mut LeftOut<'_>,
     ) -> Result<(), Failure>;
 
-    /// What the reader has found, as of one device.
-    fn recognised(&self, reader: &Self::Reader) -> Option<Recognised>;
+    /// The collector and the profile of a reader's device, once they are known.
+    fn kind<'r>(&'r self, reader: &'r Self::Reader) -> Option<(&'r str, &'r str)>;
+
+    /// The lines to add to that collector's configuration for what it does not collect of the device.
+    fn advice(&self, reader: &Self::Reader) -> Option<String>;
 
     /// Whether a device's key is an address, and so no name that people know it by.
     fn is_address(key: &str) -> bool {

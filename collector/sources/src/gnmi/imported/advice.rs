@@ -74,6 +74,9 @@ impl Collector {
 /// Collectors number the entries of a list inside a JSON value, and lose their keys. So where values are JSON, each
 /// list is subscribed to by itself, and the path above it only if that has signals of its own.
 fn with_its_lists(line: &Line, dialect: &Dialect) -> Vec<Line> {
+    if dialect.encodings.first() == Some(&Encoding::Proto) {
+        return vec![line.clone()];
+    }
     let (mut lists, mut has_own_signals) = (BTreeMap::new(), false);
     for (node, rule) in dialect.tree.rules().filter(|(node, _)| dialect.tree.is_under(*node, &line.path)) {
         let elements = dialect.tree.elements(node);
@@ -89,7 +92,7 @@ fn with_its_lists(line: &Line, dialect: &Dialect) -> Vec<Line> {
         }
         lists.insert(deeper.text.clone(), deeper);
     }
-    if lists.is_empty() || dialect.encodings.first() == Some(&Encoding::Proto) {
+    if lists.is_empty() {
         return vec![line.clone()];
     }
     has_own_signals.then(|| line.clone()).into_iter().chain(lists.into_values()).collect()

@@ -11,7 +11,7 @@ use super::patterns::{Fit, Pattern};
 use crate::gnmi::device::{Device, Place};
 use crate::gnmi::dialect::{Action, Dialect, Hole, Join, Rule};
 use crate::gnmi::identify::FALLBACK;
-use crate::points::{Known, LeftOut, Point, Reason, Recognised, Round, Vocabulary, flattened};
+use crate::points::{Known, LeftOut, Point, Reason, Round, Vocabulary, flattened};
 use crate::profile::{Output, Profile, Raw, Shelf};
 use crate::{Failure, Feed};
 
@@ -223,15 +223,13 @@ impl<'a> Vocabulary for GnmiNames<'a> {
         chosen.device.import(routed.into_iter().map(|(route, _, value)| (route.place, value)), stamp)
     }
 
-    fn recognised(&self, reader: &Reader<'a>) -> Option<Recognised> {
-        let (collector, Chosen { profile, device, .. }) = reader.collector.zip(reader.chosen.as_ref())?;
-        let profile = self.profiles[*profile];
-        Some(Recognised {
-            collector: collector.name().into(),
-            profile: profile.name.clone(),
-            devices: 1,
-            to_add: collector.advice(profile, |line| device.has_value_under(&line.path)),
-        })
+    fn kind<'r>(&'r self, reader: &'r Reader<'a>) -> Option<(&'r str, &'r str)> {
+        Some((reader.collector?.name(), &self.profiles[reader.chosen.as_ref()?.profile].name))
+    }
+
+    fn advice(&self, reader: &Reader<'a>) -> Option<String> {
+        let Chosen { profile, device, .. } = reader.chosen.as_ref()?;
+        Some(reader.collector?.advice(self.profiles[*profile], |line| device.has_value_under(&line.path)))
     }
 }
 

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::advice::Collector;
 use super::cells::Cells;
 use super::objects::{Object, Objects};
-use crate::points::{Known, LeftOut, Point, Reason, Recognised, Round, Vocabulary};
+use crate::points::{Known, LeftOut, Point, Reason, Round, Vocabulary};
 use crate::profile::{Profile, Raw, Shelf};
 use crate::snmp::agent::Datum;
 use crate::snmp::counters::Counters;
@@ -286,13 +286,12 @@ impl<'a> Vocabulary for SnmpNames<'a> {
         polled
     }
 
-    fn recognised(&self, reader: &Reader<'a>) -> Option<Recognised> {
-        let (collector, Surveyed { profile, ports, .. }) = reader.collector.zip(reader.surveyed.as_ref())?;
-        (!ports.0.is_empty()).then(|| Recognised {
-            collector: collector.name().into(),
-            profile: profile.name.clone(),
-            devices: 1,
-            to_add: collector.advice(profile, |oid| reader.cells.has_under(oid)),
-        })
+    fn kind<'r>(&'r self, reader: &'r Reader<'a>) -> Option<(&'r str, &'r str)> {
+        let Surveyed { profile, ports, .. } = reader.surveyed.as_ref()?;
+        (!ports.0.is_empty()).then_some((reader.collector?.name(), &profile.name))
+    }
+
+    fn advice(&self, reader: &Reader<'a>) -> Option<String> {
+        Some(reader.collector?.advice(reader.surveyed.as_ref()?.profile, |oid| reader.cells.has_under(oid)))
     }
 }
