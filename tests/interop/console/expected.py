@@ -16,7 +16,8 @@ WORDS = {"up": 1.0, "down": 0.0, "heard": 1.0, "silent": 0.0, "<0.1%": 0.0}
 RATES = {
     "Pause frames sent": ["pfc_tx_frames", "pause_tx_frames"],
     "Pause frames received": ["pfc_rx_frames", "pause_rx_frames"],
-    "ECN marks": ["ecn_marked_packets", "ecn_received_packets"],
+    "ECN marks": ["ecn_marked_packets"],
+    "Marked packets received": ["ecn_received_packets"],
     "CNPs sent": ["cnp_sent"],
     "CNPs handled": ["cnp_handled"],
     "CNPs ignored": ["cnp_ignored"],

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from selenium.webdriver import Keys
 
-from console.chromium import PHONE
+from console.chromium import DESKTOP, PHONE
 from console.night import DOMAIN, Night, Served
 from rig import Collector, wait_for
 from rig.simulator import Simulator
@@ -136,6 +136,9 @@ def test_the_root_leads_the_paused_links_and_search_and_tables_serve_a_phone(bro
         for path in ("/links", "/targets", "/", "/incidents", f"/link?device=leaf04{DOMAIN}&port=et6"):
             browser.get(server.url + path)
             assert browser.hidden_width() == 0, path
+        browser.resize(*DESKTOP)
+        browser.get(server.url + "/links")
+        assert browser.hidden_width() == 0
         for text in ("leaf04 Eth 6", "leaf04:Ethernet6"):
             browser.get(f"{server.url}/search?q={quote(text)}")
             assert browser.texts("tr td:first-child") == [f"leaf04{DOMAIN} Ethernet6"], text

@@ -37,7 +37,8 @@ const QUEUE: Choice = &[
     measure("Queue depth", "queue", Unit::Bytes, &[QueueDepthBytes]),
     measure("Queue peak", "queue", Unit::Bytes, &[QueuePeakBytes]),
 ];
-const MARKS: Choice = &[rate("ECN marks", "marks", &[EcnMarkedPackets, EcnReceivedPackets])];
+const MARKS: Choice = &[rate("ECN marks", "marks", &[EcnMarkedPackets])];
+const MARKS_RECEIVED: Choice = &[rate("Marked packets received", "gets marks", &[EcnReceivedPackets])];
 const CNPS_SENT: Choice = &[rate("CNPs sent", "CNPs", &[CnpSent])];
 const CNPS_HANDLED: Choice = &[rate("CNPs handled", "CNPs", &[CnpHandled])];
 const CNPS_IGNORED: Choice = &[rate("CNPs ignored", "ignores", &[CnpIgnored])];
@@ -84,6 +85,7 @@ const TRAFFIC: &[Choice] = &[
     RECEIVED,
     QUEUE,
     MARKS,
+    MARKS_RECEIVED,
     CNPS_SENT,
     CNPS_HANDLED,
     DROPS,
@@ -124,7 +126,7 @@ pub(crate) fn evidence(incident: &Incident) -> &'static [Choice] {
         (Kind::EcnNotMarking, _) | (Kind::ConfigMismatch, "ecn") => &[QUEUE, MARKS],
         (Kind::CnpNotWorking, "ignored") => &[CNPS_IGNORED, CNPS_HANDLED],
         (Kind::CnpNotWorking, "lost") => &[DROPS, CNPS_SENT, CNPS_HANDLED],
-        (Kind::CnpNotWorking, _) => &[MARKS, CNPS_SENT],
+        (Kind::CnpNotWorking, _) => &[MARKS_RECEIVED, CNPS_SENT],
         (Kind::ConfigMismatch, _) => &[PAUSE_SENT, PAUSE_RECEIVED, DROPS],
         (Kind::DeviceDown, _) => &[LINK_STATE, REPORTING],
         (Kind::TelemetryLost, _) => &[REPORTING],

@@ -86,6 +86,12 @@ pub(crate) fn short_device(name: &str, most: usize) -> String {
     squeezed(short_host_name(name), most)
 }
 
+/// `("leaf04", ".example.com")`.
+pub(crate) fn host_and_domain(name: &str) -> (&str, &str) {
+    let host = short_host_name(name);
+    name.strip_prefix(host).map_or((name, ""), |domain| (host, domain))
+}
+
 /// A device without its domain, and its port.
 pub(crate) fn short_port(PortRef { device, port }: &PortRef) -> String {
     format!("{} {port}", short_host_name(device))
@@ -114,15 +120,20 @@ pub(crate) fn head(text: &str, most: usize) -> String {
     }
 }
 
-/// `PFC deadlock` for `pfc_deadlock`.
-pub(crate) fn kind(kind: Kind) -> String {
-    let (first, rest) = kind.name().split_once('_').unwrap_or((kind.name(), ""));
-    let first = match first {
+/// `PCIe link` for `pcie_link`.
+pub(crate) fn words(name: &str) -> String {
+    let word = |word: &str| match word {
         "pcie" => "PCIe".to_owned(),
-        "pfc" | "ecn" | "cnp" | "ecmp" => first.to_uppercase(),
-        _ => first[..1].to_uppercase() + &first[1..],
+        "pfc" | "ecn" | "cnp" | "ecmp" | "nic" | "mtu" | "fec" => word.to_uppercase(),
+        _ => word.to_owned(),
     };
-    format!("{first} {}", rest.replace('_', " ")).trim_end().to_owned()
+    name.split('_').map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// `Pause storm` for `pause_storm`.
+pub(crate) fn kind(kind: Kind) -> String {
+    let words = words(kind.name());
+    words[..1].to_uppercase() + &words[1..]
 }
 
 #[cfg(test)]

@@ -156,6 +156,12 @@ impl Story<'_> {
         Some(self.incident.at_fault).filter(|&culprit| culprit != Culprit::Unknown).map(Culprit::help)
     }
 
+    /// How many lines of evidence are in view. Folding a single one would save no room.
+    fn unfolded(&self) -> usize {
+        let lines = self.incident.evidence.len();
+        if lines > UNFOLDED_EVIDENCE + 1 { UNFOLDED_EVIDENCE } else { lines }
+    }
+
     fn was_closed(&self) -> bool {
         self.incident.resolution == Some(Resolution::Closed)
     }

@@ -69,9 +69,8 @@ impl<'a> IncidentList<'a> {
 
 /// The kind, and the cause if one is known.
 pub(super) fn diagnosis(kind: &Kind, cause: &str) -> String {
-    let words = cause.split('_').map(|word| if word == "nic" { "NIC" } else { word });
     match cause {
         "unknown" | "" => text::kind(*kind),
-        _ => format!("{}: {}", text::kind(*kind), words.collect::<Vec<_>>().join(" ")),
+        _ => format!("{}: {}", text::kind(*kind), text::words(cause)),
     }
 }

@@ -75,7 +75,7 @@ impl Picture {
         for node in &mut self.nodes {
             let is_held = !node.is_root || incident.kind == Kind::PfcDeadlock;
             match incident.kind {
-                Kind::Miscabled => node.mark(axis.steps, &during),
+                kind if kind == Kind::Miscabled || node.place.is_none() => node.mark(axis.steps, &during),
                 kind if !spreads(kind) => {
                     node.show_evidence(traces, catalogue::evidence(incident), &during);
                     setting(incident)
