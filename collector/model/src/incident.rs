@@ -239,7 +239,7 @@ pub struct Incident {
     pub action: String,
     /// The id of the incident that this one turned out to be a symptom of.
     pub merged_into: Option<String>,
-    /// The id of the maintenance window that covers the root. Such an incident is recorded but pages nobody.
+    /// The id of the maintenance window that holds back its pages. It may have paged before the window began.
     pub silenced_by: Option<String>,
     /// What has to be mended.
     #[serde(default = "unknown_culprit")]

@@ -12,6 +12,7 @@ mod layout;
 mod names;
 mod node_name;
 mod note;
+mod pattern;
 mod port_filter;
 mod record;
 mod signal;
@@ -36,6 +37,7 @@ pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
 pub use node_name::{NodeName, is_aggregation_node, parse_guid};
 pub use note::{Note, NoteKind, Work};
+pub use pattern::{DevicePattern, PortPattern};
 pub use port_filter::PortFilter;
 pub use record::{Input, Origin, Reach, Record};
 pub use signal::{Dimension, Signal, SignalKind};
@@ -56,3 +58,8 @@ pub type Name = std::sync::Arc<str>;
 
 /// A target's labels from the inventory, such as `rack` or `rail`.
 pub type Labels = std::collections::BTreeMap<String, String>;
+
+/// Whether `labels` hold every one of the `wanted`.
+pub fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(name, value)| labels.get(name) == Some(value))
+}

@@ -1,24 +1,34 @@
 //! Some ports, chosen by name.
 
-use crate::matches_any_glob;
+use crate::{DevicePattern, PortPattern};
 
-/// Patterns for devices and ports, in which `*` stands for any text. An empty list chooses all.
+/// Patterns for devices and ports. One that is left out chooses all.
 #[derive(Debug, Clone, Default)]
 pub struct PortFilter {
-    /// The devices' names.
-    pub devices: Vec<String>,
-    /// The ports' names.
-    pub ports: Vec<String>,
+    devices: Option<DevicePattern>,
+    ports: Option<PortPattern>,
 }
 
 impl PortFilter {
+    /// The filter for two lists that may have been split at their commas.
+    pub fn new(devices: &[String], ports: &[String]) -> Self {
+        let joined = |parts: &[String]| (!parts.is_empty()).then(|| parts.join(","));
+        Self { devices: joined(devices).map(Into::into), ports: joined(ports).map(Into::into) }
+    }
+
     /// Whether it chooses this device, or with a port that port of it.
     pub fn chooses(&self, device: &str, port: Option<&str>) -> bool {
-        matches_any_glob(&self.devices, device) && port.is_none_or(|port| matches_any_glob(&self.ports, port))
+        self.devices.as_ref().is_none_or(|devices| devices.matches(device))
+            && port.is_none_or(|port| self.chooses_port(port))
+    }
+
+    /// Whether it chooses this port of the devices that it chooses.
+    pub fn chooses_port(&self, port: &str) -> bool {
+        self.ports.as_ref().is_none_or(|ports| ports.matches(port))
     }
 
     /// Whether it has no pattern.
     pub fn chooses_all(&self) -> bool {
-        self.devices.is_empty() && self.ports.is_empty()
+        self.devices.is_none() && self.ports.is_none()
     }
 }

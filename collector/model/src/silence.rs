@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, Time};
+use crate::{DevicePattern, Labels, PortPattern, Time, has_labels};
 
 /// A time in which faults on the matching ports, and at the far end of their links, are expected.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Silence {
     /// Names the window, so that it can be ended early.
     pub id: String,
-    /// The device; any if `None`.
-    pub device: Option<String>,
-    /// The port; any if `None`.
-    pub port: Option<String>,
+    /// The devices; any if `None`.
+    pub device: Option<DevicePattern>,
+    /// The ports; any if `None`.
+    pub port: Option<PortPattern>,
     /// Labels that the device must all have.
     pub labels: Labels,
     /// The window's first instant.
@@ -27,8 +27,24 @@ impl Silence {
     /// Whether the window covers this port, or with no port this whole device, at time `at`.
     pub fn covers(&self, at: Time, device: &str, port: Option<&str>, labels: &Labels) -> bool {
         (self.starts_at..self.ends_at).contains(&at)
-            && self.device.as_deref().is_none_or(|wanted| wanted == device)
-            && self.port.as_deref().is_none_or(|wanted| Some(wanted) == port)
-            && self.labels.iter().all(|(name, value)| labels.get(name) == Some(value))
+            && self.names_device(device, labels)
+            && self.names_port(port)
+    }
+
+    /// Whether it is about this device, or about some of its ports.
+    pub fn names_device(&self, device: &str, labels: &Labels) -> bool {
+        has_labels(labels, &self.labels) && self.device.as_ref().is_none_or(|devices| devices.matches(device))
+    }
+
+    /// Whether it is about this port of its devices, or with no port about the whole of them.
+    pub fn names_port(&self, port: Option<&str>) -> bool {
+        self.port.as_ref().is_none_or(|ports| port.is_some_and(|port| ports.matches(port)))
+    }
+
+    /// What it names, as it was written: `leaf03 Ethernet9 rack=r7`.
+    pub fn subject(&self) -> String {
+        let names = [self.device.as_deref(), self.port.as_deref()].into_iter().flatten().map(str::to_owned);
+        let labels = self.labels.iter().map(|(name, value)| format!("{name}={value}"));
+        names.chain(labels).collect::<Vec<_>>().join(" ")
     }
 }

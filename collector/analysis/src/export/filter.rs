@@ -31,7 +31,7 @@ impl Filter {
             _ if self.keeps_all() => true,
             Input::Batch(batch) if self.ports.chooses(&batch.device, None) => {
                 let chosen = self.chosen.resolve(&batch.layout, |series| {
-                    matches_any_glob(&self.ports.ports, series.port)
+                    self.ports.chooses_port(series.port)
                         && matches_any_glob(&self.signals, series.signal.name())
                 });
                 batch.samples.retain(|sample| chosen[sample.series.position()]);
