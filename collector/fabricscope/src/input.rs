@@ -26,7 +26,7 @@ pub struct InputFlags {
     /// The fabric to take from a Kafka topic; for a counter file or Prometheus, its name [default: default].
     #[arg(long, value_name = "NAME")]
     pub fabric: Option<String>,
-    /// A collector's configuration, for its Kafka settings, its profiles and its [defaults].
+    /// A collector's configuration, for its Kafka settings, its profiles and its [defaults]; in a replay, also for its labels.
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The tenant to ask a Thanos or Mimir for.
@@ -107,7 +107,8 @@ impl Source {
 }
 
 impl InputFlags {
-    fn configuration(&self) -> Result<Config, Error> {
+    /// The configuration that `--config` names, or the default one.
+    pub fn configuration(&self) -> Result<Config, Error> {
         let mut run = RunFlags::default();
         (run.target.config, run.target.tenant) = (self.config.clone(), self.tenant.clone());
         Config::load(&run, &[]).bad_input()
@@ -166,7 +167,7 @@ impl JobsFlag {
 /// The flags that narrow a command to some ports.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct PortFlags {
-    /// Only these devices: names with commas between them, in which * stands for any text.
+    /// Only these devices, as leaf03,gpu[001-004],spine*. Case and domains do not matter.
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     device: Vec<String>,
     /// Only these ports, written the same way.
@@ -177,7 +178,7 @@ pub struct PortFlags {
 impl PortFlags {
     /// What the flags ask for.
     pub fn filter(&self) -> PortFilter {
-        PortFilter { devices: self.device.clone(), ports: self.port.clone() }
+        PortFilter::new(&self.device, &self.port)
     }
 }
 

@@ -138,7 +138,7 @@ impl Scenario {
     pub(crate) fn silences(&self, start: Time) -> Vec<Silence> {
         let silence = |(number, (device, span)): (usize, &(DeviceId, Range<f64>))| Silence {
             id: format!("maintenance-{}", number + 1),
-            device: Some(self.wiring.devices[*device].name.to_string()),
+            device: Some(self.wiring.devices[*device].name.to_string().into()),
             port: None,
             labels: Labels::new(),
             starts_at: after(start, span.start),
