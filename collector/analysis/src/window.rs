@@ -13,6 +13,9 @@ pub const INCIDENT_MARGIN: Duration = Duration::from_secs(120);
 /// The longest that an incident is followed after its last sign, waiting for it to be resolved.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 
+/// Somebody who plans for a time of day that is this little ago means today's.
+const JUST_PASSED: Duration = Duration::from_secs(3600);
+
 /// As `2026-09-21 14:13:20`, in UTC.
 pub fn date_time(time: Time) -> String {
     time.floor(Duration::from_secs(1)).to_string().replace('T', " ").replace('Z', "")
@@ -105,6 +108,18 @@ impl Anchor {
             zone: TimeZone::system(),
             span,
         }
+    }
+
+    /// The same for a page, whose times are in UTC.
+    pub fn in_utc(now: Time) -> Self {
+        Self { now, zone: TimeZone::UTC, span: None }
+    }
+
+    /// When something that is planned starts. A time with `+` counts from now, and a time of day is the next such,
+    /// unless it has only just passed.
+    pub fn planned(&self, when: When) -> Result<Time> {
+        let grace = if matches!(when, When::OfDay(_)) { JUST_PASSED } else { Duration::ZERO };
+        self.resolve(when, Some(self.now - grace))
     }
 
     /// The present.
@@ -207,6 +222,20 @@ mod tests {
             ("+110m", "now-9460m"),
         ] {
             assert_eq!(window(from, to).unwrap(), ["2026-09-21T21:50:00Z", "2026-09-21T22:20:00Z"], "{from}");
+        }
+    }
+
+    #[test]
+    fn a_planned_time_of_day_is_the_next_unless_it_has_just_passed() {
+        let anchor = Anchor::in_utc("2026-09-28T12:00:00Z".parse().unwrap());
+        for (text, expected) in [
+            ("14:00", "2026-09-28 14:00:00"),
+            ("11:30", "2026-09-28 11:30:00"),
+            ("2:00", "2026-09-29 02:00:00"),
+            ("+90m", "2026-09-28 13:30:00"),
+            ("-2h", "2026-09-28 10:00:00"),
+        ] {
+            assert_eq!(date_time(anchor.planned(text.parse().unwrap()).unwrap()), expected);
         }
     }
 
