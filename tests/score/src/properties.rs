@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fabricscope_engine::Engine;
 use fabricscope_model::{
-    Batch, BatchWriter, Incident, Input, Name, Origin, Record, Series, Severity, Time, Value,
+    Batch, BatchWriter, Incident, Input, Kind, Name, Origin, Record, Series, Severity, Time, Value,
 };
 use fabricscope_sim::{Scenario, Settings};
 use proptest::prelude::*;
@@ -80,6 +80,31 @@ fn any_scenario() -> impl Strategy<Value = &'static str> {
     proptest::sample::select(Scenario::list().map(|(name, _)| name).collect::<Vec<_>>())
 }
 
+/// What is found only if each device clears its counters once, other than passing queues.
+fn opened_by_resets(scenario: &str, seed: u64) -> Vec<(Kind, Severity)> {
+    let inputs = inputs(scenario, seed);
+    let (start, mut cleared) = (inputs[0].0, BTreeMap::new());
+    let reset = |at: Time, device: &Name, series: Series<'_>, total: u64| {
+        if at.since(start).as_secs_f64() < 2.0 + 15.0 * chance(seed, device, 0) {
+            return total + 1_000_000;
+        }
+        total
+            - *cleared
+                .entry((device.clone(), series.port.clone(), series.signal, series.index))
+                .or_insert(total)
+    };
+    let roots = |inputs| diagnose(inputs, None).into_iter().map(|i| (i.kind, i.severity)).collect::<Vec<_>>();
+    let (mut with_resets, without) = (roots(edit_counters(inputs.clone(), reset)), roots(inputs));
+    let is_passing = |found| matches!(found, (Kind::Congestion | Kind::EcmpImbalance, Severity::Info));
+    with_resets.retain(|&found| !without.contains(&found) && !is_passing(found));
+    with_resets
+}
+
+#[test]
+fn a_switch_whose_counters_are_cleared_is_not_taken_to_mark_nothing() {
+    assert_eq!(opened_by_resets("healthy_pfc_only", 8_058_138_127_998_132_333), []);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(4),
@@ -135,18 +160,7 @@ proptest! {
         scenario in proptest::sample::select(vec!["healthy", "healthy_pfc_only", "healthy_infiniband"]),
         seed: u64,
     ) {
-        let inputs = inputs(scenario, seed);
-        let (start, mut cleared) = (inputs[0].0, BTreeMap::new());
-        let reset = |at: Time, device: &Name, series: Series<'_>, total: u64| {
-            if at.since(start).as_secs_f64() < 2.0 + 15.0 * chance(seed, device, 0) {
-                return total + 1_000_000;
-            }
-            total - *cleared.entry((device.clone(), series.port.clone(), series.signal, series.index)).or_insert(total)
-        };
-        let roots = |inputs| diagnose(inputs, None).into_iter().map(|i| (i.kind, i.severity)).collect::<Vec<_>>();
-        let (with_resets, without) = (roots(edit_counters(inputs.clone(), reset)), roots(inputs));
-        let busy = |kind| matches!(kind, fabricscope_model::Kind::Congestion | fabricscope_model::Kind::EcmpImbalance);
-        prop_assert!(with_resets.iter().all(|found| without.contains(found) || (busy(found.0) && found.1 == Severity::Info)), "{with_resets:?}");
+        prop_assert_eq!(opened_by_resets(scenario, seed), []);
     }
 
     #[test]

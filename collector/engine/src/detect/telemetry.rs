@@ -5,6 +5,7 @@ use fabricscope_model::{Kind, Time};
 use crate::cause::Cause;
 use crate::observe::{Device, DeviceId, Fabric};
 use crate::symptom::{Detail, Symptom};
+use crate::tuning::observe::LONGEST_INTERVAL_SECONDS;
 use crate::tuning::telemetry::{LOST_SAMPLES, SILENT_PATIENCES, UNREACHABLE_SAMPLES};
 
 pub(super) fn judge(fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
@@ -25,7 +26,9 @@ fn blindness(fabric: &Fabric, device: &Device) -> Option<(Cause, Time)> {
             Some((Cause::Unreachable, silent_since.unwrap_or(since)))
         }
         _ => {
-            let overdue = |&at: &Time| device.paced && fabric.age(at) > SILENT_PATIENCES * device.patience();
+            let least = if device.period_is_a_guess() { LONGEST_INTERVAL_SECONDS } else { 0.0 };
+            let wait = least.max(SILENT_PATIENCES * device.patience());
+            let overdue = |&at: &Time| device.paced && fabric.age(at) > wait;
             Some((Cause::Silent, silent_since.filter(overdue)?))
         }
     }
@@ -49,7 +52,8 @@ fn saturated(fabric: &Fabric, id: DeviceId) -> Option<Symptom> {
     let stuck: Vec<_> =
         fabric.ports_of(id).filter_map(|(id, port)| Some((id, port.reading.saturated?))).collect();
     (!stuck.is_empty()).then(|| {
-        Symptom::at_device(fabric, Kind::TelemetryLost, Cause::Saturated, id, Detail::Saturated(stuck))
+        let (intensity, detail) = (stuck.len() as f32, Detail::Saturated(stuck));
+        Symptom { intensity, ..Symptom::at_device(fabric, Kind::TelemetryLost, Cause::Saturated, id, detail) }
     })
 }
 

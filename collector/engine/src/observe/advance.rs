@@ -1,6 +1,6 @@
 //! Brings every view up to the time of a judgement.
 
-use fabricscope_model::{FactKey, Time, USUAL_WAIT_TICK_BYTES};
+use fabricscope_model::{FactKey, Signal, Time, USUAL_WAIT_TICK_BYTES};
 
 use super::cadence::{Group, Groups, News};
 use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
@@ -263,7 +263,11 @@ impl Fabric {
         let (device, sending) = (self.device_of(id), self[id].flow.utilisation.unwrap_or(1.0));
         let could_hold = |ingress: PortId| {
             let inflow = self.inflow(ingress);
-            ingress != id && (!inflow.is_measured() || inflow.ratio() <= sending + PUSHING_MARGIN)
+            // The sender's last word stands while its samples are lost or in doubt, but is no news.
+            let is_outdated = inflow.span == 0.0 && self[ingress].has_stopped_pausing();
+            ingress != id
+                && !is_outdated
+                && (!inflow.is_measured() || inflow.ratio() <= sending + PUSHING_MARGIN)
         };
         !device.has_held_egress && device.pausing.iter().any(|&ingress| could_hold(ingress))
     }
@@ -327,6 +331,13 @@ impl Device {
 }
 
 impl Port {
+    /// Whether its own counters, which have shown pause before, have just shown that it sends none.
+    fn has_stopped_pausing(&self) -> bool {
+        let has_counted = |signal| !self.never_counted(signal);
+        let is_quiet = self.inward.span > 0.0 && self.inward.counts_pause() && !self.inward.has_pause();
+        is_quiet && [Signal::PfcTxFrames, Signal::PfcTxPauseSeconds].into_iter().any(has_counted)
+    }
+
     /// A bit for each priority on which it pauses or is paused now.
     fn paused_priorities(&self) -> u8 {
         let (received, sent) = (self.reading.received, self.reading.sent);

@@ -121,6 +121,11 @@ impl DeviceCadence {
         (seen > 0).then(|| gaps[(seen - 1) / 2]).into_iter().chain(self.interval).reduce(f32::max)
     }
 
+    /// Whether all that tells of its period is one gap, which may have been cut short by a start or a retry.
+    pub fn rests_on_one_gap(&self) -> bool {
+        self.interval.is_none() && self.gaps[0] > 0.0 && self.gaps[1] == 0.0
+    }
+
     /// Takes, for each group, the shortest time between two changes on any port.
     pub fn note_changes(&mut self, gaps: Groups<Option<f32>>, sampling: f32) {
         for (group, (refresh, gap)) in self.refreshes.iter_mut().zip(gaps).enumerate() {

@@ -140,3 +140,27 @@ fn a_device_ends_its_incidents_as_removed_once_it_has_left_both_inventory_and_ca
     let flap = story.plan(&[("leaf Ethernet2", "gpu2 eth0")]).run(60).only(Kind::LinkFlap, "leaf Ethernet1");
     assert_eq!((flap.state, flap.resolution), (State::Resolved, Some(Resolution::Removed)));
 }
+
+/// A switch that is in no inventory and is read at these seconds, beside one that is read all the time.
+fn read_at(seconds: &[u32], until: u32) -> Story {
+    let mut story = Story::new();
+    story.send("steady Ethernet1", 0.5, 0.0).send("rare Ethernet1", 0.5, 0.0);
+    for second in 0..until {
+        story.silent = if seconds.contains(&second) { Vec::new() } else { vec!["rare".into()] };
+        story.run(1);
+    }
+    story
+}
+
+#[test]
+fn one_short_first_gap_is_not_taken_for_the_interval() {
+    for seconds in [[0, 3, 63, 123], [0, 3, 303, 603]] {
+        assert_eq!(read_at(&seconds, seconds[3] + 30).changes, []);
+    }
+}
+
+#[test]
+fn silence_is_found_soon_after_a_second_gap_and_at_last_after_only_one() {
+    read_at(&[0, 3, 6], 60).only(Kind::TelemetryLost, "rare");
+    read_at(&[0, 3], 620).only(Kind::TelemetryLost, "rare");
+}
