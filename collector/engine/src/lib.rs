@@ -26,7 +26,8 @@ use std::sync::Arc;
 
 use fabricscope_model::{Incident, Name, Record};
 
-pub use rules::{Rules, RulesError};
+pub use observe::{Listing, OverrideUse};
+pub use rules::{Rules, RulesError, fits_description};
 pub use state::RestoreError;
 use steps::Steps;
 pub use view::{LinkView, PauseShare, PortView};
@@ -65,6 +66,17 @@ impl Engine {
     /// Every link once, and every monitored port whose peer is unknown.
     pub fn links(&self) -> Arc<[LinkView]> {
         view::links(&self.steps.fabric)
+    }
+
+    /// What each override of the rules in force applies to.
+    pub fn overrides(&self) -> Vec<OverrideUse> {
+        self.steps.fabric.override_uses()
+    }
+
+    /// From now on the listed devices have these labels, whatever the input says. The list is not saved.
+    /// Returns whether that changes the labels of a device that it knows already.
+    pub fn relabel(&mut self, listings: Arc<[Listing]>) -> bool {
+        self.steps.fabric.take_listings(listings)
     }
 
     /// The whole state, for this release or any later one.

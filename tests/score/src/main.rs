@@ -25,6 +25,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod trial;
+#[cfg(test)]
+mod worst;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

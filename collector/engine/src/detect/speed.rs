@@ -81,7 +81,7 @@ impl Speed {
             port.peer.is_some() && fabric.ends(id).all(|end| fabric[end].reading.speed_bps == Some(bps));
         let sure = is_confirmed(fabric, id, self.since)
             || (both_ends_say && fabric.age(self.since) >= BOTH_ENDS_SECONDS);
-        Some(Symptom { since: self.since, ..symptom }.graded(sure, false))
+        Some(Symptom { since: self.since, intensity: due_bps - bps, ..symptom }.graded(sure, false))
     }
 
     fn slow_pcie(&mut self, fabric: &Fabric, id: PortId) -> Option<Symptom> {
@@ -91,7 +91,10 @@ impl Speed {
         self.pcie_slow_since = self.pcie_slow_since.or(fabric.device_of(id).heard_at).filter(|_| is_slow);
         let since = self.pcie_slow_since?;
         let symptom = Symptom::at_port(fabric, Kind::PcieDegraded, Cause::PcieLink, id, Detail::Pcie);
-        Some(Symptom { since, ..symptom }.graded(is_confirmed(fabric, id, since), false))
+        Some(
+            Symptom { since, intensity: max_bps - bps, ..symptom }
+                .graded(is_confirmed(fabric, id, since), false),
+        )
     }
 }
 

@@ -1,8 +1,8 @@
 //! One incident: what is published of a fault, or of a group of them.
 
 use fabricscope_model::{
-    Culprit, Evidence, FactKey, Incident, Kind, Labels, Module, Name, Resolution, Root, Severity, Silence,
-    State, Time, VICTIMS_LISTED,
+    Culprit, FactKey, Incident, Kind, Labels, Module, Name, Resolution, Root, Severity, Silence, State, Time,
+    VICTIMS_LISTED,
 };
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::fault::{Ending, Fault, FaultId, falls, refines};
 use super::group::Bond;
 use super::repaired::{shared_repair, tell_repair};
+use super::worst::Worst;
 use crate::cause::Cause;
 use crate::explain::{Finding, Suspect};
 use crate::observe::{Fabric, PortId};
@@ -44,16 +45,6 @@ struct Source {
     last_news: Time,
     open_faults: usize,
     is_over: bool,
-}
-
-/// Its words when the fault was at its worst, for when it has ended.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Worst {
-    kind: Kind,
-    /// Its open faults, and the intensity of the leading one.
-    extent: (usize, f32),
-    headline: String,
-    evidence: Vec<Evidence>,
 }
 
 /// FNV-1a, which is the same on every machine and in every release.
@@ -258,15 +249,8 @@ impl Case {
         page.evidence.truncate(LINES_LISTED);
         page.unobserved.truncate(LINES_LISTED);
 
-        let extent = (open_faults, lead.sign.intensity);
-        if self.worst.as_ref().is_none_or(|worst| worst.kind != lead.kind() || extent >= worst.extent) {
-            self.worst = Some(Worst {
-                kind: lead.kind(),
-                extent,
-                headline: page.headline.clone(),
-                evidence: page.evidence.clone(),
-            });
-        }
+        let now = Worst::new(lead, open_faults, &page);
+        self.worst = Some(self.worst.take().into_iter().fold(now, Worst::after));
         (self.headline, self.incident.evidence, self.incident.unobserved) =
             (page.headline, page.evidence, page.unobserved);
         self.keep_most_victims(fabric, &harm);
@@ -343,8 +327,9 @@ impl Case {
         let resolution =
             endings.into_iter().find(|&(ending, _)| any(ending)).map_or(Resolution::Merged, |pair| pair.1);
         self.list_members(fabric, faults);
-        if let Some(worst) = &self.worst {
-            (self.headline, self.incident.evidence) = (worst.headline.clone(), worst.evidence.clone());
+        if let Some(Worst { headline, evidence, unobserved, .. }) = self.worst.clone() {
+            (self.headline, self.incident.evidence, self.incident.unobserved) =
+                (headline, evidence, unobserved);
             self.write_title();
         }
         let incident = &mut self.incident;

@@ -10,6 +10,7 @@ mod key;
 mod register;
 mod repaired;
 mod sight;
+mod worst;
 
 pub(crate) use fault::{Fault, Repair};
 pub(crate) use key::{Family, Key};

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::cadence::{DeviceCadence, PortCadence};
 use super::facts::{Facts, Neighbor};
 use super::flow::Flow;
+use super::listing::Listing;
 use super::passage::Passage;
 use super::pause_time::PauseTimeDoubts;
 use super::queue::Queue;
@@ -22,7 +23,7 @@ use super::series::Series;
 use crate::rules::{Rules, Settings};
 use crate::sparse::Sparse;
 use crate::time::{Wait, seconds};
-use crate::tuning::observe::{PATIENCE_SAMPLES, STEADY_DUTY};
+use crate::tuning::observe::{ASSUMED_PERIOD_SECONDS, PATIENCE_SAMPLES, STEADY_DUTY};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct DeviceId(pub(super) u32);
@@ -113,7 +114,13 @@ impl Device {
 
     /// How long it may be silent before its readings are stale.
     pub fn patience(&self) -> f32 {
-        PATIENCE_SAMPLES * self.period.max(1.0)
+        let shortest = if self.period_is_a_guess() { ASSUMED_PERIOD_SECONDS } else { 1.0 };
+        PATIENCE_SAMPLES * self.period.max(shortest)
+    }
+
+    /// Whether its period was measured only once, and may be far longer.
+    pub fn period_is_a_guess(&self) -> bool {
+        self.cadence.rests_on_one_gap()
     }
 
     /// Whether readings are, or were until lately, expected of it.
@@ -268,6 +275,9 @@ pub(crate) struct Fabric {
     pub(super) targets_changed: bool,
     #[serde(skip)]
     pub(super) slots: LayoutMap<Option<Slot>>,
+    /// In place of the labels that the targets have in the input.
+    #[serde(skip)]
+    pub(super) listings: Arc<[Listing]>,
 }
 
 macro_rules! indexed {
@@ -392,32 +402,6 @@ impl Fabric {
 
     pub fn base_settings(&self) -> &Settings {
         self.rules.base()
-    }
-
-    /// Rebuilds what is not saved.
-    pub fn load_settings(&mut self) {
-        self.settings = self.override_sets.iter().map(|set| self.rules.with(set)).collect();
-    }
-
-    pub(super) fn assign_settings(&mut self) {
-        let mut sets = vec![Vec::new()];
-        let mut position_of = |set: Vec<usize>| {
-            sets.iter().position(|known| *known == set).unwrap_or_else(|| {
-                sets.push(set);
-                sets.len() - 1
-            })
-        };
-        for id in self.by_name.values() {
-            let device = &mut self.device_slots[id.0 as usize];
-            device.settings = position_of(self.rules.matching(&device.name, None, &device.labels));
-            for port in &device.ports {
-                let port = &mut self.port_slots[port.position()];
-                port.settings =
-                    position_of(self.rules.matching(&device.name, Some(&port.name), &device.labels));
-            }
-        }
-        self.override_sets = sets;
-        self.load_settings();
     }
 
     /// The shortest time between samples of any live device.

@@ -48,6 +48,7 @@ impl Fabric {
             self[id].take_target(target);
         }
         self.targets = targets;
+        self.relabel();
         for id in listed {
             if !self[id].in_inventory {
                 (self[id].unlisted_at, self[id].unreachable) = (Some(self.now), None);

@@ -97,6 +97,7 @@ impl Fabric {
         }
         self.assign_roles(&roles);
         self.assign_islands();
+        self.relabel();
         self.assign_settings();
         removed
     }

@@ -1,15 +1,18 @@
 //! Reads a rules file: changes to the default settings, for the whole fabric or for some of its ports.
 
+mod selector;
 mod settings;
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use fabricscope_model::{Kind, Labels, UnknownWord, matches_glob};
+use fabricscope_model::{Kind, Labels, UnknownWord};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+pub use selector::fits_description;
+pub(crate) use selector::{Link, Selector};
 pub(crate) use settings::{Dcqcn, Settings};
 use settings::{KEYS, Key};
 
@@ -34,12 +37,11 @@ enum Change {
     Disable(Vec<Kind>),
 }
 
-/// Changes for the ports that match every selector given.
+/// Changes for the places that a selector chooses.
 #[derive(Debug, Clone, Default)]
 struct Override {
-    device: Option<String>,
-    port: Option<String>,
-    labels: Labels,
+    line: usize,
+    selector: Selector,
     /// Each with its line.
     changes: Vec<(usize, Change)>,
 }
@@ -141,20 +143,12 @@ impl Rules {
         &self.base
     }
 
-    /// The positions of the overrides that apply to a port, or with no port to a whole device.
-    pub(crate) fn matching(&self, device: &str, port: Option<&str>, labels: &Labels) -> Vec<usize> {
-        let applies = |entry: &Override| {
-            entry.device.as_deref().is_none_or(|pattern| matches_glob(pattern, device))
-                && entry
-                    .port
-                    .as_deref()
-                    .is_none_or(|pattern| port.is_some_and(|port| matches_glob(pattern, port)))
-                && entry.labels.iter().all(|(name, value)| labels.get(name) == Some(value))
-        };
-        (0..self.overrides.len()).filter(|&position| applies(&self.overrides[position])).collect()
+    /// Each override's line and selector, in order.
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = (usize, &Selector)> {
+        self.overrides.iter().map(|entry| (entry.line, &entry.selector))
     }
 
-    /// The settings with those overrides applied in order.
+    /// The settings with the overrides at these positions applied in order.
     pub(crate) fn with(&self, matching: &[usize]) -> Arc<Settings> {
         let mut settings = self.base.clone();
         for &position in matching {
@@ -180,26 +174,42 @@ impl File<'_> {
         value.get_ref().as_str().ok_or_else(|| self.error(value.span(), key, "expected text in quotes"))
     }
 
+    /// One text, or a list of some.
+    fn texts(&self, key: &str, value: &Spanned<DeValue<'_>>) -> Result<Vec<String>, RulesError> {
+        match value.get_ref() {
+            DeValue::Array(items) if !items.is_empty() => {
+                items.iter().map(|item| self.text(key, item).map(str::to_owned)).collect()
+            }
+            _ => Ok(vec![self.text(key, value)?.to_owned()]),
+        }
+    }
+
+    fn labels(&self, key: &str, value: &Spanned<DeValue<'_>>) -> Result<Labels, RulesError> {
+        let table = value.get_ref().as_table();
+        let table = table.ok_or_else(|| self.error(value.span(), key, r#"write { rack = "a1" }"#))?;
+        table
+            .iter()
+            .map(|(name, value)| Ok((name.get_ref().to_string(), self.text(key, value)?.to_owned())))
+            .collect()
+    }
+
     fn read_override(&self, entry: &Spanned<DeValue<'_>>) -> Result<Override, RulesError> {
         let refuse = |message| self.error(entry.span(), "override", message);
         let table = entry.get_ref().as_table().ok_or_else(|| refuse("write it as [[override]]"))?;
-        let mut read = Override::default();
+        let mut read = Override { line: self.line(entry.span()), ..Override::default() };
         for (name, value) in table {
-            match (name.get_ref().as_ref(), value.get_ref()) {
-                ("device", _) => read.device = Some(self.text("device", value)?.to_owned()),
-                ("port", _) => read.port = Some(self.text("port", value)?.to_owned()),
-                ("labels", DeValue::Table(labels)) => {
-                    for (label, value) in labels {
-                        read.labels
-                            .insert(label.get_ref().to_string(), self.text("labels", value)?.to_owned());
-                    }
-                }
-                ("labels", _) => return Err(self.error(value.span(), "labels", r#"write { rack = "a1" }"#)),
-                (name, _) => self.read_setting(name, value, &mut read)?,
+            let (name, selector) = (name.get_ref().as_ref(), &mut read.selector);
+            match name {
+                "device" => selector.device = Some(self.text(name, value)?.into()),
+                "port" => selector.port = Some(self.text(name, value)?.into()),
+                "labels" => selector.labels = self.labels(name, value)?,
+                "peer_labels" => selector.peer_labels = self.labels(name, value)?,
+                "description" => selector.descriptions = self.texts(name, value)?,
+                _ => self.read_setting(name, value, &mut read)?,
             }
         }
-        if read.device.is_none() && read.port.is_none() && read.labels.is_empty() {
-            return Err(refuse("give a device, port or labels for it to apply to"));
+        if read.selector == Selector::default() {
+            return Err(refuse("give a device, port, labels, peer_labels or description for it to apply to"));
         }
         if read.changes.is_empty() {
             return Err(refuse("it changes no setting"));
@@ -276,24 +286,6 @@ mod tests {
     }
 
     #[test]
-    fn later_overrides_win_on_the_ports_that_they_match() {
-        let rules = Rules::parse(
-            "[congestion]\nwarn_seconds = 40\n\
-             [[override]]\nlabels = { pool = 'storage' }\ncongestion.warn_seconds = 300\n\
-             [[override]]\ndevice = 'le*0*'\nport = 'Ethernet4'\n[override.congestion]\nwarn_seconds = 90",
-        )
-        .unwrap();
-        let storage = Labels::from([("pool".into(), "storage".into())]);
-        let wait =
-            |device, port, labels| rules.with(&rules.matching(device, port, labels)).congestion.warn_seconds;
-        let none = Labels::new();
-        assert_eq!(wait("leaf01", Some("Ethernet40"), &none), 40.0);
-        assert_eq!(wait("leaf01", None, &storage), 300.0);
-        assert_eq!(wait("leaf01", Some("Ethernet4"), &storage), 90.0);
-        assert_eq!(wait("spine01", Some("Ethernet4"), &none), 40.0);
-    }
-
-    #[test]
     fn nonsense_is_refused_with_its_line_and_key() {
         let cases = [
             ("[pause]\nstalled_ratio = 90", "line 2: pause.stalled_ratio: expected a share"),
@@ -306,6 +298,8 @@ mod tests {
             ("disable = ['storm']", "line 1: disable: unknown incident kind"),
             ("\n[[override]]\nlink.flap_downs = 5", "line 2: override: give a device"),
             ("[[override]]\ndevice = 'a'", "line 1: override: it changes no setting"),
+            ("[[override]]\npeer_labels = 'a'", "line 2: peer_labels: write {"),
+            ("[[override]]\ndescription = []", "line 2: description: expected text"),
             ("[ecn]\ndcqcn = true", "line 2: ecn.dcqcn: expected"),
             ("\n[pause", "line 2: "),
         ];

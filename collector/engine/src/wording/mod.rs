@@ -9,4 +9,5 @@ mod queues;
 mod words;
 
 pub(crate) use describe::{Harm, describe, harm, outline};
+pub(crate) use page::Page;
 pub(crate) use words::{counted, evidence};
