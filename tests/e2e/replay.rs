@@ -195,6 +195,15 @@ fn bad_input_exits_2_with_its_cause_and_spoils_no_file() {
     assert_eq!(std::fs::read_to_string(scratch.path("kept.csv")).unwrap(), "kept");
 }
 
+/// An open incident is recorded when it changes materially, and replayed as the live page last showed it.
+fn without_moving_numbers(mut incident: Value) -> Value {
+    if incident["state"] == "open" {
+        let moving = ["title", "evidence", "unobserved", "affected", "modules"];
+        incident.as_object_mut().unwrap().retain(|field, _| !moving.contains(&field.as_str()));
+    }
+    incident
+}
+
 #[test]
 fn a_recorded_demo_replays_to_the_incidents_that_it_raised() {
     let scratch = Scratch::new();
@@ -207,14 +216,48 @@ fn a_recorded_demo_replays_to_the_incidents_that_it_raised() {
     for line in std::fs::read_to_string(scratch.path("data/incidents.jsonl")).unwrap().lines() {
         let mut incident: Value = serde_json::from_str(line).unwrap();
         incident.as_object_mut().unwrap().remove("crc32");
-        raised.insert(incident["id"].to_string(), incident);
+        raised.insert(incident["id"].to_string(), without_moving_numbers(incident));
     }
     assert!(raised.contains_key(&storm["id"].to_string()));
     // The second replay starts from a later segment's checkpoint.
     for flags in [&[][..], &["--from", storm["detected_at"].as_str().unwrap()]] {
         let replayed = replay(&scratch, &["data"], flags)
             .into_iter()
-            .map(|incident| (incident["id"].to_string(), incident));
+            .map(|incident| (incident["id"].to_string(), without_moving_numbers(incident)));
         assert_eq!(replayed.collect::<std::collections::BTreeMap<_, _>>(), raised);
     }
+}
+
+#[test]
+fn a_configuration_gives_a_replay_its_labels() {
+    let scratch = storm();
+    succeed(&scratch, "export", &FILE, &["--format", "recording", "-o", "data"]);
+    scratch
+        .write("rules.toml", "[[override]]\npeer_labels = { pool = 'storage' }\ndisable = ['pause_storm']");
+    scratch.write("c.toml", "[[inventory]]\nfile = 'hosts.csv'");
+    for input in [&FILE[..], &["data"]] {
+        for (host, storms) in [("GPU1.example.net", 0), ("gpu3", 1)] {
+            scratch
+                .write("hosts.csv", &format!("address,name,pool\nhttp://127.0.0.1:9/metrics,{host},storage"));
+            let done = scratch
+                .run(&[&["replay", "--json", "--rules", "rules.toml", "--config", "c.toml"], input].concat());
+            assert_eq!(done.stdout.lines().count(), storms, "{host}: {}", done.stderr);
+            assert_eq!(
+                done.stderr.contains("line 1 matches nothing in the input"),
+                storms == 1,
+                "{}",
+                done.stderr
+            );
+        }
+    }
+}
+
+#[test]
+fn ports_are_exported_by_any_spelling() {
+    let rows =
+        succeed(&storm(), "export", &FILE, &["--device", "LEAF[1,7]", "--port", "Ethernet2", "--to", "+1s"]);
+    assert!(
+        rows.lines().count() > 1 && rows.lines().skip(1).all(|row| row.contains(",leaf1,Et2,")),
+        "{rows}"
+    );
 }

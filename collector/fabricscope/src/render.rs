@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use fabricscope_engine::OverrideUse;
 use fabricscope_model::{Culprit, Incident, Member, Resolution, State, Time, printable};
 
 /// The most victims, members or modules named in an explanation; the JSON form has them all.
@@ -98,6 +99,12 @@ pub fn explanation(incident: &Incident) -> String {
 
 /// A longer cell, such as a list of thousands of hosts, runs over and pads no other row.
 const WIDEST_COLUMN: usize = 250;
+
+/// The warning for an override that applies to nothing in `place`.
+pub fn unused_override(OverrideUse { line, devices, flaw, .. }: &OverrideUse, place: &str) -> Option<String> {
+    let flaw = flaw.as_ref().map(|flaw| format!(": {}", printable(flaw))).unwrap_or_default();
+    (*devices == 0).then(|| format!("the override at line {line} matches nothing in {place}{flaw}"))
+}
 
 /// Rows in aligned columns, each line after `indent`.
 pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use fabricscope_engine::LinkView;
 use fabricscope_history::Health;
 use fabricscope_jobs::Jobs;
-use fabricscope_model::{Incident, Name, Note, Severity, State, TargetStatus, Time};
+use fabricscope_model::{Incident, Name, Note, Severity, Silence, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
 use crate::{Clock, Outlet, OutletStatus, SeriesTable};
@@ -51,6 +51,7 @@ pub struct Fabric {
     incidents: Mutex<BTreeMap<String, Arc<Incident>>>,
     health: Mutex<Arc<Health>>,
     notes: Mutex<Arc<[Note]>>,
+    silences: Mutex<Arc<[Silence]>>,
 }
 
 impl Fabric {
@@ -68,6 +69,7 @@ impl Fabric {
             incidents: Mutex::default(),
             health: Mutex::default(),
             notes: Mutex::default(),
+            silences: Mutex::default(),
         }
     }
 
@@ -129,6 +131,16 @@ impl Fabric {
     /// Shows readers these notes in place of the last.
     pub fn set_notes(&self, notes: Arc<[Note]>) {
         *self.notes.lock() = notes;
+    }
+
+    /// The maintenance windows, in the order in which they were set. Some may have ended.
+    pub fn silences(&self) -> Arc<[Silence]> {
+        self.silences.lock().clone()
+    }
+
+    /// Shows readers these windows in place of the last.
+    pub fn set_silences(&self, silences: Arc<[Silence]>) {
+        *self.silences.lock() = silences;
     }
 
     pub(crate) fn stand_by(&self) {

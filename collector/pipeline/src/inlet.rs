@@ -30,7 +30,7 @@ pub(crate) enum Message {
 
 /// The way into the pipeline. It never blocks. Only batches can be dropped; the other inputs are few and vital.
 pub struct Inlet {
-    fabric: Arc<Fabric>,
+    pub(crate) fabric: Arc<Fabric>,
     queue: Sender<Message>,
     queued: AtomicUsize,
 }

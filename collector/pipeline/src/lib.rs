@@ -39,6 +39,6 @@ pub use outlet::{Outlet, OutletHealth, OutletStatus};
 pub use presence::{Presences, RootView};
 pub use relay::Term;
 pub use replayer::{Played, Replayer};
-pub use silences::Silences;
+pub use silences::{NotSet, Silences};
 pub use state_file::StateFile;
 pub use table::SeriesTable;

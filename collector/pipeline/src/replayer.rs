@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fabricscope_engine::Engine;
+use fabricscope_engine::{Engine, Listing};
 use fabricscope_model::{Incident, Input, Name, Record};
 use fabricscope_recording::Entry;
 
@@ -13,6 +13,8 @@ use fabricscope_recording::Entry;
 pub struct Replayer {
     /// In place of the rules that the entries hold.
     rules: Option<Arc<str>>,
+    /// In place of the labels that they hold.
+    listings: Arc<[Listing]>,
     engines: BTreeMap<Name, Engine>,
     /// From a checkpoint; the next record that is applied says whose it is.
     restored: Option<Engine>,
@@ -33,10 +35,19 @@ impl Replayer {
         Self { rules, ..Self::default() }
     }
 
+    /// The same, with these labels in place of those that the entries give the listed devices.
+    pub fn with_listings(self, listings: Arc<[Listing]>) -> Self {
+        Self { listings, ..self }
+    }
+
     /// Takes the next entry.
     pub fn play(&mut self, entry: &Entry) -> Played {
         match entry {
-            Entry::Checkpoint(saved) => self.restored = restore(saved),
+            Entry::Checkpoint(saved) => {
+                self.restored = restore(saved);
+                // Verdicts that were reached under other labels are not inherited.
+                self.restored.take_if(|engine| engine.relabel(self.listings.clone()));
+            }
             Entry::InForce(_) if self.checkpoint_is_complete() => {}
             Entry::InForce(record) | Entry::Record(record) => return self.apply(record),
             Entry::Loss(_) => {}
@@ -63,6 +74,7 @@ impl Replayer {
         }
         let engine = self.engines.entry(fabric.clone()).or_insert_with(|| {
             let mut engine = Engine::new(fabric.clone());
+            engine.relabel(self.listings.clone());
             self.rules.iter().for_each(|rules| drop(engine.apply(&own_rules(rules))));
             engine
         });
@@ -78,7 +90,12 @@ impl Replayer {
         self.restored.as_ref().or(self.engines.get(fabric))
     }
 
-    /// The same, to go on with; a new one if the entries held nothing of the fabric.
+    /// Every fabric's engine.
+    pub fn engines(&self) -> impl Iterator<Item = &Engine> {
+        self.engines.values()
+    }
+
+    /// A fabric's engine, to go on with; a new one if the entries held nothing of the fabric.
     pub fn into_engine(mut self, fabric: &Name) -> Engine {
         self.restored.or(self.engines.remove(fabric)).unwrap_or_else(|| Engine::new(fabric.clone()))
     }

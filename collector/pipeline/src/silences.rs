@@ -12,6 +12,28 @@ const VERSION: u32 = 1;
 /// The most windows that may be set at once.
 const MAX_SILENCES: usize = 10_000;
 
+/// Why a window was not set.
+#[derive(Debug)]
+pub enum NotSet {
+    /// There are this many already, which is the most.
+    TooMany(usize),
+    /// It could not be written to disk.
+    NotSaved(std::io::Error),
+}
+
+impl From<std::io::Error> for NotSet {
+    fn from(error: std::io::Error) -> Self {
+        Self::NotSaved(error)
+    }
+}
+
+/// Tells the readers and the engine.
+fn announce(inlet: &Inlet, windows: &[Silence]) {
+    let windows = Arc::<[Silence]>::from(windows);
+    inlet.fabric.set_silences(windows.clone());
+    inlet.input(Input::Silences(windows));
+}
+
 /// The windows that have not ended yet.
 pub struct Silences {
     file: StateFile,
@@ -24,7 +46,7 @@ impl Silences {
     pub fn open(path: Option<PathBuf>, inlet: Arc<Inlet>) -> std::io::Result<Self> {
         let file = StateFile::new(path, VERSION);
         let windows: Vec<Silence> = file.load()?;
-        inlet.input(Input::Silences(windows.as_slice().into()));
+        announce(&inlet, &windows);
         Ok(Self { file, inlet, windows: Mutex::new(windows) })
     }
 
@@ -35,10 +57,10 @@ impl Silences {
     }
 
     /// Sets a window and gives it its id. It takes effect only once it is on disk.
-    pub fn add(&self, mut window: Silence) -> std::io::Result<Silence> {
+    pub fn add(&self, mut window: Silence) -> Result<Silence, NotSet> {
         self.change(|windows| {
             if windows.len() >= MAX_SILENCES {
-                return Err(std::io::Error::other(format!("there are already {MAX_SILENCES} windows")));
+                return Err(NotSet::TooMany(windows.len()));
             }
             window.id = format!("{:x}", self.inlet.now().nanos());
             windows.push(window.clone());
@@ -51,12 +73,15 @@ impl Silences {
         self.change(|windows| Ok(windows.extract_if(.., |window| window.id == id).next()))
     }
 
-    fn change<T>(&self, edit: impl FnOnce(&mut Vec<Silence>) -> std::io::Result<T>) -> std::io::Result<T> {
+    fn change<T, E: From<std::io::Error>>(
+        &self,
+        edit: impl FnOnce(&mut Vec<Silence>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let (now, mut windows) = (self.inlet.now(), self.windows.lock());
         let mut next: Vec<_> = windows.iter().filter(|window| window.ends_at > now).cloned().collect();
         let result = edit(&mut next)?;
         self.file.save(&next)?;
-        self.inlet.input(Input::Silences(next.as_slice().into()));
+        announce(&self.inlet, &next);
         *windows = next;
         Ok(result)
     }

@@ -12,7 +12,7 @@ use super::anonymise::{Anonymiser, Census};
 use super::filter::Filter;
 use super::output::{Format, Output};
 use crate::input::{Opened, Reading};
-use crate::replay::{Player, find};
+use crate::replay::{Player, bring_up_to_date, find};
 use crate::window::{Bounds, Window};
 use crate::{BadInput, Error};
 
@@ -177,5 +177,9 @@ fn compare_verdicts(chosen: &Incident, exported: &[Incident], anonymiser: &mut A
 fn incidents(mut player: Player, raised: Option<Vec<Incident>>) -> Vec<Incident> {
     let (from, to) = player.contents.span.unzip();
     let exported = |incident: &Incident| Window { from, to }.touches(incident);
-    raised.map_or_else(|| player.finish(), |raised| raised.into_iter().filter(exported).collect())
+    let replayed = player.finish();
+    let Some(mut raised) = raised else { return replayed };
+    raised.retain(exported);
+    bring_up_to_date(&mut raised, &replayed);
+    raised
 }

@@ -7,11 +7,13 @@ mod contents;
 mod player;
 mod question;
 mod review;
+mod windows;
 
 pub use answers::{audit, cabling, drain_list, repairs, why};
 pub use changes::{Change, changes};
 pub use chronicle::Chronicle;
 pub use contents::{BlindSpot, Contents};
+pub(crate) use player::bring_up_to_date;
 pub use player::{Player, find};
 pub use question::{Baseline, Replay, Replayed, incidents};
 pub use review::{Past, Review, Reviewed};

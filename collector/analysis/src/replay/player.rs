@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use fabricscope_engine::Engine;
+use fabricscope_engine::{Engine, Listing, OverrideUse};
 use fabricscope_jobs::{Jobs, Wiring};
 use fabricscope_model::{Incident, Input, Job, Name, Protocol, Record, State};
 use fabricscope_pipeline::{Played, Replayer};
@@ -36,6 +36,11 @@ impl Player {
     pub fn with_jobs(self, jobs: Vec<Job>) -> Self {
         self.jobs.update(jobs);
         self
+    }
+
+    /// The same, with these labels in place of those that the input gives the listed devices.
+    pub fn with_listings(self, listings: Arc<[Listing]>) -> Self {
+        Self { replayer: self.replayer.with_listings(listings), ..self }
     }
 
     /// Takes one entry, and returns the incidents that it changed.
@@ -76,6 +81,13 @@ impl Player {
         self.replayer.engine(fabric)
     }
 
+    /// What each override applies to now, in whichever fabric it applies to most.
+    pub fn overrides(&self) -> Vec<OverrideUse> {
+        let wider = |(a, b): (OverrideUse, OverrideUse)| if b.devices > a.devices { b } else { a };
+        let uses = self.replayer.engines().map(Engine::overrides);
+        uses.reduce(|a, b| a.into_iter().zip(b).map(wider).collect()).unwrap_or_default()
+    }
+
     /// Whether the incident is resolved, and the minutes after it have been played.
     pub fn is_past(&self, id: &str) -> bool {
         let end = self
@@ -93,6 +105,9 @@ impl Player {
             let changes = self.replayer.finish();
             self.remember(changes);
         }
+        // An engine hands out only material changes, so an open incident's numbers may have moved on since.
+        let known = self.replayer.engines().flat_map(Engine::incidents);
+        self.remember(known.filter(|incident| incident.state == State::Open).cloned().collect::<Vec<_>>());
         let played = Window { from: self.contents.span.map(|span| span.0), to: self.window.to };
         let mut incidents: Vec<Incident> =
             self.incidents.values().filter(|incident| played.touches(incident)).cloned().collect();
@@ -109,6 +124,16 @@ impl Player {
             self.jobs.place((since, until), || Some(Wiring::new(&self.engine(&fabric)?.links())));
             let own = incidents.iter_mut().filter(|incident| incident.fabric == fabric);
             own.for_each(|incident| self.jobs.name_in(incident));
+        }
+    }
+}
+
+/// A collector records an incident only when it changes materially. This gives those of the `raised` that are still
+/// open the numbers that they have among the `replayed`.
+pub(crate) fn bring_up_to_date(raised: &mut [Incident], replayed: &[Incident]) {
+    for incident in raised.iter_mut().filter(|incident| incident.state == State::Open) {
+        if let Some(current) = replayed.iter().find(|other| other.id == incident.id) {
+            *incident = Incident { jobs: std::mem::take(&mut incident.jobs), ..current.clone() };
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use fabricscope_engine::Listing;
 use fabricscope_history::Options;
-use fabricscope_model::Incident;
+use fabricscope_model::{Incident, State};
 use fabricscope_recording::Entry;
 
 use super::chronicle::Chronicle;
-use super::player::{Player, find};
+use super::player::{Player, bring_up_to_date, find};
 use crate::input::Opened;
 use crate::window::{Bounds, INCIDENT_MARGIN, Window};
 use crate::{BadInput, Error};
@@ -17,6 +18,7 @@ use crate::{BadInput, Error};
 pub struct Replay {
     opened: Opened,
     rules: Option<Arc<str>>,
+    listings: Arc<[Listing]>,
     /// The start of the id of the one incident that is wanted.
     wanted: Option<String>,
     /// That incident, if the input lists it.
@@ -59,11 +61,17 @@ impl Replay {
         Ok(Self {
             opened,
             rules,
+            listings: Arc::default(),
             wanted: incident.map(str::to_owned),
             chosen,
             open_ended: bounds.to.is_none(),
             window,
         })
+    }
+
+    /// The same, with these labels in place of those that the input gives the listed devices.
+    pub fn with_listings(self, listings: Arc<[Listing]>) -> Self {
+        Self { listings, ..self }
     }
 
     /// A chronicle that can follow it.
@@ -76,10 +84,11 @@ impl Replay {
         self,
         mut observe: impl FnMut(&Entry, &[Incident], &Player) -> Result<(), Error>,
     ) -> Result<Replayed, Error> {
-        let Self { mut opened, rules, wanted, chosen, open_ended, window } = self;
+        let Self { mut opened, rules, listings, wanted, chosen, open_ended, window } = self;
         let (raised, other_rules) = (opened.raised.take(), rules.is_some());
-        let mut player = Player::new(window, rules).with_jobs(std::mem::take(&mut opened.jobs));
-        let mut in_force = (other_rules && raised.is_none()).then(|| Player::new(window, None));
+        let player_of = |rules| Player::new(window, rules).with_listings(listings.clone());
+        let mut player = player_of(rules).with_jobs(std::mem::take(&mut opened.jobs));
+        let mut in_force = (other_rules && raised.is_none()).then(|| player_of(None));
         let mut reading = opened.read(window, !other_rules)?;
         while let Some(entry) = reading.next_entry()? {
             let changes = player.play(&entry);
@@ -120,10 +129,13 @@ impl Replay {
 
 /// The incidents in and near a window: as a collector raised them, or else as a replay does.
 pub fn incidents(mut opened: Opened, window: Window) -> Result<Vec<Incident>, Error> {
-    match opened.take_valid_raised() {
-        Some(raised) => Ok(raised),
-        None => Ok(play_past(opened, window, |_, _, _| {})?.finish()),
+    let raised = opened.take_valid_raised();
+    let replay = || Ok::<_, Error>(play_past(opened, window, |_, _, _| {})?.finish());
+    let Some(mut raised) = raised else { return replay() };
+    if raised.iter().any(|incident| incident.state == State::Open && window.touches(incident)) {
+        bring_up_to_date(&mut raised, &replay()?);
     }
+    Ok(raised)
 }
 
 /// Plays a little past the window, since a fault that starts at its end is found only later.

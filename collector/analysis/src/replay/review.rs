@@ -9,6 +9,7 @@ use fabricscope_pipeline::{Fabric, LinkView, Outlet};
 use fabricscope_recording::Entry;
 
 use super::player::Player;
+use super::windows::Windows;
 use crate::Coverage;
 use crate::window::Window;
 
@@ -62,6 +63,7 @@ pub struct Review {
     swept_at: Time,
     /// By device.
     targets: BTreeMap<Name, TargetStatus>,
+    windows: Windows,
     /// A fabric is usually well again by the end of a replay, so the map shows its worst moment.
     worst: Option<(Harm, Time, Arc<[LinkView]>)>,
 }
@@ -139,6 +141,7 @@ impl Review {
                     self.targets.remove(&reach.device);
                 }
             }
+            Input::Silences(silences) => self.windows.take(at, silences),
             _ => {}
         }
     }
@@ -180,6 +183,7 @@ impl Review {
         let (own, others): (Vec<_>, Vec<_>) =
             incidents.into_iter().partition(|one| one.fabric == fabric.name);
         own.into_iter().for_each(|incident| fabric.publish(incident));
+        fabric.set_silences(self.windows.lasting_past(from).collect());
         if let Some(other) = others.first() {
             tracing::warn!(
                 "only fabric {:?} is shown; --fabric {:?} shows that one",

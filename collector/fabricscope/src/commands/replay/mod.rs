@@ -1,6 +1,7 @@
 //! `fabricscope replay`: runs the engine over past counters.
 
 mod changes;
+mod listings;
 mod show;
 
 use std::io::{self, Write};
@@ -14,7 +15,7 @@ use crate::config::read_rules;
 use crate::input::{self, InputFlags, JobsFlag, WindowFlags};
 use crate::outcome::{BadInput, Outcome, Verdict};
 use crate::overwrite::refuse_to_overwrite;
-use crate::render::{clock, counted, explanation};
+use crate::render::{clock, counted, explanation, unused_override};
 
 /// The command's flags.
 #[derive(Debug, clap::Args)]
@@ -49,10 +50,14 @@ pub fn run(args: Args) -> Outcome {
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;
     let opened = args.jobs.add_to(input::open(&args.input, &args.flags)?)?;
     let replay = Replay::new(opened, args.window.bounds(), args.incident.as_deref(), rules)?;
+    let replay = replay.with_listings(listings::today(&args.flags)?);
     let mut show = Show::new(&args.show, &args.input, &args.flags, &replay)?;
     let Replayed { player, incidents, baseline } = replay.run(|entry, changes, player| {
         show.iter_mut().try_for_each(|show| show.observe(entry, changes, player))
     })?;
+    for used in player.overrides().iter().filter(|_| args.rules.is_some()) {
+        unused_override(used, "the input").iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
     let changes = baseline.map(|baseline| changes::describe(&baseline, &incidents));
 
     let printed = print(args.json, &player.contents, &incidents, changes);
