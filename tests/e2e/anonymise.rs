@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::process::Scratch;
 
 /// What the simulator and the test call things.
-const TELLING: [&str; 8] = ["gpu0", "leaf0", "spine0", "127.0.0.1", "acme", "Acme", "llama", "jdoe"];
+const TELLING: [&str; 9] = ["GPU", "gpu0", "leaf0", "spine0", "127.0.0.1", "acme", "Acme", "llama", "jdoe"];
 
 /// Every text of a recording. Parquet and gzip hide theirs, so they are read back through the API's types.
 fn texts(folder: &Path) -> String {
@@ -28,12 +28,13 @@ fn replay(scratch: &Scratch, input: &str) -> Vec<Value> {
 
 /// What an incident says that no name is part of.
 fn verdict(incident: &Value) -> Value {
-    let victims = incident["victims"].as_array().map(Vec::len);
+    let victims = incident["affected"].as_array().map(Vec::len);
     json!([
         incident["kind"],
         incident["severity"],
         incident["root"]["port"],
         incident["detected_at"],
+        incident["silenced_by"].is_null(),
         victims
     ])
 }
@@ -44,12 +45,13 @@ fn nothing_of_the_site_is_left_and_the_verdict_is_the_same() {
     let _fabric = scratch
         .simulator("--scenario stuck_nic --hosts 8 --hosts-per-leaf 4 --fault-start 8s --fault-length 10m");
     scratch.write("site.toml", "fabric = 'acme-pod'\ncollector = 'acme-1'\nrules = 'rules.toml'\n[defaults]\nlabels = { acme = 'Acme' }");
-    scratch.write("rules.toml", "# Acme's own\n[[override]]\ndevice = 'gpu0*'\npause.warn_seconds = 4");
+    scratch.write("rules.toml", "# Acme's own\n[[override]]\ndevice = 'GPU0*'\npause.warn_seconds = 4\n\
+        [[override]]\npeer_labels = { acme = 'Acme' }\ndescription = ['*gpu0*', 'Acme*']\nport = 'et*,acme0'\nlink.flap_downs = 9");
     scratch.write("jobs", "JobID|JobName|User|State|Start|End|NodeList\n4711|llama|jdoe|RUNNING|1790000000|Unknown|gpu[001-008]\n");
     let mut collector = scratch.collector_of_simulation(&["--config", "site.toml"]);
     let storm = collector.incident("the storm", |incident| incident["severity"] == "critical");
     let note = json!({"kind": "comment", "incident": storm["id"], "by": "jdoe", "text": "call Acme"});
-    let silence = json!({"device": "spine01", "duration": "1h", "comment": "Acme rewires"});
+    let silence = json!({"device": "spine01.acme.example,GPU[001-008]", "port": "eth0,acme1", "duration": "1h", "comment": "Acme rewires"});
     for (route, body) in [("/api/v1/notes", note), ("/api/v1/silences", silence)] {
         collector
             .request(reqwest::Method::POST, route)
@@ -59,6 +61,9 @@ fn nothing_of_the_site_is_left_and_the_verdict_is_the_same() {
             .error_for_status()
             .unwrap();
     }
+    collector.incident("the window", |incident| {
+        incident["id"] == storm["id"] && !incident["silenced_by"].is_null()
+    });
     assert_eq!(collector.process.stop(), Some(0));
 
     let export = |output, more: &[&str]| {

@@ -3,10 +3,10 @@
 //! Texts that the engine takes for the same keep one stand-in, and devices keep their order, which settles ties.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use fabricscope_model::{Labels, Name, host_key, is_placeholder_name, port_key, short_host_name};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use regex::Regex;
 
 use super::census::Census;
@@ -29,15 +29,13 @@ static USUAL_PORT: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Aliases {
     /// For each kind of text, the number of each.
     numbers: HashMap<&'static str, HashMap<String, usize>>,
-    ports: HashSet<String>,
-    /// Every device, under its own name.
-    pub(super) devices: BTreeSet<Name>,
+    pub(super) census: Arc<Census>,
 }
 
 impl Aliases {
-    pub(super) fn new(Census { devices, ports, .. }: Census) -> Self {
-        let mut aliases = Self { numbers: HashMap::new(), ports, devices };
-        let keys: BTreeSet<_> = aliases.devices.iter().map(|name| host_key(name)).collect();
+    pub(super) fn new(census: Census) -> Self {
+        let mut aliases = Self { numbers: HashMap::new(), census: Arc::new(census) };
+        let keys: BTreeSet<_> = aliases.census.devices.iter().map(|name| host_key(name)).collect();
         keys.iter().for_each(|key| _ = aliases.number("device", key));
         aliases
     }
@@ -91,8 +89,9 @@ impl Aliases {
     pub(super) fn announced_port(&mut self, text: &str) -> Name {
         let key = port_key(text.strip_suffix(".0").unwrap_or(text));
         let is_address = text.parse::<std::net::IpAddr>().is_ok();
-        let is_port =
-            self.ports.contains(&key) || (USUAL_PORT.is_match(&key) && !is_address) || MAC.is_match(text);
+        let is_port = self.census.ports.contains(&key)
+            || (USUAL_PORT.is_match(&key) && !is_address)
+            || MAC.is_match(text);
         if is_port { self.port(text) } else { self.text("description", text).into() }
     }
 

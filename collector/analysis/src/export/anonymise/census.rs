@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fabricscope_model::{FactKey, Input, Job, Name, Record, port_key};
+use fabricscope_model::{Fact, FactKey, Input, Job, Name, Record, port_key};
 use hashbrown::HashSet;
 
 #[derive(Default)]
@@ -10,6 +10,13 @@ pub(in crate::export) struct Census {
     pub(super) devices: BTreeSet<Name>,
     /// The names of ports, in one spelling.
     pub(super) ports: HashSet<String>,
+    /// The same as they are written.
+    pub(super) port_names: BTreeSet<Name>,
+    /// What neighbours say of their ports. The engine may name a port after it.
+    pub(super) announced_ports: BTreeSet<Name>,
+    /// The engine may name a device after one.
+    pub(super) chassis_ids: BTreeSet<Name>,
+    pub(super) descriptions: BTreeSet<Name>,
     /// How many series each layout had when it was last looked at.
     layouts: hashbrown::HashMap<u64, usize>,
 }
@@ -21,25 +28,38 @@ impl Census {
                 self.devices.insert(batch.device.clone());
                 let seen = self.layouts.insert(batch.layout.lineage(), batch.layout.ids().len());
                 let new = batch.layout.ids().skip(seen.unwrap_or_default());
-                self.ports.extend(new.map(|id| port_key(batch.layout.series(id).port)));
-                for fact in &batch.facts {
-                    self.ports.extend(fact.port.as_deref().map(port_key));
-                    match fact.key {
-                        FactKey::NeighborName => _ = self.devices.insert(fact.value.clone()),
-                        FactKey::Alias | FactKey::RdmaDevice => _ = self.ports.insert(port_key(&fact.value)),
-                        _ => {}
-                    }
-                }
+                new.for_each(|id| self.count_port(batch.layout.series(id).port));
+                batch.facts.iter().for_each(|fact| self.count_fact(fact));
             }
             Input::Reach(reach) => _ = self.devices.insert(reach.device.clone()),
             Input::Cabling(cables) => {
                 for end in cables.iter().flat_map(|cable| [&cable.end, &cable.peer]) {
                     self.devices.insert(end.device.clone());
-                    self.ports.insert(port_key(&end.port));
+                    self.count_port(&end.port);
                 }
             }
             Input::Tick | Input::Rules(_) | Input::Silences(_) | Input::Note(_) => {}
         }
+    }
+
+    fn count_port(&mut self, name: &Name) {
+        if self.port_names.insert(name.clone()) {
+            self.ports.insert(port_key(name));
+        }
+    }
+
+    fn count_fact(&mut self, Fact { port, key, value, .. }: &Fact) {
+        port.iter().for_each(|port| self.count_port(port));
+        let names = match key {
+            _ if value.is_empty() => return,
+            FactKey::Alias | FactKey::RdmaDevice => return self.ports.extend([port_key(value)]),
+            FactKey::NeighborName => &mut self.devices,
+            FactKey::NeighborChassisId => &mut self.chassis_ids,
+            FactKey::NeighborPort | FactKey::NeighborPortDescription => &mut self.announced_ports,
+            FactKey::Description => &mut self.descriptions,
+            _ => return,
+        };
+        names.insert(value.clone());
     }
 
     pub(in crate::export) fn count_jobs(&mut self, jobs: &[Job]) {

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 
 use super::aliases::Aliases;
 use super::census::Census;
-use super::rules;
+use super::{patterns, rules};
 
 pub(in crate::export) struct Anonymiser {
     aliases: Aliases,
@@ -184,8 +184,8 @@ fn cable(cable: &Cable, aliases: &mut Aliases) -> Cable {
 fn silence(silence: &Silence, aliases: &mut Aliases) -> Silence {
     Silence {
         id: aliases.text("silence", &silence.id),
-        device: silence.device.as_ref().map(|name| aliases.device(name).to_string()),
-        port: silence.port.as_ref().map(|name| aliases.port(name).to_string()),
+        device: silence.device.as_ref().map(|pattern| patterns::devices(pattern, aliases).into()),
+        port: silence.port.as_ref().map(|pattern| patterns::ports(pattern, aliases).into()),
         labels: aliases.labels(&silence.labels),
         starts_at: silence.starts_at,
         ends_at: silence.ends_at,
