@@ -5,6 +5,7 @@ mod address;
 mod api;
 mod auth;
 mod console;
+mod covered;
 mod draw;
 #[cfg(test)]
 mod fixture;
@@ -51,7 +52,8 @@ pub fn router(console: Console, collecting: Option<Collecting>, access: Access) 
     let (mut api, mut guarded) =
         (api::routes().merge(link_health::routes()).merge(notes::reading()), pages::routes());
     if let Some(Collecting { silences, notes, metrics }) = collecting {
-        api = api.merge(silences::routes(silences, console.fabric.clock, &access));
+        api = api.merge(silences::routes(silences.clone(), &access));
+        guarded = guarded.merge(pages::maintenance::forms(silences, &access));
         api = api.merge(notes::writing(notes.clone(), &access));
         guarded = guarded.merge(metrics::route(metrics)).merge(notes::form(notes, &access));
     }

@@ -6,6 +6,7 @@ mod jobs;
 mod link;
 mod link_care;
 mod links;
+pub(crate) mod maintenance;
 mod overview;
 mod page;
 mod repairs;
@@ -57,6 +58,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/links", page(&DRAWING, links::ranked))
         .route("/repairs", page(&DRAWING, repairs::page))
         .route("/repairs.csv", get(repairs::csv))
+        .route("/maintenance", page(&DRAWING, maintenance::page))
         .route("/audit", page(&READING, audit::page))
         .route("/audit.html", get(audit::download))
         .route("/search", page(&DRAWING, search::page))
