@@ -49,6 +49,9 @@ pub struct Args {
     /// usual rates
     #[arg(long, value_name = "FACTOR", num_args = 0..=1, default_missing_value = "1")]
     noise: Option<f64>,
+    /// Reboot a host and clear three devices' counters every minute
+    #[arg(long)]
+    reboots: bool,
     /// What is wrong with the pod from the start: slow_rail, crossed_rails or old_software
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     defect: Vec<Defect>,
@@ -123,6 +126,7 @@ pub fn run(args: Args) -> Outcome {
         faults: args.faults,
         bursts: args.bursts,
         noise: args.noise,
+        reboots: args.reboots,
         glitches: args.glitches,
         defects: args.defect.clone(),
     };

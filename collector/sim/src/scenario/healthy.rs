@@ -1,7 +1,7 @@
 //! Things that look like faults and are not. None is labelled.
 
 use super::draft::Draft;
-use crate::wiring::Tier;
+use crate::wiring::{DeviceId, Tier};
 
 pub fn training(_: &mut Draft) {}
 
@@ -51,12 +51,17 @@ pub fn job_killed(draft: &mut Draft) {
     interrupt(draft, true);
 }
 
-/// The links return with the host, and bounce once more as its driver loads.
 pub fn host_reboot(draft: &mut Draft) {
-    let (nic, back) = (draft.nic(), draft.start + draft.random.within(15.0..35.0));
-    draft.turn_off(draft.start..back, draft.device(nic), |device| &mut device.powered);
-    draft.turn_off(back..back + 6.0, draft.device(nic), |device| &mut device.managed);
-    for nic in draft.siblings(nic) {
+    let nic = draft.nic();
+    reboot(draft, draft.device(nic));
+}
+
+/// The links return with the host, and bounce once more as its driver loads.
+pub fn reboot(draft: &mut Draft, host: DeviceId) {
+    let back = draft.start + draft.random.within(15.0..35.0);
+    draft.turn_off(draft.start..back, host, |device| &mut device.powered);
+    draft.turn_off(back..back + 6.0, host, |device| &mut device.managed);
+    for nic in draft.wiring.devices[host].ports.clone() {
         draft.set_during(back + 2.0..back + 4.0, nic, |port| &mut port.locked, false);
     }
 }

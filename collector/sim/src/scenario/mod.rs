@@ -9,6 +9,7 @@ mod many;
 mod noise;
 mod pause;
 mod physical;
+mod reboots;
 mod script;
 mod settings;
 mod shape;

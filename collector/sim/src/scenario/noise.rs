@@ -53,7 +53,7 @@ pub(super) fn add(draft: &mut Draft, factor: f64, end: f64, mut random: Random) 
 }
 
 /// The cabled ports whose link is no fault's root, so that each label stays true.
-fn sound_ports(draft: &Draft) -> Vec<PortId> {
+pub(super) fn sound_ports(draft: &Draft) -> Vec<PortId> {
     let places = draft.labels.iter().flat_map(|label| &label.roots);
     let roots: BTreeSet<_> = places.map(|place| (place.device.clone(), place.port.clone())).collect();
     let is_root = |port: PortId| {

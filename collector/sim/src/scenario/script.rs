@@ -8,9 +8,9 @@ use fabricscope_model::{Labels, Silence, Time, UnknownWord};
 
 use super::catalogue::{CATALOGUE, MANY_FAULTS};
 use super::draft::{Change, Draft, Label};
-use super::noise;
 use super::settings::{DEFAULT_DURATION, ScenarioError, Settings, check_noise, check_times};
 use super::shape::shape;
+use super::{noise, reboots};
 use crate::hardware::Hardware;
 use crate::physics::Job;
 use crate::random::Random;
@@ -75,6 +75,9 @@ impl Scenario {
                 served_duration.as_secs_f64(),
                 Random::new(settings.seed, "noise"),
             );
+        }
+        if settings.reboots {
+            reboots::add(&mut draft, served_duration.as_secs_f64(), Random::new(settings.seed, "reboots"));
         }
 
         let Draft { wiring, hardware, jobs, mut events, horizon, labels, windows, .. } = draft;

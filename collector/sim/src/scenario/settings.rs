@@ -50,6 +50,8 @@ pub struct Settings {
     pub noise: Option<f64>,
     /// Whether a [`Sampler`](crate::Sampler)'s readings wrap, and are now and then zero, stale, impossible or cleared.
     pub glitches: bool,
+    /// Whether a host reboots, and three devices have their counters cleared, every minute.
+    pub reboots: bool,
     /// What is wrong with the pod from the start.
     pub defects: Vec<Defect>,
 }

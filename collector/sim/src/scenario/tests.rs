@@ -322,6 +322,22 @@ fn noise_is_lone_flaps_stray_errors_and_a_wide_spread_of_error_ratios() {
 }
 
 #[test]
+fn every_host_reboots_in_turn_but_a_fault_s_own() {
+    let duration = Some(Duration::from_secs(600));
+    let settings = Settings { hosts: Some(8), duration, reboots: true, ..Settings::default() };
+    let mut simulation = simulate("stuck_nic", &settings);
+    let [truth] = simulation.truth().try_into().unwrap();
+    let mut away = BTreeSet::new();
+    for second in (65..600).step_by(60) {
+        let Window(_, snapshot) = Window::of(&mut simulation, second..second);
+        away.extend(
+            snapshot.devices.into_iter().filter(|device| !device.reachable).map(|device| device.name),
+        );
+    }
+    assert!(away.len() == 7 && !away.contains(&truth.root.device), "{away:?}");
+}
+
+#[test]
 fn a_host_with_eight_nics_has_each_on_a_leaf_of_its_own() {
     let simulation = simulate("demo", &Settings { nics: Some(8), ..Settings::default() });
     let cables = simulation.cables().into_iter().filter(|cable| &*cable.peer.device == "gpu001");
