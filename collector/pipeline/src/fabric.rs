@@ -12,7 +12,7 @@ use fabricscope_jobs::Jobs;
 use fabricscope_model::{Incident, Name, Note, Severity, Silence, State, TargetStatus, Time};
 use parking_lot::Mutex;
 
-use crate::{Clock, Outlet, OutletStatus, SeriesTable};
+use crate::{Clock, Outlet, OutletStatus, SeriesTable, TornFiles};
 
 /// The most resolved incidents kept in memory. The recording has them all.
 const MAX_RESOLVED: usize = 5_000;
@@ -44,6 +44,8 @@ pub struct Fabric {
     pub table: SeriesTable,
     /// The jobs that the scheduler has reported.
     pub jobs: Jobs,
+    /// The state files that were set aside.
+    pub torn_files: TornFiles,
     pub(crate) outlets: Vec<Arc<dyn Outlet>>,
     pub(crate) targets: Mutex<BTreeMap<Name, TargetStatus>>,
     pub(crate) counts: Mutex<PipelineCounts>,
@@ -62,6 +64,7 @@ impl Fabric {
             clock: Clock::start(),
             table: SeriesTable::default(),
             jobs: Jobs::default(),
+            torn_files: TornFiles::default(),
             outlets,
             targets: Mutex::default(),
             counts: Mutex::default(),

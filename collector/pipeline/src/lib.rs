@@ -40,5 +40,5 @@ pub use presence::{Presences, RootView};
 pub use relay::Term;
 pub use replayer::{Played, Replayer};
 pub use silences::{NotSet, Silences};
-pub use state_file::StateFile;
+pub use state_file::{StateFile, TornFiles};
 pub use table::SeriesTable;
