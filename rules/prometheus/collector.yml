@@ -91,6 +91,16 @@ groups:
           summary: "fabricscope on {{ $labels.instance }} runs on older settings"
           description: A reload or an inventory is failing. The log and `fabricscope check` give the reason.
 
+      - alert: FabricscopeStateFileTorn
+        expr: fabricscope_torn_files > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "fabricscope on {{ $labels.instance }} has set a torn state file aside"
+          description: >-
+            Maintenance windows, or its memory of what it has sent, are lost.
+            Make up for that, and then remove *.torn-* from its data folder.
+
       - alert: FabricscopeRestarting
         expr: changes(fabricscope_start_timestamp_seconds[30m]) > 3
         labels:

@@ -202,3 +202,21 @@ tests:
             exp_annotations:
               summary: Every correlator of fabricscope is standing by
               description: Nobody is diagnosing the fabric. Check Kafka, and that the shards are publishing.
+
+  - name: a torn state file warns until it is removed
+    interval: 1m
+    input_series:
+      - series: fabricscope_torn_files{instance="c1"}
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - { alertname: FabricscopeStateFileTorn, eval_time: 1m, exp_alerts: [] }
+      - alertname: FabricscopeStateFileTorn
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { instance: c1, severity: warning }
+            exp_annotations:
+              summary: fabricscope on c1 has set a torn state file aside
+              description: >-
+                Maintenance windows, or its memory of what it has sent, are lost.
+                Make up for that, and then remove *.torn-* from its data folder.
+      - { alertname: FabricscopeStateFileTorn, eval_time: 4m, exp_alerts: [] }

@@ -66,6 +66,9 @@ impl OwnMetrics {
         let help = "0 while a reload or an inventory is failing and older settings are in force, else 1.";
         Family::start(encoder, Gauge, "fabricscope_config_current", help)?
             .row(&[], u64::from(!counts.config_stale))?;
+        let help = "State files that were torn and set aside, and that nobody has removed yet.";
+        Family::start(encoder, Gauge, "fabricscope_torn_files", help)?
+            .row(&[], fabric.torn_files.list().len() as u64)?;
         let help = "1 on a correlator that does not own its fabric now, else 0.";
         Family::start(encoder, Gauge, "fabricscope_standby", help)?.row(&[], u64::from(counts.standby))?;
         if counts.standby {
