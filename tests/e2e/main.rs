@@ -18,5 +18,6 @@ mod process;
 mod repairs;
 mod replay;
 mod secrets;
+mod state_files;
 mod targets;
 mod windows;

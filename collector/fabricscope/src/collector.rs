@@ -90,6 +90,7 @@ pub async fn run(
     let notes = Notes::open(fabric.clone(), pipeline.inlet(), data_dir.as_deref())?;
     history.iter().try_for_each(|keeper| keeper.start(&fabric))?;
     job_feed.start(&config, &fabric, data_dir.as_deref())?;
+    data_dir.iter().for_each(|folder| fabric.torn_files.look_in(folder));
     let sources = Sources::new(shared, pipeline.inlet());
     let mut collector = Collector { fabric, pipeline, sources, target_list, reload_failed: false };
     collector.apply(&config).await;
