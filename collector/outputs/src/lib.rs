@@ -1,5 +1,6 @@
 //! Prometheus, Kafka and notifications.
 
+mod http;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 pub mod notify;

@@ -13,9 +13,11 @@ OUTAGE_SECONDS = 60
 @contextmanager
 def storm(alertmanager, length):
     fault = ["--fault-start", "5s", "--fault-length", length]
+    config = alertmanager.folder / "c.toml"
+    config.write_text(f'notify = [{{ type = "alertmanager", url = "{alertmanager.url}", hold = "45s" }}]')
     with (
         Simulator("--scenario", "stuck_nic", "--seed", "1", "--hosts", "16", *fault) as fabric,
-        Collector("run", "--inventory", fabric.inventory, "--alertmanager", alertmanager.url) as collector,
+        Collector("run", "--inventory", fabric.inventory, "--config", config) as collector,
     ):
         yield collector
 

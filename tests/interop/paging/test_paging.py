@@ -141,6 +141,10 @@ def test_alertmanager_notifies_one_critical_and_one_resolved(night):
     assert not night.alertmanager.notified(severity="info")
 
 
+def test_alertmanager_s_groups_are_understood(night):
+    assert "cannot read its groups" not in night.log
+
+
 def test_the_restart_keeps_the_incident_and_its_id(night):
     loud = [(incident["id"], incident["state"]) for incident in night.after if incident["severity"] != "info"]
     assert loud == [(night.storm["id"], "resolved")]

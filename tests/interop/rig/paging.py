@@ -47,18 +47,24 @@ class Receiver(ThreadingHTTPServer):
         self.server_close()
 
 
-class Alertmanager:
-    """Notifies `receiver` of each alert alone. It can be started again with its state."""
+def _receivers(route: dict[str, Any]) -> set[str]:
+    own = {route["receiver"]} if "receiver" in route else set()
+    return own.union(*map(_receivers, route.get("routes", [])))
 
-    def __init__(self, folder: Path, receiver: Receiver, group_wait: str = "1s") -> None:
+
+class Alertmanager:
+    """Notifies `receiver`, of each alert alone unless `settings` have a route. It can be started again."""
+
+    def __init__(
+        self, folder: Path, receiver: Receiver, group_wait: str = "1s", settings: dict[str, Any] | None = None
+    ) -> None:
         self.folder, self.receiver, self.url = folder, receiver, f"http://127.0.0.1:{free_port()}"
-        route = {"receiver": "hook", "group_by": ["..."], "group_wait": group_wait, "group_interval": "1s"}
-        settings = {
-            "route": route,
-            "receivers": [{"name": "hook", "webhook_configs": [{"url": receiver.url}]}],
-        }
+        alone = {"receiver": "hook", "group_by": ["..."], "group_wait": group_wait, "group_interval": "1s"}
+        settings = settings or {"route": alone}
+        hook = {"webhook_configs": [{"url": receiver.url}]}
+        receivers = [{"name": name, **hook} for name in _receivers(settings["route"])]
         folder.mkdir(exist_ok=True)
-        (folder / "alertmanager.yml").write_text(json.dumps(settings))
+        (folder / "alertmanager.yml").write_text(json.dumps({**settings, "receivers": receivers}))
 
     def start(self) -> Process:
         flags = [

@@ -14,8 +14,8 @@ use super::secrets::read_secret;
 use super::target::Refusal;
 
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
-/// Longer than Alertmanager's default `group_wait` of 30 s.
-const DEFAULT_HOLD: Duration = Duration::from_secs(45);
+/// Longer than Alertmanager's default `group_interval` of 5 min, which an alert waits if it joins an existing group.
+const DEFAULT_HOLD: Duration = Duration::from_secs(330);
 
 fabricscope_model::words! {
     enum Service as "type" {

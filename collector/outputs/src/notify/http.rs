@@ -1,14 +1,15 @@
-//! One POST, and what its failure means for a retry. No error here holds the address, which may be a secret.
+//! One request, and what its failure means for a retry. No error here holds the address, which may be a secret.
 
-use std::error::Error;
 use std::io::Read;
 use std::time::Duration;
 
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{StatusCode, Url};
+use serde::de::DeserializeOwned;
 
 use super::receiver::{Channel, Receiver};
+use crate::http::{self, is_loopback, root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -28,26 +29,24 @@ pub(super) struct Poster {
 
 impl Poster {
     pub(super) fn new(receiver: &Receiver) -> Result<Self, String> {
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(receiver.tls.clone())
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("fabricscope/", env!("CARGO_PKG_VERSION")))
-            .timeout(TIMEOUT);
         // The environment's proxy is for the way out of the data centre.
         let direct = match &receiver.channel {
             Channel::Alertmanager { .. } => true,
-            Channel::PagerDuty { url, .. } | Channel::Slack(url) | Channel::Webhook(url) => {
-                matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-            }
+            Channel::PagerDuty { url, .. } | Channel::Slack(url) | Channel::Webhook(url) => is_loopback(url),
         };
-        if direct {
-            client = client.no_proxy();
-        }
+        let client = http::client(receiver.tls.clone(), direct).timeout(TIMEOUT);
         Ok(Self { client: client.build().map_err(root_cause)?, token: receiver.token.clone() })
     }
 
     pub(super) fn post(&self, url: &Url, body: &serde_json::Value) -> Result<(), Refusal> {
-        let mut request = self.client.post(url.clone()).json(body);
+        self.send(self.client.post(url.clone()).json(body)).map(drop)
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, String> {
+        self.send(self.client.get(url)).map_err(|refusal| refusal.why)?.json().map_err(root_cause)
+    }
+
+    fn send(&self, mut request: RequestBuilder) -> Result<Response, Refusal> {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
@@ -56,7 +55,7 @@ impl Poster {
             .map_err(|error| Refusal { why: root_cause(error), retry_after: Some(Duration::ZERO) })?;
         let status = reply.status();
         if status.is_success() {
-            return Ok(());
+            return Ok(reply);
         }
         let asked =
             reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
@@ -71,10 +70,4 @@ impl Poster {
             retry_after: passing.then(|| Duration::from_secs(asked.unwrap_or(0)).min(LONGEST_WAIT)),
         })
     }
-}
-
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

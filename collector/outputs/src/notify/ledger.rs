@@ -1,9 +1,10 @@
 //! What one receiver has been told, and so what it must be told next. No I/O and no clock.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{Resolution, Severity, Time};
+use fabricscope_model::{Labels, Resolution, Severity, Time};
 use fabricscope_pipeline::RootView;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,13 @@ pub(super) struct Notice {
     created_at: Time,
     /// A summary speaks for it.
     folded: bool,
+    /// The labels of Alertmanager's other alerts for this fault, such as the warning that it began as. They fire
+    /// and end with this one, since an earlier end would be notified as a recovery.
+    #[serde(default)]
+    pub(super) followers: BTreeSet<Labels>,
+    /// How often it has been looked for among Alertmanager's groups.
+    #[serde(skip)]
+    pub(super) looks: u8,
     #[serde(skip)]
     confirmed_at: Option<Time>,
 }
@@ -60,11 +68,13 @@ impl Notice {
             resolved_at: None,
             created_at: now,
             folded: false,
+            followers: BTreeSet::new(),
+            looks: 0,
             confirmed_at: Some(now),
         }
     }
 
-    fn is_summary(&self) -> bool {
+    pub(super) fn is_summary(&self) -> bool {
         self.page.label("kind") == "flood"
     }
 
@@ -98,7 +108,7 @@ pub(super) struct Ledger {
 impl Ledger {
     /// Takes an incident's state. `wanted` says whether the receiver's route selects it.
     pub(super) fn observe(&mut self, page: &Arc<Page>, wanted: bool, max_per_minute: usize, now: Time) {
-        let mut covered = false;
+        let (mut covered, mut followers) = (false, BTreeSet::new());
         let unresolved = self.notices.iter_mut().filter(|notice| notice.resolved_at.is_none());
         for notice in unresolved.filter(|notice| notice.ending != Some(Ending::Escalated)) {
             let same_id = notice.page.id == page.id;
@@ -119,6 +129,9 @@ impl Ledger {
                 // The labels are the alert's identity, so they stay as first sent.
                 let (labels, severity) = (notice.page.labels.clone(), notice.page.severity);
                 notice.page = Arc::new(Page { labels, severity, ..Page::clone(page) });
+            } else if same_subject {
+                followers.append(&mut notice.followers);
+                followers.extend(notice.fired_at.map(|_| notice.page.labels.clone()));
             }
             (notice.ending, notice.confirmed_at) = (ending, Some(now));
         }
@@ -129,7 +142,7 @@ impl Ledger {
                     && now.since(notice.created_at) < MINUTE
             };
             let folded = self.notices.iter().filter(recent).count() >= max_per_minute;
-            self.notices.push(Notice { folded, ..Notice::new(page.clone(), now) });
+            self.notices.push(Notice { folded, followers, ..Notice::new(page.clone(), now) });
             self.unsaved = true;
         }
     }
@@ -158,6 +171,12 @@ impl Ledger {
     /// Brings the summaries up to date, and forgets what needs no more messages.
     pub(super) fn tidy(&mut self, site: &Site, now: Time) {
         Severity::ALL.iter().for_each(|&severity| self.summarise(severity, site, now));
+        // A folded notice has no message of its own to end its followers.
+        for notice in self.notices.iter_mut().filter(|notice| notice.folded && notice.ending.is_some()) {
+            if !notice.followers.is_empty() {
+                notice.resolved_at.get_or_insert(now);
+            }
+        }
         self.notices.retain(|notice| match (notice.resolved_at, notice.ending) {
             (Some(resolved_at), _) => now.since(resolved_at) < REMEMBER,
             (None, Some(Ending::Escalated)) => notice.fired_at.is_some(),
@@ -167,8 +186,8 @@ impl Ledger {
     }
 
     fn summarise(&mut self, severity: Severity, site: &Site, now: Time) {
-        let members =
-            || self.notices.iter().filter(|notice| notice.folded && notice.page.severity == severity);
+        let folded = || self.notices.iter().filter(|notice| notice.folded && notice.resolved_at.is_none());
+        let members = || folded().filter(|notice| notice.page.severity == severity);
         let ending = members().all(|notice| notice.ending.is_some()).then_some(Ending::Resolved);
         let pages: Vec<_> = members().map(|notice| &*notice.page).collect();
         let page = (!pages.is_empty()).then(|| Arc::new(Page::flood(&pages, severity, site, now)));
@@ -183,6 +202,19 @@ impl Ledger {
             (None, Some(page)) => self.notices.push(Notice { ending, ..Notice::new(page, now) }),
             (None, None) => {}
         }
+    }
+
+    /// Notes that every due step is done, as it is by one post to Alertmanager. Returns whether any was due.
+    pub(super) fn all_sent(&mut self, now: Time, hold: Duration) -> bool {
+        let mut any = false;
+        for notice in &mut self.notices {
+            if let Some(step) = notice.due(now, hold) {
+                notice.done(step, now);
+                any = true;
+            }
+        }
+        self.unsaved |= any;
+        any
     }
 
     /// The most urgent message that is due: firing before resolving, and the higher severity first.

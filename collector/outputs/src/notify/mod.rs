@@ -4,6 +4,7 @@
 //! events, decides what to send next, so an outage or a restart neither repeats a page nor loses one.
 
 mod alertmanager;
+mod groups;
 mod http;
 mod ledger;
 mod message;

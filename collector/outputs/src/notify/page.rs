@@ -23,7 +23,9 @@ pub struct Site {
 }
 
 /// The label that keeps a link's standing ticket apart from its pages, which have the same kind and root.
-const CHRONIC: &str = "chronic";
+pub(super) const CHRONIC: &str = "chronic";
+/// The labels that say what a page is about.
+pub(super) const SUBJECT: [&str; 4] = ["fabric", "kind", "device", "port"];
 
 /// One incident's state, put into words. It is part of the stored ledger.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -170,6 +172,6 @@ impl Page {
 
     /// What the page is about. Unlike the id, it is the same from two collectors that watch one fabric.
     pub(super) fn subject(&self) -> [&str; 4] {
-        ["fabric", "kind", "device", "port"].map(|name| self.label(name))
+        SUBJECT.map(|name| self.label(name))
     }
 }

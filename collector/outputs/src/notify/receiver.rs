@@ -12,7 +12,7 @@ pub enum Channel {
     Alertmanager {
         /// The members' base addresses.
         members: Vec<Url>,
-        /// How long an alert fires at least. One that ends within `group_wait` would notify nobody.
+        /// How long an alert fires at least. One that ends before its group's next turn would notify nobody.
         hold: Duration,
         /// Whether to keep an alert firing for as long as the collector lives.
         heartbeat: bool,

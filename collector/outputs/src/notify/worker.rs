@@ -13,7 +13,7 @@ use super::http::{Poster, Refusal};
 use super::ledger::{Ledger, Notice, Step};
 use super::page::{Page, Site};
 use super::receiver::{Channel, Receiver};
-use super::{alertmanager, message};
+use super::{alertmanager, groups, message};
 
 /// The format of the stored ledger.
 pub(super) const VERSION: u32 = 1;
@@ -25,6 +25,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 const RESEND: Duration = Duration::from_secs(10);
 /// The heartbeat stops when the engine has not been heard from for this long.
 const ENGINE_SILENCE: Duration = Duration::from_secs(30);
+/// How often a ledger that could not be saved is tried again.
+const SAVE_RETRY: Duration = Duration::from_secs(2);
 /// Past this many notices, the oldest that are already over are given up.
 const MAX_NOTICES: usize = 5_000;
 
@@ -49,6 +51,10 @@ pub(super) struct Worker {
     wait_until: Time,
     resend_at: Time,
     backoff: Duration,
+    /// When the last save failed, if it did.
+    save_failed_at: Option<Time>,
+    /// A member of Alertmanager that took the last post.
+    live_member: Option<Url>,
 }
 
 impl Worker {
@@ -72,6 +78,8 @@ impl Worker {
             wait_until: never,
             resend_at: never,
             backoff: PACE,
+            save_failed_at: None,
+            live_member: None,
         })
     }
 
@@ -94,6 +102,7 @@ impl Worker {
                 self.save();
             }
         }
+        self.save_now();
     }
 
     /// Returns false when it is time to stop.
@@ -140,10 +149,22 @@ impl Worker {
     }
 
     fn save(&mut self) {
-        if std::mem::take(&mut self.ledger.unsaved)
-            && let Err(error) = self.file.save(&self.ledger)
-        {
-            tracing::warn!("{error}; a restart may repeat a page");
+        if self.save_failed_at.is_none_or(|at| self.clock.now().since(at) >= SAVE_RETRY) {
+            self.save_now();
+        }
+    }
+
+    fn save_now(&mut self) {
+        if !self.ledger.unsaved {
+            return;
+        }
+        match self.file.save(&self.ledger) {
+            Ok(()) => (self.ledger.unsaved, self.save_failed_at) = (false, None),
+            Err(error) => {
+                if self.save_failed_at.replace(self.clock.now()).is_none() {
+                    tracing::warn!("{error}; until it can be saved, a restart may repeat a page");
+                }
+            }
         }
     }
 
@@ -192,29 +213,37 @@ impl Worker {
         if now < self.resend_at && self.ledger.next(now, hold).is_none() {
             return None;
         }
+        self.place_in_groups(poster, now);
         let mut alerts = alertmanager::alerts(&self.ledger.notices, now, hold);
         let alive = self.engine_heard_at.is_some_and(|at| now.since(at) < ENGINE_SILENCE);
         alerts.extend((heartbeat && alive).then(|| alertmanager::heartbeat(&self.site, now)));
         if alerts.is_empty() {
             return None;
         }
-        let failures = alertmanager::post(poster, members, alerts);
-        match failures.first() {
+        let outcomes = alertmanager::post(poster, members, alerts);
+        match outcomes.iter().find_map(|outcome| outcome.as_ref().err()) {
             Some(why) => self.health.failing(why),
             None => self.health.sent(),
         }
         // One member is enough to notify; the others catch up from the repeats.
-        if failures.len() == members.len() {
+        self.live_member = outcomes.iter().position(Result::is_ok).map(|index| members[index].clone());
+        if self.live_member.is_none() {
             return Some(Duration::ZERO);
         }
-        for notice in &mut self.ledger.notices {
-            if let Some(step) = notice.due(now, hold) {
-                notice.done(step, now);
-                self.ledger.unsaved = true;
-            }
-        }
-        self.resend_at = now + RESEND;
+        // A new alert's group is looked at as soon as Alertmanager has had time to choose it.
+        self.resend_at = now + if self.ledger.all_sent(now, hold) { PACE } else { RESEND };
         None
+    }
+
+    fn place_in_groups(&mut self, poster: &Poster, now: Time) {
+        let sought = self.ledger.notices.iter().any(groups::is_sought);
+        let Some(member) = self.live_member.as_ref().filter(|_| sought) else { return };
+        let found = alertmanager::groups(poster, member, &self.site.fabric).unwrap_or_else(|why| {
+            let name = &self.receiver.name;
+            tracing::warn!("{name}: cannot read its groups, so an escalation may be notified late: {why}");
+            Vec::new()
+        });
+        groups::place(&mut self.ledger, &found, now);
     }
 }
 
@@ -236,9 +265,10 @@ fn send_message(
 
 pub(super) fn send_test(receiver: &Receiver, page: &Page, now: Time) -> Result<(), String> {
     let poster = Poster::new(receiver)?;
-    let failures = match &receiver.channel {
+    let failures: Vec<_> = match &receiver.channel {
         Channel::Alertmanager { members, hold, .. } => {
-            alertmanager::post(&poster, members, vec![alertmanager::alert(page, now + *hold)])
+            let outcomes = alertmanager::post(&poster, members, vec![alertmanager::alert(page, now + *hold)]);
+            outcomes.into_iter().filter_map(Result::err).collect()
         }
         channel => {
             let sent = send_message(&poster, channel, &Notice::new(Arc::new(page.clone()), now), Step::Fire);
@@ -246,4 +276,37 @@ pub(super) fn send_test(receiver: &Receiver, page: &Page, now: Time) -> Result<(
         }
     };
     if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricscope_model::Severity;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_save_is_tried_again_with_no_further_change() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("data/notify-hook.json");
+        let receiver = Receiver {
+            name: "hook".into(),
+            channel: Channel::Webhook("http://hook.example".parse().unwrap()),
+            token: None,
+            tls: crate::http::system_tls().unwrap(),
+            min_severity: Severity::Warning,
+            labels: Default::default(),
+            max_per_minute: 10,
+        };
+        let site = Site { fabric: "pod1".into(), collector: "c1".into(), console_url: "http://c1".into() };
+        let page = Arc::new(Page::test(&site, Severity::Critical, Time::default()));
+        let health = Arc::new(OutletHealth::new("hook"));
+        let mut worker = Worker::new(receiver, site, Some(path.clone()), health).unwrap();
+        worker.observe(&page);
+        worker.save();
+
+        std::fs::create_dir(scratch.path().join("data")).unwrap();
+        std::thread::sleep(SAVE_RETRY);
+        worker.save();
+        assert_eq!(StateFile::new(Some(path), VERSION).load::<Ledger>().unwrap().notices[0].page, page);
+    }
 }
