@@ -37,8 +37,11 @@ impl Topics for Kafka {
             Some(count) => others::latest(&options, topic, count).map(|all| -> Messages {
                 Box::new(all.map(|next| next.map(message).map(Some).map_err(|error| error.to_string())))
             }),
-            None => others::follow(&options, topic)
-                .map(|all| Box::new(all.map(|next| Ok(next.map(message)))) as _),
+            None => others::follow(&options, topic).map(|all| -> Messages {
+                Box::new(
+                    all.map(|next| next.map(|next| next.map(message)).map_err(|error| error.to_string())),
+                )
+            }),
         };
         messages.map_err(|error| error.to_string())
     }

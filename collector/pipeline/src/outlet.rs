@@ -54,6 +54,9 @@ pub struct OutletStatus {
     pub error: Option<String>,
 }
 
+/// The status of a destination that has neither answered nor failed.
+const CONNECTING: &str = "it has not answered yet";
+
 /// Keeps an [`OutletStatus`] from any thread, and logs the start and the end of each outage once.
 #[derive(Debug)]
 pub struct OutletHealth {
@@ -74,6 +77,11 @@ impl OutletHealth {
         }
     }
 
+    /// Makes it count as failing, with nothing logged, until it is seen to work.
+    pub fn connecting(&self) {
+        *self.error.lock() = Some(CONNECTING.into());
+    }
+
     /// Counts a delivered message, which also ends an outage.
     pub fn sent(&self) {
         self.sent.fetch_add(1, Ordering::Relaxed);
@@ -82,7 +90,7 @@ impl OutletHealth {
 
     /// Ends an outage.
     pub fn recovered(&self) {
-        if self.error.lock().take().is_some() {
+        if self.error.lock().take().is_some_and(|reason| reason != CONNECTING) {
             tracing::info!("{} works again", self.name);
         }
     }
@@ -100,10 +108,20 @@ impl OutletHealth {
 
     /// Starts an outage. Its first reason is kept, since later ones are usually its consequences.
     pub fn failing(&self, reason: &str) {
-        self.error.lock().get_or_insert_with(|| {
+        self.fail(reason, |known| known == CONNECTING);
+    }
+
+    /// Starts an outage, or gives the one under way a reason that is known to be the present one.
+    pub fn failing_anew(&self, reason: &str) {
+        self.fail(reason, |known| known != reason);
+    }
+
+    fn fail(&self, reason: &str, replaces: impl FnOnce(&str) -> bool) {
+        let error = &mut *self.error.lock();
+        if error.as_deref().is_none_or(replaces) {
             tracing::warn!("{}: {reason}", self.name);
-            reason.to_owned()
-        });
+            *error = Some(reason.to_owned());
+        }
     }
 
     /// The status as it stands.

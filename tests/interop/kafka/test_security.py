@@ -1,5 +1,6 @@
 """TLS and SCRAM against a real broker."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -31,15 +32,16 @@ def secured(tmp_path_factory):
     }
     broker = Broker(folder, settings, "--add-scram", "SCRAM-SHA-512=[name=fabric,password=hunter2]")
 
-    def configuration(password):
+    def configuration(password, names_the_ca=True):
         (folder / "password").write_text(password)
+        ca = f'"ssl.ca.location" = "{folder}/cert.pem"' if names_the_ca else ""
         (folder / "c.toml").write_text(f"""
             [kafka]
             brokers = "{address}"
             password_file = "password"
             [kafka.properties]
             "security.protocol" = "sasl_ssl"
-            "ssl.ca.location" = "{folder}/cert.pem"
+            {ca}
             sasl.mechanism = "SCRAM-SHA-512"
             sasl.username = "fabric"
         """)
@@ -62,3 +64,17 @@ def test_a_wrong_password_is_named_as_such_and_not_printed(secured):
         assert "invalid credentials" in demo.wait_for_log("kafka_samples: ")
         assert 'fabricscope_output_up{output="kafka_samples"} 0' in demo.get("/metrics")
         assert "swordfish" not in demo.log
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_with_no_ca_named_the_system_s_decide(secured, tmp_path, trusted):
+    config = secured[1]("hunter2", names_the_ca=False)
+    if trusted:
+        shutil.copy(config.with_name("cert.pem"), tmp_path / "ca-certificates.crt")
+    script = f'mount --bind {tmp_path} /etc/ssl/certs && exec env -u SSL_CERT_FILE -u SSL_CERT_DIR "$@"'
+    own_cas = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    with Collector("demo", "--config", config, prefix=own_cas) as demo:
+        if trusted:
+            wait_for("delivery", lambda: 'sent_total{output="kafka_samples"} 0' not in demo.get("/metrics"))
+        else:
+            assert "certificate verify failed" in demo.wait_for_log("kafka_samples: ")

@@ -1,52 +1,75 @@
 //! Reads a topic as it stands.
 
 use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fabricscope_model::{Name, Record, Time};
 use parking_lot::Mutex;
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError as LibraryError, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
+use super::oauth::{self, TokenSource};
+use super::retention::{self, Gaps};
 use super::wire::Decoder;
 use super::{KafkaError, Options};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(15);
 
-const READER: [(&str, &str); 4] = [
+const READER: [(&str, &str); 5] = [
     // Partitions are assigned by hand and nothing is committed, so no real group is joined or moved.
     ("group.id", "fabricscope-replay"),
     ("enable.auto.commit", "false"),
     ("enable.partition.eof", "true"),
+    // A reader that retention has passed goes on with what is left.
+    ("auto.offset.reset", "earliest"),
     ("queued.max.messages.kbytes", "16384"),
 ];
 
 /// Keeps librdkafka off standard error, and remembers why it last failed: its error codes alone say too little.
-#[derive(Default)]
-pub(super) struct Quiet(Mutex<Option<String>>);
+pub(super) struct Quiet {
+    reason: Mutex<Option<String>>,
+    tokens: Option<Arc<TokenSource>>,
+}
 
 impl Quiet {
     pub(super) fn explain(&self, error: &LibraryError) -> String {
-        self.0.lock().take().unwrap_or_else(|| error.to_string())
+        self.reason.lock().take().unwrap_or_else(|| error.to_string())
     }
 }
 
 impl ClientContext for Quiet {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!("librdkafka {facility}: {message}");
     }
 
     fn error(&self, error: LibraryError, reason: &str) {
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
-            *self.0.lock() = Some(reason.to_owned());
+            *self.reason.lock() = Some(reason.to_owned());
         }
+    }
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        oauth::generate(&self.tokens)
     }
 }
 
 impl ConsumerContext for Quiet {}
+
+pub(super) fn consumer(
+    options: &Options,
+    defaults: &[(&str, &str)],
+) -> Result<BaseConsumer<Quiet>, KafkaError> {
+    let (config, tokens) = options.client_config(defaults)?;
+    Ok(config.create_with_context(Quiet { reason: Mutex::default(), tokens })?)
+}
 
 /// Tells records that a collector sent twice, as it may after a restart, from new ones.
 #[derive(Default)]
@@ -99,16 +122,20 @@ pub(super) struct Messages {
     consumer: BaseConsumer<Quiet>,
     /// The offset at which each unfinished partition ends.
     ends: BTreeMap<i32, i64>,
+    gaps: Gaps,
 }
 
 pub(super) fn no_such_topic(options: &Options, topic: &str) -> KafkaError {
-    KafkaError(format!("Kafka at {} has no topic {topic:?}", options.brokers))
+    KafkaError(format!("Kafka at {} has no topic {topic:?} that this user may see", options.brokers))
 }
 
 /// A reader, and the numbers of the topic's partitions. There are none if there is no such topic.
 pub(super) fn connect(options: &Options, topic: &str) -> Result<(BaseConsumer<Quiet>, Vec<i32>), KafkaError> {
-    let consumer: BaseConsumer<Quiet> =
-        options.client_config(&READER)?.create_with_context(Quiet::default())?;
+    let consumer = consumer(options, &READER)?;
+    if consumer.context().tokens.is_some() {
+        // The first call for a token waits in the event queue.
+        consumer.poll(Duration::from_millis(100));
+    }
     let metadata = consumer.fetch_metadata(Some(topic), PATIENCE).map_err(|error| {
         // The reason waits in the event queue.
         (0..100).map_while(|_| consumer.poll(Duration::from_millis(10))).for_each(drop);
@@ -157,7 +184,7 @@ impl Messages {
             }
         }
         consumer.assign(&assignment)?;
-        Ok(Self { consumer, ends })
+        Ok(Self { consumer, ends, gaps: Gaps::default() })
     }
 }
 
@@ -170,6 +197,10 @@ impl Iterator for Messages {
             match self.consumer.poll(Duration::from_millis(200)) {
                 Some(Ok(message)) => {
                     let Some(&end) = self.ends.get(&message.partition()) else { continue };
+                    let missed = self.gaps.missed_before(&message, &self.consumer);
+                    if missed > 0 {
+                        tracing::warn!("{}", retention::loss(missed, message.topic()));
+                    }
                     if message.offset() + 1 >= end {
                         self.ends.remove(&message.partition());
                     }

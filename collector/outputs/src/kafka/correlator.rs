@@ -12,11 +12,13 @@ use std::time::{Duration, Instant};
 use fabricscope_model::{Incident, Name, Time};
 use fabricscope_pipeline::{Inlet, OutletHealth, Term};
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::consumer::{Messages, PATIENCE, Quiet, Repeats};
+use super::consumer::{Messages, PATIENCE, Quiet, Repeats, consumer};
 use super::merge::Merge;
+use super::retention::{self, Gaps};
 use super::wire::Decoder;
 use super::{KafkaError, Options};
 
@@ -25,6 +27,8 @@ const WARM_UP: Duration = Duration::from_secs(360);
 /// The old owner may have judged this far past the offset that it last committed.
 const COMMIT_LAG: Duration = Duration::from_secs(3);
 const ROUND: Duration = Duration::from_millis(100);
+/// With no message to prove it, an outage is over once no error has come for this long and the broker answers.
+const CALM: Duration = Duration::from_secs(3);
 
 const GROUP: [(&str, &str); 9] = [
     ("auto.offset.reset", "latest"),
@@ -46,6 +50,7 @@ struct Tenure {
     new_from: Option<Time>,
     merge: Merge,
     repeats: Repeats,
+    gaps: Gaps,
 }
 
 /// A member of a fabric's consumer group, until it is dropped.
@@ -63,8 +68,8 @@ impl Correlator {
         health: Arc<OutletHealth>,
     ) -> Result<Self, KafkaError> {
         let group = format!("fabricscope-{fabric}");
-        let config = options.client_config(&[&GROUP[..], &[("group.id", &group)]].concat())?;
-        let consumer: BaseConsumer<Quiet> = config.create_with_context(Quiet::default())?;
+        let consumer = consumer(options, &[&GROUP[..], &[("group.id", &group)]].concat())?;
+        health.connecting();
         consumer.subscribe(&[&options.samples_topic])?;
         let stop = Arc::new(AtomicBool::new(false));
         let (options, stopped) = (options.clone(), stop.clone());
@@ -77,6 +82,8 @@ impl Correlator {
                 health,
                 decoder: Decoder::default(),
                 tenure: None,
+                calm_since: Instant::now(),
+                barred: false,
             };
             member.run(&stopped);
         };
@@ -104,6 +111,9 @@ struct Member<'a> {
     health: Arc<OutletHealth>,
     decoder: Decoder,
     tenure: Option<Tenure>,
+    calm_since: Instant,
+    /// It was given a partition and could not read on, which only a message can disprove.
+    barred: bool,
 }
 
 impl Member<'_> {
@@ -112,30 +122,78 @@ impl Member<'_> {
             let round = Instant::now();
             for _ in 0..256 {
                 match self.consumer.poll(ROUND.saturating_sub(round.elapsed())) {
-                    Some(Ok(message)) if message.key() == Some(self.fabric.as_bytes()) => self.take(&message),
-                    Some(Ok(_)) => {}
-                    Some(Err(error)) => self.health.failing(&self.consumer.context().explain(&error)),
+                    Some(Ok(message)) => self.take(&message),
+                    Some(Err(error)) => {
+                        self.barred |=
+                            error.rdkafka_error_code() == Some(RDKafkaErrorCode::TopicAuthorizationFailed);
+                        self.fail(&self.consumer.context().explain(&error));
+                    }
                     None => break,
                 }
             }
             self.pass_on();
+            self.look_for_broker();
+        }
+    }
+
+    fn fail(&mut self, reason: &str) {
+        self.health.failing(reason);
+        self.calm_since = Instant::now();
+    }
+
+    /// Ends the outage of a member that stands by, and so gets no message.
+    fn look_for_broker(&mut self) {
+        let stands_by = self.tenure.is_none() && !self.barred;
+        if !stands_by || self.calm_since.elapsed() < CALM || self.health.status().error.is_none() {
+            return;
+        }
+        let (consumer, topic) = (self.consumer, &self.options.samples_topic);
+        let metadata = consumer.fetch_metadata(Some(topic), CALM);
+        let exists = metadata.is_ok_and(|answer| answer.topics().iter().all(|topic| topic.error().is_none()));
+        // The group's offsets are refused to a user who may not join it.
+        if exists && self.committed(0, CALM).is_ok() {
+            self.health.recovered();
+        }
+        self.calm_since = Instant::now();
+    }
+
+    /// The offset that the group's last owner of a partition had reached.
+    fn committed(&self, partition: i32, patience: Duration) -> Result<Option<i64>, KafkaError> {
+        let mut asked = TopicPartitionList::new();
+        asked.add_partition(&self.options.samples_topic, partition);
+        let found = self.consumer.committed_offsets(asked, patience)?;
+        Ok(found.elements().iter().find_map(|found| found.offset().to_raw().filter(|&offset| offset >= 0)))
+    }
+
+    fn count_missed(&mut self, message: &BorrowedMessage<'_>) {
+        let tenure = self.tenure.as_mut().filter(|tenure| tenure.partition == message.partition());
+        let missed = tenure.map_or(0, |tenure| tenure.gaps.missed_before(message, self.consumer));
+        if missed > 0 {
+            tracing::warn!("{}", retention::loss(missed, message.topic()));
+            self.health.lost(missed);
         }
     }
 
     fn take(&mut self, message: &BorrowedMessage<'_>) {
+        self.count_missed(message);
+        if message.key() != Some(self.fabric.as_bytes()) {
+            return;
+        }
         let records = match self.decoder.decode(message.payload().unwrap_or_default()) {
             Ok(records) => records,
             Err(error) => {
                 return self.health.dropped(&format!("skipping offset {}: {error}", message.offset()));
             }
         };
-        self.health.sent();
         // When the topic gains partitions, the fabric's key may move.
         self.end_tenure(|tenure| tenure.partition != message.partition());
         let Some(tenure) = &mut self.tenure else {
             let reached = records.last().map(|record| record.at).unwrap_or_default();
-            return self.begin_tenure(message, reached).unwrap_or_else(|error| self.health.failing(&error.0));
+            let begun = self.begin_tenure(message, reached);
+            self.barred = begun.is_err();
+            return begun.unwrap_or_else(|error| self.fail(&error.0));
         };
+        self.health.sent();
         for record in records.into_iter().filter(|record| tenure.repeats.is_new(record)) {
             tenure.merge.push(record, Instant::now());
         }
@@ -158,11 +216,14 @@ impl Member<'_> {
             Some(Offset::Offset(offset)) => offset.min(first.offset()),
             _ => first.offset(),
         };
+        // What lies between the last owner's offset and ours may have been removed unread.
+        let mut gaps = Gaps::default();
+        gaps.expect(partition, self.committed(partition, PATIENCE)?.unwrap_or(offset).min(offset));
         self.consumer.seek(topic, partition, Offset::Offset(offset), PATIENCE)?;
         tracing::info!("this correlator now owns fabric {}", self.fabric);
         self.inlet.term(Term::Begins(published));
         let (merge, repeats) = Default::default();
-        self.tenure = Some(Tenure { partition, new_from: Some(reached + COMMIT_LAG), merge, repeats });
+        self.tenure = Some(Tenure { partition, new_from: Some(reached + COMMIT_LAG), merge, repeats, gaps });
         Ok(())
     }
 
@@ -175,6 +236,7 @@ impl Member<'_> {
 
     fn pass_on(&mut self) {
         if let Ok(assigned) = self.consumer.assignment() {
+            self.barred &= assigned.count() > 0;
             self.end_tenure(|tenure| {
                 assigned.elements().iter().all(|held| held.partition() != tenure.partition)
             });

@@ -1,13 +1,13 @@
 //! The outlet for incident changes. It has its own producer, so a flood of samples never displaces an incident.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use fabricscope_model::Incident;
+use fabricscope_model::{Incident, Name};
 use fabricscope_pipeline::{Outlet, OutletHealth, OutletStatus, StateFile};
 use parking_lot::Mutex;
 
@@ -18,6 +18,8 @@ use super::{KafkaError, Options, incident_message};
 const VERSION: u32 = 1;
 /// A crash in an outage loses at most the changes of this long.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
+/// Past this many bytes of changes that the producer has no room for, each incident keeps only its latest.
+const MOST_UNSENT: usize = 16 << 20;
 
 enum Order {
     Send(Box<Incident>),
@@ -37,7 +39,14 @@ impl IncidentsOutlet {
         let topic = Topic::open(options, &options.incidents_topic, "kafka_incidents")?;
         let file = StateFile::new(folder.map(|folder| folder.join("kafka-incidents.json")), VERSION);
         let (left_over, health): (Vec<Incident>, _) = (file.load()?, topic.reports.health.clone());
-        let mut sender = Sender { topic, file, waiting: BTreeMap::new(), stored: false, changed: false };
+        let mut sender = Sender {
+            topic,
+            file,
+            unsent: VecDeque::new(),
+            waiting: BTreeMap::new(),
+            stored: false,
+            changed: false,
+        };
         sender.stored = !left_over.is_empty();
         left_over.into_iter().for_each(|incident| sender.send(incident));
         let (orders, queue) = mpsc::channel();
@@ -61,10 +70,18 @@ impl Outlet for IncidentsOutlet {
     }
 }
 
+struct Change {
+    id: String,
+    fabric: Name,
+    json: Vec<u8>,
+}
+
 struct Sender {
     topic: Topic,
     file: StateFile,
-    /// The latest change of each incident since the producer's queue was last seen empty.
+    /// Changes that the producer has had no room for, oldest first.
+    unsent: VecDeque<Change>,
+    /// The latest change of each incident since the broker was last seen to have them all.
     waiting: BTreeMap<String, Incident>,
     /// Whether the file holds any change.
     stored: bool,
@@ -74,14 +91,18 @@ struct Sender {
 
 impl Sender {
     fn run(mut self, orders: &Receiver<Order>) {
-        let mut next_save = Instant::now() + SAVE_EVERY;
+        let mut next_save = Instant::now();
         loop {
             match orders.recv_timeout(next_save.saturating_duration_since(Instant::now())) {
                 Ok(Order::Send(incident)) => self.send(*incident),
-                Ok(Order::Close(deadline)) => break self.topic.flush(deadline),
+                Ok(Order::Close(deadline)) => {
+                    self.pass_on();
+                    break self.topic.flush(deadline);
+                }
                 Err(RecvTimeoutError::Timeout) => {
                     self.save();
-                    self.topic.look_for_broker();
+                    self.topic.tend();
+                    self.pass_on();
                     next_save = Instant::now() + SAVE_EVERY;
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -90,20 +111,36 @@ impl Sender {
         self.save();
     }
 
+    fn is_settled(&self) -> bool {
+        self.unsent.is_empty() && self.topic.is_settled()
+    }
+
     fn send(&mut self, incident: Incident) {
-        if self.topic.is_settled() {
+        if self.is_settled() {
             self.waiting.clear();
         }
-        let json = incident_message::encode(&incident);
-        if self.topic.send(&incident.id, &[("fabric", &incident.fabric)], &json, None).is_err() {
-            return self.topic.reports.health.dropped("the queue is full");
+        let (id, fabric) = (incident.id.clone(), incident.fabric.clone());
+        if self.unsent.iter().map(|change| change.json.len()).sum::<usize>() > MOST_UNSENT {
+            let before = self.unsent.len();
+            self.unsent.retain(|change| change.id != id);
+            self.topic.reports.health.lost((before - self.unsent.len()) as u64);
         }
-        self.waiting.insert(incident.id.clone(), incident);
+        self.unsent.push_back(Change { id: id.clone(), fabric, json: incident_message::encode(&incident) });
+        self.waiting.insert(id, incident);
         self.changed = true;
+        self.pass_on();
+    }
+
+    fn pass_on(&mut self) {
+        while let Some(Change { id, fabric, json }) = self.unsent.front()
+            && self.topic.send(id, &[("fabric", fabric)], json, None).is_ok()
+        {
+            self.unsent.pop_front();
+        }
     }
 
     fn save(&mut self) {
-        if self.topic.is_settled() {
+        if self.is_settled() {
             self.waiting.clear();
             self.changed = self.stored;
         }
@@ -125,6 +162,7 @@ mod tests {
     use fabricscope_model::{Culprit, State};
     use rdkafka::Message;
     use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
     use super::super::consumer::Messages;
     use super::*;
@@ -160,6 +198,24 @@ mod tests {
         run(&options, folder.path(), &[], 120);
         run(&options, folder.path(), &[], 120);
         assert_eq!(published(&options), [resolved]);
+    }
+
+    #[test]
+    fn every_change_is_sent_in_order_after_a_refusal_and_a_full_queue() {
+        let cluster = MockCluster::new(1).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+        cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
+        let properties = [("queue.buffering.max.messages".to_owned(), 2.into())].into();
+        let options = Options { brokers: cluster.bootstrap_servers(), properties, ..Options::default() };
+        let change = |number: u8| Incident { title: number.to_string(), ..stored().remove(0) };
+        let changes: Vec<_> = (0..3).map(change).collect();
+        let outlet = IncidentsOutlet::start(&options, None).unwrap();
+        changes.iter().for_each(|change| outlet.incident(change));
+        assert!((0..1200).any(|_| {
+            std::thread::sleep(Duration::from_millis(100));
+            outlet.status()[0].sent == 3
+        }));
+        assert_eq!((published(&options), outlet.status()[0].dropped), (changes, 0));
     }
 
     #[test]

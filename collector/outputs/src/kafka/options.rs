@@ -1,12 +1,14 @@
 //! The `[kafka]` table.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rdkafka::ClientConfig;
 use serde::Deserialize;
 
 use super::KafkaError;
+use super::oauth::TokenSource;
 
 fabricscope_model::words! {
     /// How the samples topic is encoded. Incidents are always JSON.
@@ -28,7 +30,7 @@ pub struct Options {
     pub samples_topic: String,
     /// The topic for incident changes.
     pub incidents_topic: String,
-    /// A file that holds the SASL password.
+    /// A file that holds the SASL password, or for OAUTHBEARER the client's secret or the token.
     pub password_file: Option<PathBuf>,
     /// librdkafka settings, which win over ours.
     pub properties: BTreeMap<String, serde_json::Value>,
@@ -50,32 +52,48 @@ impl Default for Options {
 impl Options {
     /// Checks the properties and the password file, without connecting.
     pub fn check(&self) -> Result<(), KafkaError> {
-        Ok(self.client_config(&[])?.create_native_config().map(drop)?)
+        Ok(self.client_config(&[])?.0.create_native_config().map(drop)?)
     }
 
-    pub(super) fn client_config(&self, defaults: &[(&str, &str)]) -> Result<ClientConfig, KafkaError> {
+    /// The settings of a client, and where its tokens come from if it needs any.
+    pub(super) fn client_config(
+        &self,
+        defaults: &[(&str, &str)],
+    ) -> Result<(ClientConfig, Option<Arc<TokenSource>>), KafkaError> {
+        let mut properties = BTreeMap::new();
+        self.properties.iter().for_each(|(key, value)| flatten(&mut properties, key, value));
+        let tokens = TokenSource::take(&mut properties, self.password_file.clone())?;
+
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers).set("client.id", "fabricscope");
+        // The OpenSSL that is built in honours these variables, but does not know where the system keeps its CAs.
+        let told_by_environment =
+            ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| std::env::var_os(name).is_some());
+        if !told_by_environment && !properties.contains_key("ssl.ca.pem") {
+            config.set("ssl.ca.location", "probe");
+        }
         config.extend(defaults.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
-        for (key, value) in &self.properties {
-            set_property(&mut config, key, value);
-        }
+        config.extend(properties);
         if let Some(file) = &self.password_file {
-            let password = fabricscope_model::read_exact_text(file)
-                .map_err(|error| KafkaError(format!("kafka.password_file {}: {error}", file.display())))?;
-            config.set("sasl.password", password.trim_end_matches(['\r', '\n']));
+            config.set("sasl.password", read_password(file)?);
         }
-        Ok(config)
+        Ok((config, tokens.map(Arc::new)))
     }
 }
 
+pub(super) fn read_password(file: &Path) -> Result<String, KafkaError> {
+    let password = fabricscope_model::read_exact_text(file)
+        .map_err(|error| KafkaError(format!("kafka.password_file {}: {error}", file.display())))?;
+    Ok(password.trim_end_matches(['\r', '\n']).to_owned())
+}
+
 /// TOML reads an unquoted `sasl.mechanism` as a table inside a table, so the dots are put back.
-fn set_property(config: &mut ClientConfig, key: &str, value: &serde_json::Value) {
+fn flatten(properties: &mut BTreeMap<String, String>, key: &str, value: &serde_json::Value) {
     match value {
         serde_json::Value::Object(inner) => {
-            inner.iter().for_each(|(rest, value)| set_property(config, &format!("{key}.{rest}"), value));
+            inner.iter().for_each(|(rest, value)| flatten(properties, &format!("{key}.{rest}"), value));
         }
-        serde_json::Value::String(text) => drop(config.set(key, text)),
-        other => drop(config.set(key, other.to_string())),
+        serde_json::Value::String(text) => drop(properties.insert(key.to_owned(), text.clone())),
+        other => drop(properties.insert(key.to_owned(), other.to_string())),
     }
 }

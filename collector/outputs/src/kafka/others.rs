@@ -8,6 +8,7 @@ use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::consumer::{Messages, Quiet, Start, connect, no_such_topic};
+use super::retention::{self, Gaps};
 use super::wire::Decoder;
 use super::{KafkaError, Options};
 
@@ -59,11 +60,12 @@ pub fn latest(
     }
 }
 
-/// What is produced from now on, without end. A step gives `None` if nothing came for a moment.
+/// What is produced from now on, without end. A step gives `None` if nothing came for a moment, and an
+/// error if retention has passed the reader.
 pub fn follow(
     options: &Options,
     topic: &str,
-) -> Result<impl Iterator<Item = Option<Produced>> + use<>, KafkaError> {
+) -> Result<impl Iterator<Item = Result<Option<Produced>, KafkaError>> + use<>, KafkaError> {
     let (consumer, numbers): (BaseConsumer<Quiet>, _) = connect(options, topic)?;
     if numbers.is_empty() {
         return Err(no_such_topic(options, topic));
@@ -71,6 +73,13 @@ pub fn follow(
     let mut assignment = TopicPartitionList::new();
     numbers.iter().try_for_each(|&number| assignment.add_partition_offset(topic, number, Offset::End))?;
     consumer.assign(&assignment)?;
-    // The library finds the brokers again by itself, and the silence meanwhile is noticed by the reader.
-    Ok(std::iter::repeat_with(move || consumer.poll(POLL)?.ok().map(|message| produced(&message))))
+    let mut gaps = Gaps::default();
+    Ok(std::iter::repeat_with(move || {
+        // The library finds the brokers again by itself, and the silence meanwhile is noticed by the reader.
+        let Some(Ok(message)) = consumer.poll(POLL) else { return Ok(None) };
+        match gaps.missed_before(&message, &consumer) {
+            0 => Ok(Some(produced(&message))),
+            missed => Err(KafkaError(retention::loss(missed, message.topic()))),
+        }
+    }))
 }

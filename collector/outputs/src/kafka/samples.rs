@@ -89,7 +89,7 @@ impl Sender {
         let (mut encoder, mut last) = (Encoder::default(), None::<Position>);
         for record in backlog {
             let position = Position::of(&record);
-            self.topic.reports.undelivered.lock().get_or_insert(position);
+            self.topic.reports.progress.lock().undelivered.get_or_insert(position);
             // A message has one epoch.
             if last.is_some_and(|last| last.epoch != position.epoch) {
                 self.send(&mut encoder, last)?;
@@ -118,9 +118,18 @@ impl Sender {
             }
             if self.topic.send(&message.fabric, &headers, &payload, position).is_ok() {
                 encoder.clear();
+                self.tend();
                 return Some(());
             }
+            self.tend();
             std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// At exit there is no time to wait for a broker's answer.
+    fn tend(&mut self) {
+        if self.deadline.get().is_none() {
+            self.topic.tend();
         }
     }
 
@@ -128,11 +137,13 @@ impl Sender {
         if self.saved_at.is_some_and(|at| at.elapsed() < SAVE_EVERY) {
             return;
         }
-        let undelivered = *self.topic.reports.undelivered.lock();
+        let undelivered = self.topic.reports.progress.lock().undelivered;
         if undelivered.is_some() && undelivered != self.saved {
-            // The recorder reports a full disk; an old position only means more repeats.
-            self.file.save(&undelivered).unwrap_or_else(|error| tracing::debug!("{error}"));
-            self.saved = undelivered;
+            match self.file.save(&undelivered) {
+                Ok(()) => self.saved = undelivered,
+                // The recorder reports a full disk; an old position only means more repeats.
+                Err(error) => tracing::debug!("{error}"),
+            }
         }
         self.saved_at = Some(Instant::now());
     }
@@ -142,19 +153,24 @@ impl Sender {
 mod tests {
     use fabricscope_model::{BatchWriter, Input, Origin, Protocol, Signal, Time, Value};
     use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
     use super::super::read_topic;
     use super::*;
 
-    fn send_batches(outlet: &SamplesOutlet, count: u64) {
+    fn records() -> impl Iterator<Item = Record> {
         let origin =
             Arc::new(Origin { fabric: "pod1".into(), collector: "c1".into(), epoch: Time::default() });
         let mut writer = BatchWriter::new("leaf01", Protocol::Gnmi);
-        for sequence in 0..count {
+        (0..).map(move |sequence| {
             writer.sample("Ethernet1", Signal::RxBytes, None, Value::counter(sequence));
             let input = if sequence % 2 == 0 { Input::Batch(writer.take(None)) } else { Input::Tick };
-            outlet.record(&Record { origin: origin.clone(), sequence, at: Time::default(), input });
-        }
+            Record { origin: origin.clone(), sequence, at: Time::default(), input }
+        })
+    }
+
+    fn send_batches(outlet: &SamplesOutlet, count: usize) {
+        records().take(count).for_each(|record| outlet.record(&record));
     }
 
     #[test]
@@ -183,6 +199,35 @@ mod tests {
 
         let records = read_topic(&options).unwrap();
         assert!(records.map(|record| record.unwrap().sequence).eq(0..20));
+    }
+
+    #[test]
+    fn what_the_broker_refuses_for_now_is_sent_again_in_order() {
+        let cluster = MockCluster::new(1).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+        cluster.request_errors(RDKafkaApiKey::Produce, &[refusal; 2]);
+        let options = Options { brokers: cluster.bootstrap_servers(), ..Options::default() };
+        let outlet = SamplesOutlet::start(&options, None).unwrap();
+        // Ticks keep coming, as they do in a collector.
+        let mut records = records();
+        let mut count = 0;
+        while outlet.status()[0].sent < 10 {
+            assert!(count < 2400, "{:?}", outlet.status());
+            outlet.record(&records.next().unwrap());
+            count += 1;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        outlet.close(Instant::now() + Duration::from_secs(120));
+
+        assert!(read_topic(&options).unwrap().map(|record| record.unwrap().sequence).eq(0..count));
+        assert_eq!(outlet.status()[0].dropped, 0);
+    }
+
+    #[test]
+    fn an_output_is_not_up_before_a_broker_has_answered() {
+        let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let options = Options { brokers: mute.local_addr().unwrap().to_string(), ..Options::default() };
+        assert!(SamplesOutlet::start(&options, None).unwrap().status()[0].error.is_some());
     }
 
     #[test]

@@ -1,19 +1,14 @@
-//! One topic's producer, and what the broker has acknowledged.
+//! One topic's producer. What the broker refuses for now, as when the topic or an ACL is missing, is sent again.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use fabricscope_pipeline::OutletHealth;
-use parking_lot::Mutex;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::{KafkaError as LibraryError, RDKafkaErrorCode};
+use rdkafka::ClientConfig;
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::producer::{BaseRecord, Producer, PurgeConfig, ThreadedProducer};
 
 use super::backlog::Position;
+use super::reports::{Envelope, Reports};
 use super::{KafkaError, Options};
 
 const PRODUCER: [(&str, &str); 7] = [
@@ -29,122 +24,145 @@ const PRODUCER: [(&str, &str); 7] = [
     ("message.max.bytes", "16000000"),
 ];
 
-#[derive(Clone)]
-pub(super) struct Reports {
-    pub(super) health: Arc<OutletHealth>,
-    /// The first record that the broker has neither taken nor refused for good.
-    pub(super) undelivered: Arc<Mutex<Option<Position>>>,
-    /// The last news was a failed connection, and not the fate of a message.
-    cut_off: Arc<AtomicBool>,
-}
+/// How often a failing or idle topic is asked about, and how long the answer may take.
+const CHECK_EVERY: Duration = Duration::from_secs(2);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+/// A topic that has taken nothing for this long is idle, and one that has shown no life for this long is failing.
+const IDLE: Duration = Duration::from_secs(5);
+const STUCK: Duration = Duration::from_secs(10);
 
-impl ClientContext for Reports {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka {facility}: {message}");
-    }
-
-    fn error(&self, _: LibraryError, reason: &str) {
-        self.health.failing(reason);
-        self.cut_off.store(true, Relaxed);
-    }
-}
-
-impl ProducerContext for Reports {
-    type DeliveryOpaque = Box<Option<Position>>;
-
-    fn delivery(&self, result: &DeliveryResult<'_>, position: Self::DeliveryOpaque) {
-        self.cut_off.store(false, Relaxed);
-        match result {
-            Ok(_) => self.health.sent(),
-            // These come at exit, and the next start sends them again.
-            Err((error, _))
-                if is(error, RDKafkaErrorCode::PurgeQueue) || is(error, RDKafkaErrorCode::PurgeInflight) =>
-            {
-                return;
-            }
-            Err((error, _)) => self.health.dropped(&error.to_string()),
-        }
-        let mut undelivered = self.undelivered.lock();
-        *undelivered = position.map(Position::next).or(*undelivered);
-    }
-}
-
-fn is(error: &LibraryError, code: RDKafkaErrorCode) -> bool {
-    error.rdkafka_error_code() == Some(code)
-}
-
-/// The producer's queue has no room.
+/// There is no room for a message now.
 pub(super) struct Full;
 
 pub(super) struct Topic {
-    name: String,
     config: ClientConfig,
     pub(super) reports: Reports,
     producer: ThreadedProducer<Reports>,
+    serial: u64,
+    /// Held messages wait for the broker to know the topic.
+    paused: bool,
+    check_at: Instant,
 }
 
 impl Topic {
     /// Connects in the background, so a dead broker is no error here.
     pub(super) fn open(options: &Options, name: &str, output: &str) -> Result<Self, KafkaError> {
-        let config = options.client_config(&PRODUCER)?;
-        let health = Arc::new(OutletHealth::new(output));
-        let reports = Reports { health, undelivered: Arc::default(), cut_off: Arc::default() };
-        Ok(Self {
-            name: name.to_owned(),
-            producer: config.create_with_context(reports.clone())?,
-            config,
-            reports,
-        })
+        let (config, tokens) = options.client_config(&PRODUCER)?;
+        let reports = Reports::new(name, output, tokens);
+        let producer = config.create_with_context(reports.clone())?;
+        Ok(Self { config, reports, producer, serial: 0, paused: false, check_at: Instant::now() })
     }
 
     /// Queues a message that ends with the record at `position`. One that can never be sent is counted as lost.
     pub(super) fn send(
         &mut self,
         key: &str,
-        headers: &[(&str, &str)],
+        headers: &[(&'static str, &str)],
         payload: &[u8],
         position: Option<Position>,
     ) -> Result<(), Full> {
-        let headers = (headers.iter().filter(|(_, value)| !value.is_empty()))
-            .fold(OwnedHeaders::new(), |all, &(key, value)| all.insert(Header { key, value: Some(value) }));
-        let message = BaseRecord::with_opaque_to(&self.name, Box::new(position))
-            .key(key)
+        self.send_held()?;
+        if self.is_settled() {
+            self.reports.progress.lock().well_at = Instant::now();
+        }
+        let headers = headers.iter().filter(|(_, value)| !value.is_empty());
+        let headers = headers.map(|&(name, value)| (name, value.to_owned())).collect();
+        self.serial += 1;
+        self.produce(&Envelope { serial: self.serial, key: key.to_owned(), headers, position }, payload)
+    }
+
+    fn produce(&self, envelope: &Envelope, payload: &[u8]) -> Result<(), Full> {
+        let headers = (envelope.headers.iter())
+            .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
+        let message = BaseRecord::with_opaque_to(&self.reports.topic, Box::new(envelope.clone()))
+            .key(&envelope.key)
             .payload(payload)
             .headers(headers);
-        match self.producer.send(message).map_err(|(error, _)| error) {
+        match self.producer.send(message) {
             Ok(()) => {}
-            Err(error) if is(&error, RDKafkaErrorCode::QueueFull) => return Err(Full),
-            Err(error) => {
-                self.reports.health.dropped(&error.to_string());
-                // After a fatal error an idempotent producer accepts nothing more.
-                if self.producer.client().fatal_error().is_some()
-                    && let Ok(fresh) = self.config.create_with_context(self.reports.clone())
-                {
-                    self.producer = fresh;
-                }
+            Err((error, _)) if error.rdkafka_error_code() == Some(RDKafkaErrorCode::QueueFull) => {
+                return Err(Full);
             }
+            Err((error, message)) => self.reports.failed(&error, *message.delivery_opaque, payload),
         }
         Ok(())
     }
 
-    /// Whether the broker has answered for every message.
-    pub(super) fn is_settled(&self) -> bool {
-        self.producer.in_flight_count() == 0
+    /// Succeeds once nothing is held, and so a new message would keep its place in the order.
+    fn send_held(&self) -> Result<(), Full> {
+        loop {
+            let mut progress = self.reports.progress.lock();
+            if self.paused || progress.refused {
+                return Err(Full);
+            }
+            let Some((serial, (envelope, payload))) = progress.held.pop_first() else { return Ok(()) };
+            drop(progress);
+            if self.produce(&envelope, &payload).is_err() {
+                self.reports.progress.lock().held.insert(serial, (envelope, payload));
+                return Err(Full);
+            }
+        }
     }
 
-    /// Ends an outage if the broker answers again, where there is no message to prove it. Waits up to a second.
-    pub(super) fn look_for_broker(&self) {
-        let answers =
-            || self.producer.client().fetch_metadata(Some(&self.name), Duration::from_secs(1)).is_ok();
-        if self.reports.cut_off.load(Relaxed) && self.is_settled() && answers() {
-            self.reports.cut_off.store(false, Relaxed);
-            self.reports.health.recovered();
+    /// Whether the broker has taken every message, or refused it for good.
+    pub(super) fn is_settled(&self) -> bool {
+        self.producer.in_flight_count() == 0 && self.reports.progress.lock().held.is_empty()
+    }
+
+    /// Keeps the health true where no message proves it, and retries what was refused. Call it often. It may wait a
+    /// moment for the broker, but not while messages are being delivered.
+    pub(super) fn tend(&mut self) {
+        if Instant::now() < self.check_at {
+            return;
+        }
+        let refused = self.reports.progress.lock().refused;
+        let idle = self.reports.progress.lock().well_at.elapsed() >= IDLE;
+        if refused || self.producer.client().fatal_error().is_some() {
+            self.start_afresh();
+        } else if idle || self.paused || self.reports.health.status().error.is_some() {
+            self.check();
+        }
+        let _the_rest_stay_held = self.send_held();
+        self.check_at = Instant::now() + CHECK_EVERY;
+    }
+
+    /// Takes every message back, and replaces the producer, which may accept nothing more after a refusal.
+    fn start_afresh(&mut self) {
+        self.producer.purge(PurgeConfig::default().queue().inflight());
+        if self.producer.flush(CHECK_TIMEOUT).is_ok()
+            && let Ok(fresh) = self.config.create_with_context(self.reports.clone())
+        {
+            (self.producer, self.paused) = (fresh, true);
+            self.reports.progress.lock().refused = false;
+        }
+    }
+
+    fn check(&mut self) {
+        let Reports { topic, health, progress, .. } = &self.reports;
+        let answer = self.producer.client().fetch_metadata(Some(topic), CHECK_TIMEOUT);
+        let refusal = answer.as_ref().ok().and_then(|answer| answer.topics().first()?.error());
+        let (usable, settled) = (answer.is_ok() && refusal.is_none(), self.is_settled());
+        self.paused &= !usable;
+        let progress = &mut *progress.lock();
+        if usable && settled {
+            progress.well_at = Instant::now();
+            if !progress.lost_last {
+                health.recovered();
+            }
+        } else if progress.well_at.elapsed() >= STUCK {
+            match refusal {
+                Some(code) => health.failing_anew(&self.reports.refusal(code.into())),
+                None if usable => health.failing(&format!("topic {topic:?} acknowledges no message")),
+                None => health.failing("no broker answers"),
+            }
         }
     }
 
     pub(super) fn flush(&self, deadline: Instant) {
-        if self.producer.flush(deadline.saturating_duration_since(Instant::now())).is_err() {
-            tracing::warn!("some messages for {} were not delivered before exit", self.name);
+        let _the_rest_stay_held = self.send_held();
+        let _timed_out = self.producer.flush(deadline.saturating_duration_since(Instant::now()));
+        if !self.is_settled() {
+            tracing::warn!("some messages for {} were not delivered before exit", self.reports.topic);
         }
     }
 }
