@@ -75,7 +75,7 @@ class Site:
         (row,) = [line for line in table.splitlines() if line.lower().startswith(f"| {role}")]
         for operations, kind, name in re.findall(r"(\w+(?: and \w+)?) on (topic|group) `(.*?)`", row):
             for operation in operations.split(" and "):
-                self.allow(role, kind, name.replace("FABRIC", "default"), operation)
+                self.allow(role, kind, name.replace("FABRIC", "pod2"), operation)
 
     def config(self, user, secret=SECRET, more="", properties=""):
         (self.folder / f"{user}.secret").write_text(secret + "\n")
@@ -175,9 +175,10 @@ def test_a_refused_secret_is_named_and_the_outputs_are_down(site):
 def test_a_correlator_reads_zstd_with_its_acls_and_counts_what_retention_takes(site, late):
     for role in ("shard", "correlator"):
         site.allow_as_documented(role)
-    config = site.config("correlator")
-    with Collector("demo", "--config", site.config("shard"), "--shard", "1/1") as shard:
-        with Collector("run", "--config", config, "--correlate") as correlator:
+    # A fabric of its own, since a correlator publishes only what the topic lacks.
+    correlate = ["run", "--config", site.config("correlator"), "--correlate", "--fabric", "pod2"]
+    with Collector("demo", "--config", site.config("shard"), "--shard", "1/1", "--fabric", "pod2") as shard:
+        with Collector(*correlate) as correlator:
             correlator.wait_for_incident("pause_storm")
             wait_for("its incidents", lambda: metric(correlator, "sent_total", "incidents"))
             assert is_up(correlator, "input", "incidents") and is_up(shard, "samples")
@@ -188,6 +189,6 @@ def test_a_correlator_reads_zstd_with_its_acls_and_counts_what_retention_takes(s
             correlator.child.send_signal(signal.SIGCONT)
             wait_for("the count", lambda: metric(correlator, "dropped_total", "input") > 30)
         site.let_retention_pass()
-        with Collector("run", "--config", config, "--correlate") as heir:
+        with Collector(*correlate) as heir:
             wait_for("the heir's count", lambda: metric(heir, "dropped_total", "input") > 30, 300)
             assert "retention passed this reader" in heir.log
