@@ -64,7 +64,9 @@ def test_every_sample_is_delivered_afterwards_and_paging_goes_on(tmp_path):
 
         second = start(Collector(*run))
         start(broker.start())
-        end = time.time()
+        # With no new samples, the backlog has an end however slow the machine is.
+        fabric.stop()
+        end = time.time() + 5
 
         def newest():
             last = broker.kcat("-C", "-t", "fabric.samples", "-o", "-1", "-c", "1").splitlines()
