@@ -69,7 +69,7 @@ struct Items {
     flaw: Option<String>,
     /// In lower case, and sorted.
     names: Vec<String>,
-    /// The items with a `*`, in lower case.
+    /// The items with a `*`.
     globs: Vec<String>,
 }
 
@@ -133,7 +133,7 @@ fn without_spaces(name: &str) -> String {
 
 impl From<&str> for PortPattern {
     fn from(text: &str) -> Self {
-        let spelled = |item: &str| if is_open_type(item) { item.to_lowercase() } else { port_key(item) };
+        let spelled = |item: &str| if is_open_type(item) { item.to_owned() } else { port_key(item) };
         Self(Arc::new(Items::new(text, &without_spaces(text), spelled)))
     }
 }
@@ -143,12 +143,19 @@ fn is_open_type(item: &str) -> bool {
     item.split_once('*').is_some_and(|(head, _)| !head.contains(|c: char| c.is_ascii_digit()))
 }
 
+/// Only a whole type may be in another case, so that `eth*`, written for NICs, leaves out a switch's `Ethernet1`.
+fn fits_open_type(glob: &str, port: &str) -> bool {
+    let port_type = |name: &str| name.chars().take_while(|c| c.is_alphabetic()).collect::<String>();
+    let is_same_type = port_type(glob).eq_ignore_ascii_case(&port_type(port));
+    matches_glob(glob, port) || is_same_type && matches_glob(&glob.to_lowercase(), &port.to_lowercase())
+}
+
 impl PortPattern {
     /// Whether it chooses this port.
     pub fn matches(&self, port: &str) -> bool {
         let key = port_key(port);
         let fits = |glob: &String| match is_open_type(glob) {
-            true => matches_glob(glob, &without_spaces(port).to_lowercase()),
+            true => fits_open_type(glob, &without_spaces(port)),
             false => matches_glob(glob, &key),
         };
         self.0.has(&key) || self.0.globs.iter().any(fits)
@@ -221,6 +228,8 @@ mod tests {
             ("Et1/*", "Ethernet1/6"),
             ("et[5-7], SWP6", "Ethernet6|swp6"),
             ("Ethernet*", "Ethernet6|Ethernet60|Ethernet1/6"),
+            ("ETHERNET*", "Ethernet6|Ethernet60|Ethernet1/6"),
+            ("eth*", "eth0"),
             ("mlx*", "mlx5_0/1"),
             ("6", ""),
         ] {
