@@ -58,4 +58,5 @@ class Browser(webdriver.Chrome):
 
     def errors(self) -> list[str]:
         """Script errors, refusals by the security policy and failed loads since the last call."""
-        return [entry["message"] for entry in self.get_log("browser") if entry["level"] == "SEVERE"]
+        entries = self.get_log("browser")  # type: ignore[no-untyped-call]
+        return [entry["message"] for entry in entries if entry["level"] == "SEVERE"]

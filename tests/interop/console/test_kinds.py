@@ -1,4 +1,4 @@
-"""An incident's page of every kind: on a desktop, on a phone and on paper, and against the exported counters."""
+"""An incident's page of every kind: on a desktop, a phone and paper, and against the exported counters."""
 
 import json
 from urllib.parse import parse_qs, urlsplit
