@@ -25,6 +25,7 @@ fn torn_state_files_are_set_aside_loudly_and_the_collector_runs() {
         assert!(log.lines().any(said), "{log}");
     }
     assert!(first.get("/metrics").contains(&count(names.len())));
+    assert!(first.get("/").contains("set aside as silences.json.torn-1"));
     assert_eq!(first.process.stop(), Some(0));
 
     let second = scratch.collector(&run);

@@ -177,5 +177,9 @@ fn troubles(scene: &Scene<'_>) -> Vec<String> {
     let outlets = fabric.outlets().into_iter();
     let failing =
         outlets.filter_map(|outlet| Some(format!("Output {} is failing: {}", outlet.name, outlet.error?)));
-    own.into_iter().flatten().chain(failing).collect()
+    let torn = fabric.torn_files.list().into_iter().map(|path| {
+        let name = path.file_name().unwrap_or_default().display();
+        format!("A torn file was set aside as {name}, and what it held is not in force. Remove it to clear this note.")
+    });
+    own.into_iter().flatten().chain(failing).chain(torn).collect()
 }
