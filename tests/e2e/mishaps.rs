@@ -15,11 +15,24 @@ fn a_deleted_data_folder_is_reported_and_made_again() {
     wait_for_a_recording();
     wait_for_metric(&collector, r#"fabricscope_output_up{output="recorder"} 1"#);
 
+    for entry in [
+        &["silence", "add", "--device", "gpu001", "--for", "1h"][..],
+        &["mark", "note", "bent", "--device", "gpu001", "--port", "eth0"],
+    ] {
+        let entered = scratch.run(&[entry, &["--url", &collector.url]].concat());
+        assert_eq!(entered.status, 0, "{}", entered.stderr);
+    }
+
     // The collector may write a file while the folder is being emptied.
     wait_for("the deletion", || std::fs::remove_dir_all(scratch.path("data")).ok());
     collector.process.logged("data: the recording was deleted");
     wait_for_a_recording();
     wait_for_metric(&collector, r#"fabricscope_output_up{output="recorder"} 0"#);
+    for (file, text) in [("data/silences.json", "gpu001"), ("data/notes.jsonl", "bent")] {
+        wait_for(file, || {
+            std::fs::read_to_string(scratch.path(file)).ok().filter(|saved| saved.contains(text))
+        });
+    }
     let second = scratch.run(&["run", "--data-dir", "data", "--listen", "127.0.0.1:0", &agent.url]);
     assert!(second.stderr.contains("another fabricscope"), "{}", second.stderr);
     assert_eq!(collector.process.stop(), Some(0));

@@ -88,6 +88,8 @@ pub async fn run(
     let silences =
         Silences::open(data_dir.as_ref().map(|folder| folder.join("silences.json")), pipeline.inlet())?;
     let notes = Notes::open(fabric.clone(), pipeline.inlet(), data_dir.as_deref())?;
+    let (silences, notes) = (Arc::new(silences), Arc::new(notes));
+    crate::resave::start(silences.clone(), notes.clone())?;
     history.iter().try_for_each(|keeper| keeper.start(&fabric))?;
     job_feed.start(&config, &fabric, data_dir.as_deref())?;
     data_dir.iter().for_each(|folder| fabric.torn_files.look_in(folder));
@@ -100,7 +102,7 @@ pub async fn run(
             kafka::Correlator::start(options, config.fabric.clone(), collector.pipeline.inlet(), intake)
         })
         .transpose()?;
-    server.serve(&config, collector.fabric.clone(), Arc::new(silences), Arc::new(notes), data_dir.as_deref());
+    server.serve(&config, collector.fabric.clone(), silences, notes, data_dir.as_deref());
     listening(&url, data_dir.as_deref());
     drop(config);
 

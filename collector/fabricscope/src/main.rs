@@ -14,6 +14,7 @@ mod overwrite;
 mod owner_port;
 mod progress;
 mod render;
+mod resave;
 mod server;
 mod target_list;
 #[cfg(feature = "kafka")]

@@ -34,13 +34,20 @@ impl Notes {
         Ok(Self { fabric, inlet, journal: Mutex::new(journal) })
     }
 
+    /// Writes the notes again if their journal has been deleted.
+    pub fn save_if_lost(&self) -> std::io::Result<()> {
+        self.journal.lock().iter().try_for_each(|journal| journal.restore(&self.fabric.notes()))
+    }
+
     /// Gives a note its time, and puts it into effect once it is on the disk.
     pub fn add(&self, mut note: Note) -> std::io::Result<Note> {
         let journal = self.journal.lock();
         let earlier = self.fabric.notes();
         let after_the_last = earlier.last().map(|last| last.at + Duration::from_nanos(1)).unwrap_or_default();
         note.at = self.fabric.clock.now().max(after_the_last);
-        journal.iter().try_for_each(|journal| journal.append(&note))?;
+        journal
+            .iter()
+            .try_for_each(|journal| journal.restore(&earlier).and_then(|()| journal.append(&note)))?;
         self.fabric.set_notes(earlier.iter().cloned().chain([note.clone()]).collect());
         self.inlet.input(Input::Note(Arc::new(note.clone())));
         Ok(note)

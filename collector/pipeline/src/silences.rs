@@ -73,6 +73,12 @@ impl Silences {
         self.change(|windows| Ok(windows.extract_if(.., |window| window.id == id).next()))
     }
 
+    /// Writes the windows again if their file has been deleted.
+    pub fn save_if_lost(&self) -> std::io::Result<()> {
+        let windows = self.windows.lock();
+        if !windows.is_empty() && self.file.is_missing() { self.file.save(&*windows) } else { Ok(()) }
+    }
+
     fn change<T, E: From<std::io::Error>>(
         &self,
         edit: impl FnOnce(&mut Vec<Silence>) -> Result<T, E>,

@@ -53,6 +53,11 @@ impl StateFile {
         Ok(state.inspect_err(|damage| set_aside(path, damage)).unwrap_or_default())
     }
 
+    /// Whether state should be kept, and the file is not there.
+    pub fn is_missing(&self) -> bool {
+        self.path.as_ref().is_some_and(|path| !path.exists())
+    }
+
     /// Replaces the saved state.
     pub fn save<T: Serialize>(&self, state: &T) -> io::Result<()> {
         let Some(path) = &self.path else { return Ok(()) };

@@ -37,6 +37,14 @@ impl NoteJournal {
         Ok((all.into_iter().map(note).collect::<Result<_>>()?, damage))
     }
 
+    /// Writes `notes` as the whole journal, if there is none.
+    pub fn restore(&self, notes: &[Note]) -> io::Result<()> {
+        if notes.is_empty() || self.0.exists() {
+            return Ok(());
+        }
+        lines::replace(&self.0, notes.iter().map(|note| Stored { version: VERSION, note }))
+    }
+
     /// Appends a note, and returns once it is on the disk.
     pub fn append(&self, note: &Note) -> io::Result<()> {
         lines::append(&self.0, [Stored { version: VERSION, note }])
