@@ -45,6 +45,7 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     if let Some(report) = &args.show.report {
+        args.flags.refuse_to_overwrite(Some(&args.input), "--report", report)?;
         refuse_to_overwrite([args.rules.as_deref(), args.jobs.file()], "--report", report)?;
     }
     let rules = args.rules.as_deref().map(read_rules).transpose().bad_input()?;

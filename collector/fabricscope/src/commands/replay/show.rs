@@ -68,7 +68,6 @@ impl Show {
         if flags.report.is_none() && !flags.serve {
             return Ok(None);
         }
-        flags.report.iter().try_for_each(|report| of.refuse_to_overwrite(Some(input), "--report", report))?;
         let mut run = RunFlags::default();
         (run.listen, run.target.config) = (flags.listen, of.config.clone());
         let server = flags.serve.then(|| Config::load(&run, &[])).transpose().bad_input()?;
