@@ -113,6 +113,11 @@ class Port:
             for time in (start, end)
         ]
 
+    def resets(self) -> list[float]:
+        """When its count of bytes fell."""
+        totals = self.series["tx_bytes"][""].items()
+        return [time for (_, before), (time, after) in pairwise(totals) if after < before]
+
     def growth(self, signal: str, start: float, end: float) -> float:
         """A fall is a reboot, and no growth."""
         rates = self.rate([signal], sum)

@@ -38,6 +38,8 @@ LIVE = {
     "miscabled": ("swapped_cables", "The cable, and the plan", ["is cabled here", "should be here"]),
     "config_mismatch": ("mtu_mismatch", ENDS, ["MTU ", "MTU "]),
 }
+# The two intervals that confirm a reset are drawn as their mean.
+CONFIRMING_SECONDS = 3
 READINGS = """[e.closest('.chart').querySelector('b').textContent, e.previousElementSibling.href,
     e.dataset.texts.split('|')]"""
 
@@ -81,6 +83,8 @@ def check_charts(browser, night):
             continue
         stretches = port.chart(title)
         for at, (value, rounding) in steps.items():
+            if any(0 <= at + step - reset <= CONFIRMING_SECONDS for reset in port.resets()):
+                continue
             near = [value for since, until, value in stretches if since <= at + step and until >= at]
             assert any(abs(value - one) <= rounding for one in near), (title, place, at, value, near)
         if not title.startswith(("Utilisation", "Waiting")):

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use askama::Template;
-use fabricscope_model::{Name, Role, TargetStatus, natural_order, short_host_name};
+use fabricscope_model::{Name, Role, TargetStatus, natural_order};
 
 use super::text;
 use crate::scene::{Href, Mark, Scene};
@@ -81,7 +81,7 @@ impl Map {
         for (name, (level, mark)) in devices {
             let tile = Tile {
                 name: name.clone(),
-                short_name: short_host_name(name).into(),
+                short_name: text::host(name).into(),
                 mark,
                 href: scene.place_href(name, None),
             };

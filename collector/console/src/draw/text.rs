@@ -83,18 +83,23 @@ pub(crate) fn squeezed(name: &str, most: usize) -> String {
 
 /// A device's name for a small space: without its domain, and in at most `most` characters.
 pub(crate) fn short_device(name: &str, most: usize) -> String {
-    squeezed(short_host_name(name), most)
+    squeezed(host(name), most)
 }
 
-/// `("leaf04", ".example.com")`.
+/// `("leaf04", ".example.com")`. A dot in any other kind of name starts no domain.
 pub(crate) fn host_and_domain(name: &str) -> (&str, &str) {
-    let host = short_host_name(name);
-    name.strip_prefix(host).map_or((name, ""), |domain| (host, domain))
+    let is_dns_name = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    name.split_at(if is_dns_name { short_host_name(name).len() } else { name.len() })
+}
+
+/// A device's name without its domain.
+pub(crate) fn host(name: &str) -> &str {
+    host_and_domain(name).0
 }
 
 /// A device without its domain, and its port.
 pub(crate) fn short_port(PortRef { device, port }: &PortRef) -> String {
-    format!("{} {port}", short_host_name(device))
+    format!("{} {port}", host(device))
 }
 
 /// One of an incident's sentences, with its devices named without their domains where that confuses none.
@@ -103,13 +108,11 @@ pub(crate) fn without_domains(sentence: &str, incident: &Incident) -> String {
     let measured = incident.evidence.iter().map(|evidence| &evidence.device);
     let names: BTreeSet<_> =
         [&root.device].into_iter().chain(root.peer.iter().map(|peer| &peer.device)).chain(measured).collect();
-    let is_unique = |name: &str| {
-        names.iter().filter(|other| short_host_name(other) == short_host_name(name)).count() == 1
-    };
+    let is_unique = |name: &str| names.iter().filter(|other| host(other) == host(name)).count() == 1;
     names
         .iter()
         .filter(|name| is_unique(name))
-        .fold(sentence.to_owned(), |text, name| text.replace(&***name, short_host_name(name)))
+        .fold(sentence.to_owned(), |text, name| text.replace(&***name, host(name)))
 }
 
 /// At most `most` characters, from the start.
@@ -154,5 +157,6 @@ mod tests {
         assert_eq!(short_device("leaf04.pod1.dc2.example.com", 16), "leaf04");
         assert_eq!(short_device("leaf04-backend-fabric-rail7", 16), "leaf04-…ic-rail7");
         assert_eq!(short_device("10.20.30.40", 16), "10.20.30.40");
+        assert_eq!(short_device("Quantum 2.1", 16), "Quantum 2.1");
     }
 }
