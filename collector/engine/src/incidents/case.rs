@@ -164,6 +164,8 @@ impl Case {
                 self.incident.episodes.clone_from(episodes);
             }
             self.reword(fabric, &found, faults.iter().filter(|fault| fault.is_open()).count(), fixed);
+        } else if self.source.take().is_some() {
+            self.tell_the_worst();
         }
         repair.into_iter().for_each(|repair| tell_repair(&mut self.incident, repair));
         self.silence(fabric, faults, silences);
@@ -218,6 +220,10 @@ impl Case {
             is_over,
         });
         if std::mem::replace(&mut self.source, source) == source {
+            // Its last words may be from the second in which the fault let go.
+            if last_news.is_some_and(|at| fabric.age(at) > fabric[lead.device].patience()) {
+                self.tell_the_worst();
+            }
             return;
         }
         // A cause, once known, is not forgotten when its evidence ages.
@@ -255,6 +261,18 @@ impl Case {
             (page.headline, page.evidence, page.unobserved);
         self.keep_most_victims(fabric, &harm);
         self.write_title();
+    }
+
+    fn tell_the_worst(&mut self) {
+        let is_untold =
+            |worst: &&Worst| (&worst.headline, &worst.evidence) != (&self.headline, &self.incident.evidence);
+        if let Some(Worst { headline, evidence, unobserved, .. }) =
+            self.worst.as_ref().filter(is_untold).cloned()
+        {
+            (self.headline, self.incident.evidence, self.incident.unobserved) =
+                (headline, evidence, unobserved);
+            self.write_title();
+        }
     }
 
     /// Brings back the action of its cause, after a repair that did not help.
@@ -327,11 +345,7 @@ impl Case {
         let resolution =
             endings.into_iter().find(|&(ending, _)| any(ending)).map_or(Resolution::Merged, |pair| pair.1);
         self.list_members(fabric, faults);
-        if let Some(Worst { headline, evidence, unobserved, .. }) = self.worst.clone() {
-            (self.headline, self.incident.evidence, self.incident.unobserved) =
-                (headline, evidence, unobserved);
-            self.write_title();
-        }
+        self.tell_the_worst();
         let incident = &mut self.incident;
         shared_repair(faults.iter().copied()).into_iter().for_each(|repair| tell_repair(incident, repair));
         incident.ended_at = Some(faults.iter().map(|fault| fault.last_sign).max().unwrap_or(fabric.now));

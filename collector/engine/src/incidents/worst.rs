@@ -1,4 +1,4 @@
-//! An incident's words when its fault was at its worst, for when it has ended.
+//! An incident's words when its fault was at its worst, for when it has let go.
 //!
 //! The moment at which the leading sign was strongest gives the headline and the lines. That sign rests on one counter,
 //! and the others may have been read just as the fault let go, so each line also keeps the worst that it has said.

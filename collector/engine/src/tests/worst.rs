@@ -30,8 +30,10 @@ fn an_end_that_is_read_as_the_storm_lets_go_is_quoted_at_its_worst() {
     story.set("gpu1 eth0", Signal::PfcTxPauseSeconds, 0.0).run(3);
     story.set("gpu1 eth0", Signal::PfcTxPauseSeconds, 1.0).storm(true).run(10);
     story.set("gpu1 eth0", Signal::PfcTxPauseSeconds, 0.25).run(1);
-    story.set("gpu1 eth0", Signal::PfcTxPauseSeconds, 0.0).storm(false).run(90);
-    let storm = story.only(Kind::PauseStorm, "gpu1 eth0");
+    story.set("gpu1 eth0", Signal::PfcTxPauseSeconds, 0.0).storm(false).run(15);
+    let waiting = story.only(Kind::PauseStorm, "gpu1 eth0");
+    assert_eq!((waiting.state, value(waiting, "pausing_ratio")), (State::Open, 1.0));
+    let storm = story.run(75).only(Kind::PauseStorm, "gpu1 eth0");
     assert_eq!((storm.state, value(storm, "pausing_ratio")), (State::Resolved, 1.0));
 }
 
