@@ -1,5 +1,6 @@
 //! One topic's producer. What the broker refuses for now, as when the topic or an ACL is missing, is sent again.
 
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
@@ -30,6 +31,16 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A topic that has taken nothing for this long is idle, and one that has shown no life for this long is failing.
 const IDLE: Duration = Duration::from_secs(5);
 const STUCK: Duration = Duration::from_secs(10);
+/// librdkafka sleeps by the wall clock, so a step of that can leave a producer asleep for as long. One that has shown no
+/// life for this long is replaced.
+const GIVEN_UP: Duration = Duration::from_secs(45);
+
+/// The result of a call into librdkafka, unless it oversleeps. It runs on a thread of its own for that reason.
+fn in_good_time<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (result, wait) = mpsc::channel();
+    std::thread::Builder::new().name("kafka".into()).spawn(move || result.send(call()).is_ok()).ok()?;
+    wait.recv_timeout(2 * CHECK_TIMEOUT).ok()
+}
 
 /// There is no room for a message now.
 pub(super) struct Full;
@@ -37,11 +48,12 @@ pub(super) struct Full;
 pub(super) struct Topic {
     config: ClientConfig,
     pub(super) reports: Reports,
-    producer: ThreadedProducer<Reports>,
+    producer: Arc<ThreadedProducer<Reports>>,
     serial: u64,
     /// Held messages wait for the broker to know the topic.
     paused: bool,
     check_at: Instant,
+    producer_since: Instant,
 }
 
 impl Topic {
@@ -49,8 +61,8 @@ impl Topic {
     pub(super) fn open(options: &Options, name: &str, output: &str) -> Result<Self, KafkaError> {
         let (config, tokens) = options.client_config(&PRODUCER)?;
         let reports = Reports::new(name, output, tokens);
-        let producer = config.create_with_context(reports.clone())?;
-        Ok(Self { config, reports, producer, serial: 0, paused: false, check_at: Instant::now() })
+        let (producer, now) = (Arc::new(config.create_with_context(reports.clone())?), Instant::now());
+        Ok(Self { config, reports, producer, serial: 0, paused: false, check_at: now, producer_since: now })
     }
 
     /// Queues a message that ends with the record at `position`. One that can never be sent is counted as lost.
@@ -116,10 +128,11 @@ impl Topic {
             return;
         }
         let refused = self.reports.progress.lock().refused;
-        let idle = self.reports.progress.lock().well_at.elapsed() >= IDLE;
-        if refused || self.producer.client().fatal_error().is_some() {
+        let lifeless_for = self.reports.progress.lock().well_at.elapsed();
+        let given_up = lifeless_for.min(self.producer_since.elapsed()) >= GIVEN_UP;
+        if refused || given_up || self.producer.client().fatal_error().is_some() {
             self.start_afresh();
-        } else if idle || self.paused || self.reports.health.status().error.is_some() {
+        } else if lifeless_for >= IDLE || self.paused || self.reports.health.status().error.is_some() {
             self.check();
         }
         let _the_rest_stay_held = self.send_held();
@@ -128,20 +141,27 @@ impl Topic {
 
     /// Takes every message back, and replaces the producer, which may accept nothing more after a refusal.
     fn start_afresh(&mut self) {
+        self.producer_since = Instant::now();
         self.producer.purge(PurgeConfig::default().queue().inflight());
         if self.producer.flush(CHECK_TIMEOUT).is_ok()
             && let Ok(fresh) = self.config.create_with_context(self.reports.clone())
         {
-            (self.producer, self.paused) = (fresh, true);
+            let old = std::mem::replace(&mut self.producer, Arc::new(fresh));
+            in_good_time(move || drop(old));
+            self.paused = true;
             self.reports.progress.lock().refused = false;
         }
     }
 
     fn check(&mut self) {
         let Reports { topic, health, progress, .. } = &self.reports;
-        let answer = self.producer.client().fetch_metadata(Some(topic), CHECK_TIMEOUT);
-        let refusal = answer.as_ref().ok().and_then(|answer| answer.topics().first()?.error());
-        let (usable, settled) = (answer.is_ok() && refusal.is_none(), self.is_settled());
+        let (producer, name) = (self.producer.clone(), topic.clone());
+        let answer = in_good_time(move || {
+            let answer = producer.client().fetch_metadata(Some(&name), CHECK_TIMEOUT).ok()?;
+            Some(answer.topics().first().and_then(|topic| topic.error()))
+        });
+        let (answered, refusal) = (matches!(answer, Some(Some(_))), answer.flatten().flatten());
+        let (usable, settled) = (answered && refusal.is_none(), self.is_settled());
         self.paused &= !usable;
         let progress = &mut *progress.lock();
         if usable && settled {
