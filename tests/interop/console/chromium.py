@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from selenium import webdriver
+from selenium.common import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.wait import WebDriverWait
 
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync"
 MARKUP = "<img src=x onerror=document.title='run'>"
+PATIENCE_SECONDS = 120
 DESKTOP = (1280, 800)
 PHONE = (375, 700)
 # A4 less the usual margins.
@@ -44,6 +47,17 @@ class Browser(webdriver.Chrome):
     def boxes(self, selector: str) -> list[dict[str, float]]:
         """Where the elements that are drawn lie."""
         return [box for box in self.each(selector, "e.getBoundingClientRect().toJSON()") if box["width"] > 0]
+
+    def press(self, selector: str) -> None:
+        """Clicks what leads to another page, and waits until that has loaded."""
+        loaded = "return document.readyState == 'complete' && performance.timeOrigin"
+        before = self.execute_script("return performance.timeOrigin")
+        self.one(selector).click()
+        # A question that falls between two pages gets an error from the driver.
+        wait = WebDriverWait(
+            self, PATIENCE_SECONDS, poll_frequency=0.1, ignored_exceptions=[WebDriverException]
+        )
+        wait.until(lambda _: self.execute_script(loaded) not in (False, before))
 
     def resize(self, width: int, height: int) -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

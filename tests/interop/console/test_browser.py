@@ -10,7 +10,6 @@ import pytest
 from openapi_spec_validator import validate
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.expected_conditions import staleness_of
 
 from console.chromium import MARKUP
 from rig import Collector, Process, binary, fabricscope, wait_for
@@ -133,9 +132,7 @@ def test_the_list_leads_to_a_link_whose_repair_is_marked_and_verified(browser, t
             if not outcome or outcome.startswith("back on the list"):
                 browser.refresh()
                 browser.one(".mark input[name=text]").send_keys(MARKUP)
-                button = browser.one(".mark button")
-                button.click()
-                wait_for("the next page", lambda: staleness_of(button)(browser))
+                browser.press(".mark button")
             return outcome.startswith("verified: clean for")
 
         wait_for("the repair to be verified", is_verified, 240)

@@ -106,7 +106,7 @@ def test_a_shared_instant_reads_the_same_in_any_window(browser, tmp_path):
             assert again[0] == seen[0] and set(seen) & set(again) >= {one for one in seen if "Util" in one}
         browser.get(shared.replace("last=2m&to=1790000130", "last=1h").split("&step")[0])
         assert browser.each(".timed output", view)[0] == seen[0]
-        browser.one("[data-unpin]").click()
+        browser.press("[data-unpin]")
         wait_for(
             "the whole window", lambda: "&t=" not in browser.current_url and not browser.texts("[data-unpin]")
         )

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from selenium.webdriver.support.expected_conditions import staleness_of
 
 from console.chromium import DESKTOP, MARKUP, PHONE
 from rig import Collector, fabricscope, wait_for
@@ -12,18 +11,12 @@ from rig.simulator import Simulator
 FABRIC = ["--hosts", 8, "--hosts-per-leaf", 4]
 
 
-def press(page, selector):
-    button = page.one(selector)
-    button.click()
-    wait_for("the next page", lambda: staleness_of(button)(page))
-
-
 def submit(page, **fields):
     for name, text in fields.items():
         field = page.one(f".new-window [name={name}]")
         field.clear()
         field.send_keys(text)
-    press(page, ".new-window button")
+    page.press(".new-window button")
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE])
@@ -37,7 +30,7 @@ def test_a_window_is_set_and_ended_without_scripts(browser, size):
         browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
         browser.get(collector.url)
         assert browser.texts(".maintenance") == []
-        press(browser, "nav [href='/maintenance']")
+        browser.press("nav [href='/maintenance']")
 
         typed = {"device": "GPU[001-004", "port": "eth 0", "duration": "2h", "comment": f'"> {MARKUP}'}
         submit(browser, **typed)
@@ -60,11 +53,11 @@ def test_a_window_is_set_and_ended_without_scripts(browser, size):
             assert "covers no port" in coming and "Starts in" in coming
             assert browser.texts("img") == [] and browser.hidden_width() == 0
 
-        press(browser, ".maintenance button")
+        browser.press(".maintenance button")
         assert browser.one("[role=status]").text.startswith("The window has ended.")
         (left,) = json.loads(collector.get("/api/v1/silences"))
         fabricscope("silence", "end", left["id"], "--url", collector.url)
-        press(browser, ".maintenance button")
+        browser.press(".maintenance button")
         assert "No window was ended" in browser.one("main [role=alert]").text
         assert browser.texts(".maintenance") == []
 
