@@ -56,7 +56,7 @@ async fn history(
     let (Query(OfLink { device, port, from }), turn) = (query?, READING.acquire().await);
     blocking(move || {
         let (_turn, ends) = (turn, console.ends_of(&device, &port)?);
-        Ok(Json(console.fabric.health().archive.rollups(&ends, from)))
+        Ok(Json(console.fabric.health().rollups(&ends, from)))
     })
     .await?
 }

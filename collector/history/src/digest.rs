@@ -176,7 +176,8 @@ fn keep_lanes(best: &mut Vec<Option<f32>>, lanes: &[Option<f32>], better: fn(f32
 /// The past of every port.
 #[derive(Debug, Clone, Default)]
 pub struct Digests {
-    ports: HashMap<PortRef, Digest>,
+    /// Boxed, since a table has room for up to twice as many.
+    ports: HashMap<PortRef, Box<Digest>>,
     now: Time,
     /// The last repair that somebody marked on each port's link.
     marked: HashMap<PortRef, (Time, Work)>,
@@ -201,7 +202,7 @@ impl Digests {
 
     /// One port's past.
     pub fn get(&self, port: &PortRef) -> Option<&Digest> {
-        self.ports.get(port)
+        self.ports.get(port).map(Box::as_ref)
     }
 
     /// Every stay of every module.

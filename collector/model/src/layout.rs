@@ -1,5 +1,6 @@
 //! Series names, resolved once. A sample carries a dense id, and its batch the layout that explains the id.
 
+use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -9,6 +10,7 @@ use crate::{Name, Signal};
 
 /// A position in one [`Layout`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(Rust, packed)]
 pub struct SeriesId(pub(crate) u32);
 
 impl SeriesId {
@@ -30,6 +32,7 @@ pub struct Series<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(Rust, packed)]
 pub(crate) struct Entry {
     pub(crate) port: u32,
     pub(crate) signal: Signal,
@@ -64,6 +67,7 @@ impl Layout {
     }
 
     /// The series behind an id of this layout.
+    #[inline]
     pub fn series(&self, id: SeriesId) -> Series<'_> {
         let Entry { port, signal, index } = self.entries[id.position()];
         Series { port: &self.ports[port as usize], signal, index }
@@ -80,6 +84,34 @@ impl Layout {
 pub fn reserve_gently<T>(list: &mut Vec<T>, more: usize) {
     if list.capacity() - list.len() < more {
         list.reserve_exact(more.max(list.len() / 8 + 4));
+    }
+}
+
+/// Where a consumer keeps a series: at which of its ports, and where among that port's. With `None`, it takes 6 bytes.
+#[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(2))]
+pub struct PortSlot {
+    port_from_one: NonZeroU32,
+    /// A port has fewer series than signals times indices, which fits 16 bits.
+    series: u16,
+}
+
+impl PortSlot {
+    /// The slot at these two positions.
+    pub fn new(port: usize, series: usize) -> Self {
+        Self { port_from_one: NonZeroU32::MIN.saturating_add(port as u32), series: series as u16 }
+    }
+
+    /// The port's position.
+    #[inline]
+    pub fn port(self) -> usize {
+        { self.port_from_one }.get() as usize - 1
+    }
+
+    /// The series' position in the port.
+    #[inline]
+    pub fn series(self) -> usize {
+        self.series.into()
     }
 }
 

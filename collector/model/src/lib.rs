@@ -33,7 +33,7 @@ pub use incident::{
     Resolution, Root, Severity, State, Unobserved, VICTIMS_LISTED,
 };
 pub use job::{HurtJob, Job, Scheduler};
-pub use layout::{Layout, LayoutMap, Series, SeriesId, reserve_gently};
+pub use layout::{Layout, LayoutMap, PortSlot, Series, SeriesId, reserve_gently};
 pub use names::{composed, matches_any_glob, matches_glob, natural_order, printable};
 pub use node_name::{NodeName, is_aggregation_node, parse_guid};
 pub use note::{Note, NoteKind, Work};

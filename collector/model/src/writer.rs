@@ -25,8 +25,14 @@ pub struct BatchWriter {
     protocol: Protocol,
     layout: Arc<Layout>,
     ports: HashMap<Name, u32>,
-    /// Hashed by their entries in the layout.
+    /// Sources repeat their order, so the series after the last one is tried first.
+    next: usize,
+    /// For when that fails, hashed by their entries in the layout. It is emptied while it is of no use.
     ids: HashTable<SeriesId>,
+    /// The samples that have been sent since `ids` last found a series; `None` if it did for the batch in hand.
+    sent_without_ids: Option<usize>,
+    /// The next batch is likely to be as large as the last.
+    last_length: usize,
     presence: Vec<Presence>,
     known_facts: HashMap<FactSlot, (Name, Presence)>,
     samples: Vec<Sample>,
@@ -41,7 +47,10 @@ impl BatchWriter {
             protocol,
             layout: Arc::new(Layout::new()),
             ports: HashMap::new(),
+            next: 0,
             ids: HashTable::new(),
+            sent_without_ids: Some(0),
+            last_length: 0,
             presence: Vec::new(),
             known_facts: HashMap::new(),
             samples: Vec::new(),
@@ -64,20 +73,38 @@ impl BatchWriter {
         &self.layout
     }
 
-    /// The id of a series. This hashes the port's name, so a hot path keeps the id.
+    /// The id of a series. This compares the port's name, so a hot path keeps the id.
     pub fn series(&mut self, port: &str, signal: Signal, index: Option<u8>) -> SeriesId {
+        let Layout { ports, entries, .. } = &*self.layout;
+        let next = if self.next < entries.len() { self.next } else { 0 };
+        let is_it = |entry: &Entry| {
+            (entry.signal, entry.index, &*ports[entry.port as usize]) == (signal, index, port)
+        };
+        let id = match entries.get(next).is_some_and(is_it) {
+            true => SeriesId(next as u32),
+            false => self.look_up(port, signal, index),
+        };
+        self.next = id.position() + 1;
+        id
+    }
+
+    fn look_up(&mut self, port: &str, signal: Signal, index: Option<u8>) -> SeriesId {
         let entry = Entry { port: self.port(port), signal, index };
         let (hasher, entries) = (self.ports.hasher(), &self.layout.entries);
-        let hash = hasher.hash_one(entry);
-        if let Some(&id) = self.ids.find(hash, |id| entries[id.position()] == entry) {
+        let hash_of = |id: &SeriesId| hasher.hash_one(entries[id.position()]);
+        for id in self.layout.ids().skip(self.ids.len()) {
+            self.ids.insert_unique(hash_of(&id), id, hash_of);
+        }
+        if let Some(&id) = self.ids.find(hasher.hash_one(entry), |id| entries[id.position()] == entry) {
+            self.sent_without_ids = None;
             return id;
         }
         let entries = &mut Arc::make_mut(&mut self.layout).entries;
         let id = SeriesId(entries.len() as u32);
         reserve_gently(entries, 1);
         entries.push(entry);
+        reserve_gently(&mut self.presence, 1);
         self.presence.push(Presence::Absent);
-        self.ids.insert_unique(hash, id, |id| hasher.hash_one(entries[id.position()]));
         id
     }
 
@@ -97,9 +124,13 @@ impl BatchWriter {
     }
 
     /// Adds a reading of any quality.
+    #[inline]
     pub fn push_with(&mut self, series: SeriesId, value: Value, quality: Quality) {
         self.presence[series.position()] =
             if quality == Quality::Gone { Presence::Absent } else { Presence::Seen };
+        if self.samples.capacity() == 0 {
+            self.samples.reserve_exact(self.last_length);
+        }
         self.samples.push(Sample { series, quality, value });
     }
 
@@ -184,6 +215,11 @@ impl BatchWriter {
 
     /// Everything added since the last call.
     pub fn take(&mut self, device_time: Option<Time>) -> Batch {
+        self.last_length = self.samples.len();
+        self.sent_without_ids = Some(self.sent_without_ids.map_or(0, |sent| sent + self.last_length));
+        if self.sent_without_ids >= Some(self.ids.len()) {
+            self.ids = HashTable::new();
+        }
         Batch {
             device: self.device.clone(),
             protocol: self.protocol,
@@ -224,6 +260,20 @@ mod tests {
             names,
             [("Ethernet1", Signal::RxBytes, None), ("Ethernet2", Signal::PfcRxFrames, Some(3))]
         );
+    }
+
+    #[test]
+    fn a_series_keeps_its_id_in_any_order() {
+        let mut writer = leaf();
+        let mut round = |queues: &[u8]| {
+            queues
+                .iter()
+                .for_each(|&queue| writer.sample("e1", Signal::QueueDrops, Some(queue), Value::counter(0)));
+            writer.take(None).samples.iter().map(|sample| sample.series.position() as u8).collect::<Vec<_>>()
+        };
+        for queues in [&[0, 1, 2][..], &[0, 1, 2], &[0, 1, 2], &[2, 0, 3, 1], &[2, 3, 0, 1], &[4, 4, 0]] {
+            assert_eq!(round(queues), queues);
+        }
     }
 
     #[test]

@@ -16,7 +16,7 @@ const CONFIRMING_READINGS: u8 = 3;
 const ZEROS_DOUBTED: u8 = 60;
 
 /// When a reading was taken.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Stamp {
     at: Time,
     /// The device's clock less ours, in wrapping milliseconds.
@@ -45,22 +45,13 @@ pub struct Increment {
     pub seconds: f32,
 }
 
-/// A running total. There is one for each series of a fabric, so it is packed.
+/// A running total.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[repr(Rust, packed(4))]
 pub struct Counter {
-    /// The last reading that was believed, and its stamp.
+    /// The last reading that was believed.
     total: u64,
-    at: Time,
-    skew_ms: i32,
-    stamped: bool,
-    started: bool,
-    /// The first of the readings that do not follow from `total`, and how long after it that came. Once a run
-    /// of zeros is believed, the total from before them.
-    other: u64,
-    other_after_seconds: f32,
-    /// Readings in a row that have not followed from `total`, or have been zero since.
-    doubts: u8,
+    belief: Belief,
 }
 
 impl Counter {
@@ -68,33 +59,15 @@ impl Counter {
     /// reading, while saturated, and from a fall or an impossible rise until later readings settle what it was.
     /// If they return to the old total, the increment covers the false readings too.
     pub fn read(&mut self, signal: Signal, sample: Sample, stamp: Stamp) -> Option<Increment> {
-        if matches!(sample.quality, Quality::Gone | Quality::Saturated) {
-            *self = Self::default();
-            return None;
-        }
-        let total = sample.value.as_counter();
-        // Sources mark every fall as a restart, false ones included, so only their other marks are taken on trust.
-        let fell = total < self.total || (self.is_in_doubt() && total < self.other);
-        if !self.started || (sample.quality == Quality::Restarted && !fell) {
-            self.believe(total, stamp);
-            return None;
-        }
-        let seconds = self.elapsed(stamp);
-        if self.doubts >= CONFIRMING_READINGS {
-            return self.after_zeros(signal, total, seconds, stamp);
-        }
-        match growth(signal, self.total, total, seconds) {
-            Some(increment) => {
-                self.believe(total, stamp);
-                Some(increment)
-            }
-            None => self.doubt(signal, total, seconds, stamp),
-        }
+        let mut total = self.total;
+        let increment = self.belief.read(&mut total, signal, sample, stamp);
+        self.total = total;
+        increment
     }
 
     /// Whether the latest reading is neither believed nor disproved yet.
     pub fn is_in_doubt(&self) -> bool {
-        (1..CONFIRMING_READINGS).contains(&self.doubts)
+        self.belief.is_in_doubt()
     }
 
     /// Whether it has never counted anything since it was last reset.
@@ -104,15 +77,93 @@ impl Counter {
 
     /// When the last reading that was believed arrived.
     pub fn believed_at(&self) -> Time {
+        self.belief.believed_at()
+    }
+}
+
+/// All that a [`Counter`] knows beside its total. Counters that are read together and stand still know the same.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
+pub struct Belief {
+    /// The stamp of the last reading that was believed.
+    at: Time,
+    skew_ms: i32,
+    stamped: bool,
+    started: bool,
+    /// The first of the readings that do not follow from that one, and how long after it that came. Once a run
+    /// of zeros is believed, the total from before them.
+    other: u64,
+    other_after_seconds: f32,
+    /// Readings in a row that have not followed from it, or have been zero since.
+    doubts: u8,
+}
+
+impl Belief {
+    /// [`Counter::read`], for a counter whose last `believed` total is kept elsewhere.
+    #[inline]
+    pub fn read(
+        &mut self,
+        believed: &mut u64,
+        signal: Signal,
+        sample: Sample,
+        stamp: Stamp,
+    ) -> Option<Increment> {
+        if matches!(sample.quality, Quality::Gone | Quality::Saturated) {
+            (*self, *believed) = Default::default();
+            return None;
+        }
+        let (before, total) = (*believed, sample.value.as_counter());
+        // Sources mark every fall as a restart, false ones included, so only their other marks are taken on trust.
+        let fell = total < before || (self.is_in_doubt() && total < self.other);
+        let increment = if !self.started || (sample.quality == Quality::Restarted && !fell) {
+            *self = Self::as_of(stamp);
+            None
+        } else {
+            self.follow(signal, before, total, stamp)
+        };
+        if !self.is_in_doubt() {
+            *believed = total;
+        }
+        increment
+    }
+
+    /// Whether the latest reading is neither believed nor disproved yet.
+    pub fn is_in_doubt(&self) -> bool {
+        (1..CONFIRMING_READINGS).contains(&self.doubts)
+    }
+
+    /// When the last reading that was believed arrived.
+    pub fn believed_at(&self) -> Time {
         self.at
     }
 
-    fn believe(&mut self, total: u64, Stamp { at, skew_ms }: Stamp) {
+    fn as_of(Stamp { at, skew_ms }: Stamp) -> Self {
         let (stamped, skew_ms) = (skew_ms.is_some(), skew_ms.unwrap_or(0));
-        *self = Self { total, at, skew_ms, stamped, started: true, ..Self::default() };
+        Self { at, skew_ms, stamped, started: true, ..Self::default() }
     }
 
-    fn doubt(&mut self, signal: Signal, total: u64, seconds: f32, stamp: Stamp) -> Option<Increment> {
+    #[inline]
+    fn follow(&mut self, signal: Signal, before: u64, total: u64, stamp: Stamp) -> Option<Increment> {
+        let seconds = self.elapsed(stamp);
+        if self.doubts >= CONFIRMING_READINGS {
+            return self.after_zeros(signal, total, seconds, stamp);
+        }
+        match growth(signal, before, total, seconds) {
+            Some(increment) => {
+                *self = Self::as_of(stamp);
+                Some(increment)
+            }
+            None => self.doubt(signal, [before, total], seconds, stamp),
+        }
+    }
+
+    fn doubt(
+        &mut self,
+        signal: Signal,
+        [before, total]: [u64; 2],
+        seconds: f32,
+        stamp: Stamp,
+    ) -> Option<Increment> {
         let since_first = growth(signal, self.other, total, (seconds - self.other_after_seconds).max(0.0));
         if self.doubts == 0 || since_first.is_none() {
             (self.other, self.other_after_seconds, self.doubts) = (total, seconds, 1);
@@ -122,8 +173,7 @@ impl Counter {
         if self.doubts < CONFIRMING_READINGS {
             return None;
         }
-        let before = self.total;
-        self.believe(total, stamp);
+        *self = Self::as_of(stamp);
         if total == 0 {
             (self.other, self.doubts) = (before, CONFIRMING_READINGS);
         }
@@ -133,7 +183,7 @@ impl Counter {
     /// Zeros count as no growth, but a leap from them past the old total is that total's return.
     fn after_zeros(&mut self, signal: Signal, total: u64, seconds: f32, stamp: Stamp) -> Option<Increment> {
         let (before, zeros) = (self.other, self.doubts);
-        self.believe(total, stamp);
+        *self = Self::as_of(stamp);
         if total == 0 && zeros < ZEROS_DOUBTED {
             (self.other, self.doubts) = (before, zeros + 1);
         }
@@ -142,6 +192,7 @@ impl Counter {
 
     /// The time since the believed reading: by the device's clock where that agrees with ours, since it is free
     /// of delays in delivery.
+    #[inline]
     fn elapsed(&self, stamp: Stamp) -> f32 {
         let ours = stamp.at.nanos().saturating_sub({ self.at }.nanos()).max(0) as f32 / 1e9;
         let Some(skew_ms) = stamp.skew_ms.filter(|_| self.stamped) else { return ours };
@@ -152,9 +203,13 @@ impl Counter {
 }
 
 /// The growth from one total to another, if a counter can do that.
+#[inline]
 fn growth(signal: Signal, from: u64, to: u64, seconds: f32) -> Option<Increment> {
+    if from == to {
+        return Some(Increment { amount: 0.0, seconds });
+    }
     let amount = Value::counter(to.checked_sub(from)?).to_f64(signal.kind());
-    (from == to || is_possible_growth(signal, amount, seconds)).then_some(Increment { amount, seconds })
+    is_possible_growth(signal, amount, seconds).then_some(Increment { amount, seconds })
 }
 
 #[cfg(test)]

@@ -116,6 +116,6 @@ impl Chronicle {
             notes: &self.notes,
             probation: self.options.probation,
         });
-        Ok((Health { list, digests, archive: self.archive }, self.notes))
+        Ok((Health { list, digests, archive: self.archive, roller: None }, self.notes))
     }
 }

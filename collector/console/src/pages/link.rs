@@ -120,7 +120,7 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to, t, st
         let until = to.unwrap_or(scene.now).min(scene.now);
         let from = (until - length.min(LONGEST)).max(health.list.since.unwrap_or(until).min(until));
         let axis = Axis::of_days(from, until);
-        (days::charts(axis, subjects, &health.archive.rollups(&names, axis.from)), None)
+        (days::charts(axis, subjects, &health.rollups(&names, axis.from)), None)
     } else {
         recorded_charts(scene, subjects, worst, length, to, Pin { t, step })
     };

@@ -43,7 +43,7 @@ impl Baseline {
 
 /// Starts each lane's baseline at its first lit reading. `since` is when the module was last read.
 pub(super) fn learn(fabric: &Fabric, port: PortId, baselines: &mut Vec<Baseline>, since: Time) {
-    for series in &fabric[port].series {
+    for series in fabric[port].series.iter() {
         let lit_above = match series.signal {
             Signal::OpticRxPowerDbm | Signal::OpticTxPowerDbm => UNLIT_DBM,
             Signal::OpticBiasAmperes => 0.0,
@@ -55,7 +55,7 @@ pub(super) fn learn(fabric: &Fabric, port: PortId, baselines: &mut Vec<Baseline>
         let (signal, lane) = (series.signal, series.index);
         match baselines.iter_mut().find(|known| (known.signal, known.lane) == (signal, lane)) {
             _ if reading <= lit_above => {}
-            Some(baseline) => baseline.follow(reading, gauge.changed_at > since),
+            Some(baseline) => baseline.follow(reading, { gauge.changed_at } > since),
             None => baselines.push(Baseline { signal, lane, level: reading, samples: 1, rises: 0 }),
         }
     }

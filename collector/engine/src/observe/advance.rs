@@ -104,14 +104,14 @@ impl Fabric {
         let repeats = device.repeated_at.is_some_and(|at| seconds(at, now) <= device.patience());
         let silence = Silence { now, pace: device.pace, means_no_growth: !repeats };
         let island = self.paused_priorities.entry(device.island).or_default();
-        let mut showings = [Showing::Nothing; 2];
+        let (mut showings, mut room) = ([Showing::Nothing; 2], Vec::new());
         for (port, news) in device.ports.iter().zip(news) {
             let port = &mut self.port_slots[port.position()];
             let closings = port.cadence.close(&news, &device.cadence, sampling, port.flow.speed_bps);
             let cnp = self.settings.get(port.settings).unwrap_or(self.rules.base()).ecn.cnp_queue as u8;
             let queues =
                 Queues { lossless: port.pfc_priorities.unwrap_or(*island | port.paused_priorities()), cnp };
-            port.reading.take(&mut port.series, &Moment { news, closings, silence, queues });
+            port.reading.take(&mut port.series, &Moment { news, closings, silence, queues }, &mut room);
             let shown = port.check_pause_time();
             showings = [0, 1].map(|way| showings[way].max(shown[way]));
         }
@@ -298,7 +298,7 @@ impl Fabric {
 impl Device {
     fn learn_cadence(&mut self, now: Time, ports: &[Port], news: &[News]) {
         let ports = self.ports.iter().map(|port| &ports[port.position()]);
-        let sampled = ports.clone().flat_map(|port| &port.series).filter(|series| series.sampled);
+        let sampled = ports.clone().flat_map(|port| port.series.states()).filter(|series| series.sampled);
         let mut amounts = sampled.filter_map(|series| Some(series.tally()?.amount));
         if amounts.clone().any(|amount| amount > 0.0) {
             self.moved_at = Some(now);
@@ -307,7 +307,7 @@ impl Device {
             self.repeated_at = Some(now);
         }
         let shortest_gap = |port: &Port| {
-            let counters = port.series.iter().filter(|series| series.sampled && series.tally().is_some());
+            let counters = port.series.states().filter(|series| series.sampled && series.tally().is_some());
             counters.map(|series| series.gap()).filter(|&gap| gap > 0.0).reduce(f32::min)
         };
         if let Some(gap) = ports.clone().find_map(shortest_gap) {

@@ -14,7 +14,7 @@ use crate::tuning::observe::{
 };
 
 /// Counters that a device refreshes together. The rest count rare events, for which any sample ends an interval.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Group {
     Traffic,
     Pause,

@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use fabricscope_model::{Cable, FactKey, Labels, LayoutMap, Name, PortRef, Reach, Role, Signal, Time};
+use fabricscope_model::{
+    Cable, FactKey, Labels, LayoutMap, Name, PortRef, PortSlot, Reach, Role, Signal, Time,
+};
+use fabricscope_rates::PortSeries;
 use serde::{Deserialize, Serialize};
 
 use super::cadence::{DeviceCadence, PortCadence};
@@ -19,7 +22,7 @@ use super::pause_time::PauseTimeDoubts;
 use super::queue::Queue;
 use super::reading::Reading;
 use super::recent::Recent;
-use super::series::Series;
+use super::series::Track;
 use crate::rules::{Rules, Settings};
 use crate::sparse::Sparse;
 use crate::time::{Wait, seconds};
@@ -134,7 +137,7 @@ pub(crate) struct Port {
     pub name: Name,
     pub device: DeviceId,
     pub facts: Facts,
-    pub series: Vec<Series>,
+    pub series: PortSeries<Track>,
     pub reading: Sparse<Reading>,
     /// What its own counters say of the traffic that leaves it, and of the traffic that enters it.
     pub outward: Passage,
@@ -174,7 +177,7 @@ impl Port {
             name,
             device,
             facts: Facts::default(),
-            series: Vec::new(),
+            series: PortSeries::default(),
             reading: Sparse::default(),
             outward: Passage::default(),
             inward: Passage::default(),
@@ -217,8 +220,7 @@ impl Port {
 
     /// Whether the port's counters for `signal` have never counted anything.
     pub fn never_counted(&self, signal: Signal) -> bool {
-        let tallies = self.series.iter().filter(|series| series.signal == signal).filter_map(Series::tally);
-        tallies.into_iter().all(|tally| tally.counter.is_zero())
+        self.series.iter().all(|series| series.signal != signal || series.total == 0)
     }
 
     pub fn is_infiniband(&self) -> bool {
@@ -232,14 +234,6 @@ impl Port {
 pub(crate) struct Target {
     pub reach: Reach,
     pub since: Time,
-}
-
-/// Where a layout's series lives. A port has fewer series than signals times indices, which fits 16 bits.
-#[derive(Debug, Clone, Copy)]
-#[repr(Rust, packed(2))]
-pub(super) struct Slot {
-    pub port: PortId,
-    pub series: u16,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -274,7 +268,7 @@ pub(crate) struct Fabric {
     pub must_rewire: bool,
     pub(super) targets_changed: bool,
     #[serde(skip)]
-    pub(super) slots: LayoutMap<Option<Slot>>,
+    pub(super) slots: LayoutMap<Option<PortSlot>>,
     /// In place of the labels that the targets have in the input.
     #[serde(skip)]
     pub(super) listings: Arc<[Listing]>,

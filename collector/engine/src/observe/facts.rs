@@ -32,6 +32,7 @@ impl Facts {
             Ok(position) => Some(Some(std::mem::replace(&mut self.0[position].1, value.clone()))),
             Err(_) if value.is_empty() => None,
             Err(position) => {
+                self.0.reserve_exact(1);
                 self.0.insert(position, ((key, index), value.clone()));
                 Some(None)
             }

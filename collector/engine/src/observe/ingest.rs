@@ -1,12 +1,12 @@
 //! Takes samples, facts, cabling and rules into the fabric's tables, and frees what is gone.
 
 use fabricscope_model::{
-    Batch, Cable, Fact, FactKey, Name, Protocol, Quality, Time, module_serial, reserve_gently,
+    Batch, Cable, Fact, FactKey, Name, PortSlot, Protocol, Quality, Time, module_serial,
 };
 use fabricscope_rates::Stamp;
 
-use super::fabric::{Device, DeviceId, Fabric, Port, PortId, Slot};
-use super::series::{Series, Status};
+use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
+use super::series::{Status, Track};
 use crate::rules::Rules;
 use crate::time::seconds;
 use crate::tuning::observe::RECALLED_SECONDS;
@@ -37,28 +37,30 @@ impl Fabric {
                     *unresolved.insert(slot)
                 }
             };
-            let series = &mut self.port_slots[slot.port.position()].series[usize::from(slot.series)];
-            let was_gone = series.status == Status::Gone;
-            series.take(sample, stamp, beat);
-            self.must_rewire |= was_gone != (series.status == Status::Gone);
+            let series = &mut self.port_slots[slot.port()].series;
+            self.must_rewire |= series.take(slot.series(), sample, |track, total, signal| {
+                let was_gone = track.status == Status::Gone;
+                track.take(total, signal, sample, stamp, beat);
+                was_gone != (track.status == Status::Gone)
+            });
         }
         self.slots = map;
     }
 
-    fn slot(&mut self, device: DeviceId, named: fabricscope_model::Series<'_>, create: bool) -> Option<Slot> {
+    fn slot(
+        &mut self,
+        device: DeviceId,
+        named: fabricscope_model::Series<'_>,
+        create: bool,
+    ) -> Option<PortSlot> {
         let port =
             if create { self.reported_port(device, named.port) } else { self.find_port(device, named.port)? };
         let all = &mut self[port].series;
-        let known =
-            all.iter().position(|series| series.signal == named.signal && series.index == named.index);
-        let position = known.or_else(|| {
-            create.then(|| {
-                reserve_gently(all, 1);
-                all.push(Series::new(named.signal, named.index));
-                all.len() - 1
-            })
-        })?;
-        Some(Slot { port, series: position as u16 })
+        let (signal, index) = (named.signal, named.index);
+        let position = all
+            .position(signal, index)
+            .or_else(|| create.then(|| all.push(signal, index, Track::new(signal))))?;
+        Some(PortSlot::new(port.position(), position))
     }
 
     pub fn take_fact(&mut self, device: DeviceId, at: Time, fact: &Fact) {
@@ -118,10 +120,7 @@ impl Fabric {
     /// Frees the series that are gone, and notes which ports their devices no longer report.
     pub(super) fn drop_gone_series(&mut self) {
         for port in self.port_slots.iter_mut().filter(|port| port.reported) {
-            let before = port.series.len();
-            port.series.retain(|series| series.status != Status::Gone);
-            port.series.shrink_to_fit();
-            if port.series.len() < before {
+            if port.series.retain(|track| track.status != Status::Gone) {
                 self.slots.clear();
             }
             port.reported = !port.series.is_empty() || !port.facts.is_empty();

@@ -67,7 +67,7 @@ impl Port {
         let moving = pause.frames.map(|worst| worst.rate).filter(|rate| rate.is_fresh() && rate.count > 0.0);
         let Some(frames) = moving.map(|rate| rate.per_second) else { return Showing::Nothing };
         let mut tallies =
-            self.series.iter().filter(|series| series.signal == signal).filter_map(|s| s.tally());
+            self.series.iter().filter(|series| series.signal == signal).filter_map(|s| s.state.tally());
         if tallies.any(|tally| tally.counter.is_in_doubt()) {
             return Showing::Contradiction;
         }

@@ -4,10 +4,11 @@ use std::ops::Index;
 use std::sync::LazyLock;
 
 use fabricscope_model::Signal;
+use fabricscope_rates::PortSeries;
 use serde::{Deserialize, Serialize};
 
-use super::cadence::{Closing, Group, Groups, News};
-use super::series::{Content, Gauge, Rate, Series, Silence, Status};
+use super::cadence::{Closing, Groups, News};
+use super::series::{Content, Rate, Silence, Status, Track};
 use crate::sparse::Blank;
 
 /// The values of `ib_port_state`.
@@ -177,14 +178,14 @@ pub(super) struct Queues {
 }
 
 /// What a port's counters have gathered.
-pub(super) fn news(series: &[Series]) -> News {
+pub(super) fn news(series: &PortSeries<Track>) -> News {
     let mut news = News::default();
     for series in series.iter().filter(|series| series.sampled) {
         let Some(tally) = series.tally() else { continue };
         let is_bytes = matches!(series.signal, Signal::RxBytes | Signal::TxBytes);
         news.any_in_doubt |= tally.counter.is_in_doubt();
         news.bytes_in_doubt |= is_bytes && tally.counter.is_in_doubt();
-        let Some(group) = Group::of(series.signal) else { continue };
+        let Some(group) = series.group else { continue };
         news.waited[group as usize] = news.waited[group as usize].max(tally.waited);
         news.changed[group as usize] |= tally.amount > 0.0;
         if series.rises == 2 {
@@ -207,6 +208,44 @@ pub(super) struct Moment {
     pub queues: Queues,
 }
 
+/// What a series says at one judgement.
+#[derive(Clone, Copy)]
+pub(super) enum Outcome {
+    Rate(Rate),
+    Level(Level),
+    Saturated,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Level {
+    value: f32,
+    falls: u32,
+    sampled: bool,
+}
+
+impl Moment {
+    /// Ends a series' interval, if that is due.
+    fn close(&self, track: &mut Track) -> Option<Outcome> {
+        let sampled = std::mem::take(&mut track.sampled);
+        match (track.status, &mut track.content) {
+            (Status::Gone, _) => None,
+            (Status::Saturated, _) => Some(Outcome::Saturated),
+            (_, Content::Gauge(gauge)) => {
+                let falls = std::mem::take(&mut gauge.falls);
+                Some(Outcome::Level(Level { value: gauge.value?, falls, sampled }))
+            }
+            (_, Content::Tally(tally)) => {
+                // A port whose byte counter lies is not believed about anything else.
+                if self.news.bytes_in_doubt {
+                    (tally.amount, tally.waited) = (0.0, 0.0);
+                }
+                let closing = track.group.map_or(Closing::AT_ONCE, |group| self.closings[group as usize]);
+                track.rate(closing, self.silence).map(Outcome::Rate)
+            }
+        }
+    }
+}
+
 impl Reading {
     /// The growth since the last judgement; zero if there is no news.
     pub fn grew(&self, count: Count) -> f32 {
@@ -218,30 +257,22 @@ impl Reading {
     }
 
     /// Reads `series` afresh, ending their intervals.
-    pub(super) fn take(&mut self, series: &mut [Series], moment: &Moment) {
+    pub(super) fn take(
+        &mut self,
+        series: &mut PortSeries<Track>,
+        moment: &Moment,
+        room: &mut Vec<Option<Outcome>>,
+    ) {
         let (up, shut) = (self.up, self.shut);
         self.counts.clear();
         *self = Self { counts: std::mem::take(&mut self.counts), fresh: true, ..Self::default() };
         let mut queue_bytes = [None; 8];
-        for series in series {
-            let sampled = std::mem::take(&mut series.sampled);
-            let (signal, index) = (series.signal, series.index);
-            match (series.status, &mut series.content) {
-                (Status::Gone, _) => {}
-                (Status::Saturated, _) => self.saturated = self.saturated.into_iter().chain([signal]).min(),
-                (_, Content::Gauge(gauge)) => self.add_gauge(signal, index, gauge, sampled),
-                (_, Content::Tally(tally)) => {
-                    // A port whose byte counter lies is not believed about anything else.
-                    if moment.news.bytes_in_doubt {
-                        (tally.amount, tally.waited) = (0.0, 0.0);
-                    }
-                    let closing = Group::of(signal).map_or(Closing::AT_ONCE, |g| moment.closings[g as usize]);
-                    let Some(rate) = series.rate(closing, moment.silence) else { continue };
-                    match index.filter(|_| signal == Signal::QueueTxBytes) {
-                        Some(queue @ 0..8) => queue_bytes[usize::from(queue)] = Some(rate),
-                        _ => self.add_counter(signal, index, rate, moment.queues),
-                    }
-                }
+        for (signal, index, outcome) in series.outcomes(room, |track| moment.close(track)) {
+            match (outcome, index.filter(|_| signal == Signal::QueueTxBytes)) {
+                (Outcome::Saturated, _) => self.saturated = self.saturated.into_iter().chain([signal]).min(),
+                (Outcome::Level(level), _) => self.add_gauge(signal, index, level),
+                (Outcome::Rate(rate), Some(queue @ 0..8)) => queue_bytes[usize::from(queue)] = Some(rate),
+                (Outcome::Rate(rate), _) => self.add_counter(signal, index, rate, moment.queues),
             }
         }
         let paused = [self.received.seconds, self.received.frames].into_iter().flatten();
@@ -285,9 +316,8 @@ impl Reading {
         sum.span = sum.span.max(rate.span);
     }
 
-    fn add_gauge(&mut self, signal: Signal, index: Option<u8>, gauge: &mut Gauge, sampled: bool) {
+    fn add_gauge(&mut self, signal: Signal, index: Option<u8>, Level { value, falls, sampled }: Level) {
         use Signal::*;
-        let (Some(value), falls) = (gauge.value, std::mem::take(&mut gauge.falls)) else { return };
         let positive = (value > 0.0).then_some(value);
         match signal {
             LinkUp => (self.up, self.falls) = (Some(value != 0.0), falls),

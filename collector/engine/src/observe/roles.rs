@@ -62,7 +62,9 @@ impl Fabric {
     fn role_by_signals(&self, id: DeviceId) -> Option<Role> {
         use Signal::*;
         let has = |wanted: &[Signal]| {
-            self.ports_of(id).flat_map(|(_, port)| &port.series).any(|series| wanted.contains(&series.signal))
+            self.ports_of(id)
+                .flat_map(|(_, port)| port.series.iter())
+                .any(|series| wanted.contains(&series.signal))
         };
         if has(&[CnpSent, CnpHandled, RdmaOutOfSequence, RdmaSequenceErrors, RdmaRetransmits, PcieSpeedBps]) {
             Some(Role::Host)

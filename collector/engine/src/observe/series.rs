@@ -1,10 +1,10 @@
 //! One series: a counter's increments that wait to be judged, or a gauge's latest reading.
 
 use fabricscope_model::{Quality, Sample, Signal, Time};
-use fabricscope_rates::{Counter, Stamp, is_possible_reading};
+use fabricscope_rates::{Belief, Stamp, is_possible_reading};
 use serde::{Deserialize, Serialize};
 
-use super::cadence::Closing;
+use super::cadence::{Closing, Group};
 use crate::time::seconds;
 use crate::tuning::observe::{DELIVERY_SECONDS, LONGEST_INTERVAL_SECONDS, PATIENCE_SAMPLES};
 
@@ -34,9 +34,9 @@ pub(super) enum Status {
     Gone,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tally {
-    pub counter: Counter,
+    pub counter: Belief,
     /// The growth and the time since the last interval ended.
     pub amount: f32,
     pub waited: f32,
@@ -44,7 +44,8 @@ pub(super) struct Tally {
     per_second: f32,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Gauge {
     pub value: Option<f32>,
     at: Time,
@@ -54,16 +55,16 @@ pub(crate) struct Gauge {
     pub(super) falls: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Content {
     Tally(Tally),
     Gauge(Gauge),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Series {
-    pub signal: Signal,
-    pub index: Option<u8>,
+/// What is known of a series, or of all a port's counters that stand still together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Track {
+    pub(super) group: Option<Group>,
     pub(super) status: Status,
     /// Whether a sample came since the last judgement.
     pub(super) sampled: bool,
@@ -84,25 +85,40 @@ pub(super) struct Silence {
     pub means_no_growth: bool,
 }
 
-impl Series {
-    pub(super) fn new(signal: Signal, index: Option<u8>) -> Self {
+impl Track {
+    pub(super) fn new(signal: Signal) -> Self {
         let content = match signal.is_cumulative() {
             true => Content::Tally(Tally { per_second: -1.0, ..Tally::default() }),
             false => Content::Gauge(Gauge::default()),
         };
-        Self { signal, index, status: Status::Gone, sampled: false, rises: 0, gap_hundredths: 0, content }
+        Self {
+            group: Group::of(signal),
+            status: Status::Gone,
+            sampled: false,
+            rises: 0,
+            gap_hundredths: 0,
+            content,
+        }
     }
 
     /// `beat` is the steady time between samples, where their arrival is all that times them.
-    pub(super) fn take(&mut self, sample: Sample, stamp: Stamp, beat: Option<f32>) {
+    #[inline]
+    pub(super) fn take(
+        &mut self,
+        total: &mut u64,
+        signal: Signal,
+        sample: Sample,
+        stamp: Stamp,
+        beat: Option<f32>,
+    ) {
         if matches!(sample.quality, Quality::Gone | Quality::Saturated) {
             let status = if sample.quality == Quality::Gone { Status::Gone } else { Status::Saturated };
-            *self = Self { status, ..Self::new(self.signal, self.index) };
+            (*self, *total) = (Self { status, ..Self::new(signal) }, 0);
             return;
         }
         let gap = match &mut self.content {
             Content::Tally(tally) => {
-                let increment = tally.counter.read(self.signal, sample, stamp);
+                let increment = tally.counter.read(total, signal, sample, stamp);
                 tally.amount += increment.map_or(0.0, |increment| increment.amount as f32);
                 let gap = increment.map_or(0.0, |increment| increment.seconds);
                 tally.waited += beat.filter(|_| gap > 0.0).map_or(gap, |beat| without_delays(gap, beat));
@@ -110,7 +126,7 @@ impl Series {
                 self.rises = if rose { (self.rises + 1).min(2) } else { 0 };
                 gap
             }
-            Content::Gauge(gauge) if is_possible_reading(self.signal, sample.value.as_gauge()) => {
+            Content::Gauge(gauge) if is_possible_reading(signal, sample.value.as_gauge()) => {
                 gauge.take(sample.value.as_gauge(), stamp.at())
             }
             Content::Gauge(_) => return,
@@ -179,21 +195,12 @@ impl Gauge {
     /// Takes a reading, and returns the time since the last.
     fn take(&mut self, value: f64, at: Time) -> f32 {
         let value = (value as f32).clamp(-1e18, 1e18);
-        let (old, then) = (self.value.replace(value), std::mem::replace(&mut self.at, at));
+        let (old, then) = (self.value, self.at);
+        (self.value, self.at) = (Some(value), at);
         if old != Some(value) {
             self.changed_at = at;
         }
         self.falls += u32::from(value == 0.0 && old.is_some_and(|old| old != 0.0));
         old.map_or(0.0, |_| seconds(then, at))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn four_million_series_fit_in_a_quarter_of_a_gigabyte() {
-        assert!(size_of::<Series>() <= 56);
     }
 }

@@ -1,6 +1,6 @@
 //! A gauge's mean over time, and the rounding that keeps stored numbers short.
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Mean {
     sum: f64,
     seconds: f64,

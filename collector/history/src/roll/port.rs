@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fabricscope_model::{Name, PortRef, Quality, Sample, Signal, Time, Work, reserve_gently};
-use fabricscope_rates::{Counter, Stamp, is_possible_reading};
+use fabricscope_model::{Name, PortRef, Quality, Sample, Signal, Time, Work};
+use fabricscope_rates::{Belief, PortSeries, Stamp, is_possible_reading};
 
 use super::mean::{Mean, to_places, to_two_digits};
 use crate::rollup::{Event, FecBin, Levels, Rollup, Span};
@@ -25,32 +25,49 @@ pub(super) fn is_kept(signal: Signal) -> bool {
     of_traffic || of_errors || of_fec || of_state || of_light || of_module
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 enum Content {
     /// With its growth since the last beat, and that in the rollup so far, which is `None` until some is known.
     Counter {
-        counter: Counter,
+        counter: Belief,
         lately: f32,
         total: Option<f64>,
+        /// Whether it grows while a sound link trains.
+        is_noisy: bool,
     },
     Gauge {
+        signal: Signal,
         value: Option<f32>,
         mean: Mean,
     },
 }
 
-#[derive(Debug, Clone)]
-struct Series {
-    signal: Signal,
-    index: Option<u8>,
-    content: Content,
+/// The fields of a [`Rollup`] that the beats add to. The rest are worked out from the series.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Row {
+    pub device: Name,
+    pub port: Name,
+    from: Time,
+    to: Time,
+    pub peer: Option<PortRef>,
+    pub part: Option<Name>,
+    pub serial: Option<Name>,
+    after_work: Option<Work>,
+    speed_gbps: Option<f32>,
+    downs: Option<u64>,
+    down_events: Vec<Event>,
+    excused: Vec<Span>,
+    errors: Option<u64>,
+    error_events: Vec<Event>,
+    peak_celsius: Option<f32>,
+    pub incidents: u32,
+    pub jobs_hurt: u32,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Port {
-    /// Its names, and what the beats so far have added to the rollup.
-    pub row: Rollup,
-    series: Vec<Series>,
+    pub row: Row,
+    series: PortSeries<Content>,
     /// The device's time of the last beat.
     settled_at: Time,
     /// Downs since the last beat: by the link's state, and when either that or the counter first showed one.
@@ -69,8 +86,8 @@ pub(super) struct Port {
 impl Port {
     pub fn new(PortRef { device, port }: PortRef, at: Time) -> Self {
         Self {
-            row: Rollup { device, port, from: at, ..Rollup::default() },
-            series: Vec::new(),
+            row: Row { device, port, from: at, ..Row::default() },
+            series: PortSeries::default(),
             settled_at: at,
             falls: 0,
             fell_at: None,
@@ -84,42 +101,40 @@ impl Port {
 
     /// The position of a series, which is made if it is new.
     pub fn position(&mut self, signal: Signal, index: Option<u8>) -> usize {
-        let known = self.series.iter().position(|series| (series.signal, series.index) == (signal, index));
-        known.unwrap_or_else(|| {
+        use Signal::*;
+        self.series.position(signal, index).unwrap_or_else(|| {
+            let is_noisy = matches!(signal, SymbolErrors | FecUncorrectedCodewords | FecHistogramCodewords);
             let content = match signal.is_cumulative() {
-                true => Content::Counter { counter: Counter::default(), lately: 0.0, total: None },
-                false => Content::Gauge { value: None, mean: Mean::default() },
+                true => Content::Counter { counter: Belief::default(), lately: 0.0, total: None, is_noisy },
+                false => Content::Gauge { signal, value: None, mean: Mean::default() },
             };
-            reserve_gently(&mut self.series, 1);
-            self.series.push(Series { signal, index, content });
-            self.series.len() - 1
+            self.series.push(signal, index, content)
         })
     }
 
     pub fn take(&mut self, position: usize, sample: Sample, stamp: Stamp) {
-        let Series { signal, content, .. } = &mut self.series[position];
-        let has_fallen = match content {
-            Content::Counter { counter, lately, total } => {
-                let Some(increment) = counter.read(*signal, sample, stamp) else { return };
+        let has_fallen = self.series.take(position, sample, |content, believed, signal| match content {
+            Content::Counter { counter, lately, total, .. } => {
+                let Some(increment) = counter.read(believed, signal, sample, stamp) else { return false };
                 *lately += increment.amount as f32;
                 total.get_or_insert_default();
-                *signal == Signal::LinkDowns && increment.amount > 0.0
+                signal == Signal::LinkDowns && increment.amount > 0.0
             }
             Content::Gauge { value, .. } => {
                 let reading = sample.value.as_gauge();
-                let is_known = sample.quality != Quality::Gone && is_possible_reading(*signal, reading);
+                let is_known = sample.quality != Quality::Gone && is_possible_reading(signal, reading);
                 let before = std::mem::replace(value, is_known.then_some(reading as f32));
-                let has_fallen = *signal == Signal::LinkUp && (before, *value) == (Some(1.0), Some(0.0));
+                let has_fallen = signal == Signal::LinkUp && (before, *value) == (Some(1.0), Some(0.0));
                 self.falls += u64::from(has_fallen);
-                self.was_shut |= *signal == Signal::AdminUp && *value == Some(0.0);
+                self.was_shut |= signal == Signal::AdminUp && *value == Some(0.0);
                 has_fallen
             }
-        };
+        });
         self.fell_at = self.fell_at.or(has_fallen.then_some(stamp.at()));
     }
 
     fn gauge(&self, signal: Signal) -> Option<f32> {
-        self.series.iter().filter(|series| series.signal == signal).find_map(|series| match series.content {
+        self.series.iter().filter(|series| series.signal == signal).find_map(|series| match *series.state {
             Content::Gauge { value, .. } => value,
             Content::Counter { .. } => None,
         })
@@ -128,7 +143,7 @@ impl Port {
     /// The growth of a signal's counters that have been measured: since the last beat, and in the whole rollup.
     fn growth(&self, signal: Signal) -> Option<(f64, f64)> {
         let own = self.series.iter().filter(|series| series.signal == signal);
-        let measured = own.filter_map(|series| match series.content {
+        let measured = own.filter_map(|series| match *series.state {
             Content::Counter { lately, total, .. } => Some((f64::from(lately), total?)),
             Content::Gauge { .. } => None,
         });
@@ -215,15 +230,14 @@ impl Port {
 
     fn add_series(&mut self, up_seconds: f64, is_training: bool) {
         use Signal::*;
-        for Series { signal, content, .. } in &mut self.series {
+        for content in self.series.states_mut() {
             match content {
-                Content::Counter { lately, total, .. } => {
-                    let is_noise = is_training
-                        && matches!(signal, SymbolErrors | FecUncorrectedCodewords | FecHistogramCodewords);
+                Content::Counter { lately, total, is_noisy, .. } => {
+                    let is_noise = is_training && *is_noisy;
                     let grown = f64::from(std::mem::take(lately));
                     total.iter_mut().for_each(|total| *total += if is_noise { 0.0 } else { grown });
                 }
-                Content::Gauge { value: Some(value), mean } => {
+                Content::Gauge { signal, value: Some(value), mean } => {
                     let is_dark = matches!(signal, OpticRxPowerDbm | OpticTxPowerDbm) && *value <= DARK_DBM;
                     let is_off = *signal == OpticBiasAmperes && *value <= 0.0;
                     mean.add(*value, if is_dark || is_off { 0.0 } else { up_seconds });
@@ -245,7 +259,7 @@ impl Port {
 
     fn means(&self, signal: Signal) -> impl Iterator<Item = (Option<u8>, f64)> {
         self.series.iter().filter(move |series| series.signal == signal).filter_map(|series| {
-            match series.content {
+            match *series.state {
                 Content::Gauge { mean, .. } => Some((series.index, mean.get()?)),
                 Content::Counter { .. } => None,
             }
@@ -284,7 +298,7 @@ impl Port {
     fn fec_bins(&self) -> Vec<FecBin> {
         let histogram = self.series.iter().filter(|series| series.signal == Signal::FecHistogramCodewords);
         let mut totals: Vec<_> = histogram
-            .filter_map(|series| match series.content {
+            .filter_map(|series| match *series.state {
                 Content::Counter { total, .. } => Some((series.index?, total.unwrap_or(0.0))),
                 Content::Gauge { .. } => None,
             })
@@ -307,8 +321,25 @@ impl Port {
             .map(|gbps| f64::from(gbps) * 1e9 / 8.0 * observed)
             .filter(|&bytes| bytes > 0.0);
         let load = |signal| Some(to_places(self.total(signal)? / capacity?, 2));
-        (observed > 0.0 || has_news).then(|| Rollup {
-            to: self.row.to.max(self.row.from),
+        let row = (observed > 0.0 || has_news).then(|| self.row.clone())?;
+        Some(Rollup {
+            device: row.device,
+            port: row.port,
+            from: row.from,
+            to: row.to.max(row.from),
+            peer: row.peer,
+            part: row.part,
+            serial: row.serial,
+            after_work: row.after_work,
+            speed_gbps: row.speed_gbps,
+            downs: row.downs,
+            down_events: row.down_events,
+            excused: row.excused,
+            errors: row.errors,
+            error_events: row.error_events,
+            peak_celsius: row.peak_celsius,
+            incidents: row.incidents,
+            jobs_hurt: row.jobs_hurt,
             observed_seconds: observed.round() as u32,
             loaded_seconds: loaded.round() as u32,
             down_seconds: down.round() as u32,
@@ -320,28 +351,18 @@ impl Port {
             pause_frames: self.total(Signal::PfcRxFrames).map(to_two_digits),
             tx_load: load(Signal::TxBytes),
             rx_load: load(Signal::RxBytes),
-            ..self.row.clone()
         })
     }
 
     /// Ends the rollup, and starts the next at `at`.
     pub fn cut(&mut self, at: Time, after_work: Option<Work>) -> Option<Rollup> {
         let ended = self.rollup();
-        let Rollup { device, port, peer, part, serial, speed_gbps, .. } = std::mem::take(&mut self.row);
-        self.row = Rollup {
-            device,
-            port,
-            peer,
-            part,
-            serial,
-            speed_gbps,
-            after_work,
-            from: at,
-            ..Rollup::default()
-        };
+        let Row { device, port, peer, part, serial, speed_gbps, .. } = std::mem::take(&mut self.row);
+        self.row =
+            Row { device, port, peer, part, serial, speed_gbps, after_work, from: at, ..Row::default() };
         self.seconds = [0.0; 4];
-        for series in &mut self.series {
-            match &mut series.content {
+        for content in self.series.states_mut() {
+            match content {
                 Content::Counter { lately, total, .. } => *total = (*lately > 0.0).then_some(0.0),
                 Content::Gauge { mean, .. } => *mean = Mean::default(),
             }

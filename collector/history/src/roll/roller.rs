@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use fabricscope_engine::LinkView;
 use fabricscope_model::{
-    Batch, Culprit, Fact, FactKey, Incident, Input, Labels, LayoutMap, Name, Note, PortRef, Record, Severity,
-    Silence, Time, Work, module_serial,
+    Batch, Culprit, Fact, FactKey, Incident, Input, Labels, LayoutMap, Name, Note, PortRef, PortSlot, Record,
+    Severity, Silence, Time, Work, module_serial,
 };
 use fabricscope_rates::Stamp;
 use hashbrown::HashMap;
 
-use super::port::{Port, is_kept};
+use super::port::{Port, Row, is_kept};
 use crate::rollup::{Piece, Rollup, Span};
 use crate::tuning::roll::{BOUNCE, FIRST_BEAT, LONGEST_GAP};
 use crate::tuning::{DAY, MINUTE, MONTH};
@@ -52,7 +52,7 @@ pub struct Roller {
     devices: BTreeMap<Name, Device>,
     ports: Vec<Port>,
     /// For each series of each layout, its port and its place there.
-    slots: LayoutMap<Option<(u32, u16)>>,
+    slots: LayoutMap<Option<PortSlot>>,
     silences: Arc<[Silence]>,
     /// The ports whose modules have changed since the last tick, with the new part and serial numbers.
     swaps: BTreeMap<usize, (Option<Name>, Option<Name>)>,
@@ -155,12 +155,12 @@ impl Roller {
         };
         let slots = self.slots.resolve(&batch.layout, |series| {
             let port = is_kept(series.signal).then(|| port_named(series.port, ports))?;
-            Some((port as u32, ports[port].position(series.signal, series.index) as u16))
+            Some(PortSlot::new(port, ports[port].position(series.signal, series.index)))
         });
         let stamp = Stamp::new(at, batch.device_time);
         for &sample in &batch.samples {
-            if let Some((port, position)) = slots[sample.series.position()] {
-                ports[port as usize].take(position.into(), sample, stamp);
+            if let Some(slot) = slots[sample.series.position()] {
+                ports[slot.port()].take(slot.series(), sample, stamp);
             }
         }
         let mut boot_id = None;
@@ -260,15 +260,40 @@ impl Roller {
 
     /// The piece that is being filled, as far as it has come; `None` if it is empty or known already.
     pub fn current(&self) -> Option<Piece> {
-        let open = self.open.as_ref().filter(|open| !open.is_known)?;
-        let mut rollups = open.ended.clone();
-        rollups.extend(self.ports.iter().filter_map(Port::rollup));
-        for rollup in &mut rollups {
-            [rollup.from, rollup.to] =
-                [rollup.from, rollup.to].map(|time| time.floor(Duration::from_secs(1)));
-        }
+        let span = self.current_span()?;
+        let mut rollups: Vec<_> = self.current_rollups(self.ports.iter()).collect();
         rollups.sort_by(|a, b| (&a.device, &a.port).cmp(&(&b.device, &b.port)));
-        (!rollups.is_empty()).then_some(Piece { span: open.span, rollups })
+        Some(Piece { span, rollups })
+    }
+
+    /// The time that it covers.
+    pub fn current_span(&self) -> Option<Span> {
+        self.current_rollups(self.ports.iter()).next().and(self.open.as_ref()).map(|open| open.span)
+    }
+
+    /// The rollups of that piece and of those that have not been taken, each port's in order of time.
+    pub fn untaken_rollups(&self) -> impl Iterator<Item = Rollup> {
+        let finished = self.finished.iter().flat_map(|piece| &piece.rollups);
+        finished.cloned().chain(self.current_rollups(self.ports.iter()))
+    }
+
+    /// The same for some ports.
+    pub(crate) fn untaken_rollups_of(&self, names: &[PortRef]) -> Vec<Rollup> {
+        let is_wanted = |rollup: &Rollup| names.iter().any(|name| rollup.is_of(name));
+        let finished =
+            self.finished.iter().flat_map(|piece| &piece.rollups).filter(|rollup| is_wanted(rollup));
+        let ports = names.iter().filter_map(|name| Some(&self.ports[self.find(&name.device, &name.port)?]));
+        finished.cloned().chain(self.current_rollups(ports).filter(is_wanted)).collect()
+    }
+
+    /// The rollups that work has ended in the open piece, and then those so far of `ports`.
+    fn current_rollups<'a>(&'a self, ports: impl Iterator<Item = &'a Port>) -> impl Iterator<Item = Rollup> {
+        let open = self.open.as_ref().filter(|open| !open.is_known);
+        let rollups = open.map(|open| open.ended.iter().cloned().chain(ports.filter_map(Port::rollup)));
+        rollups.into_iter().flatten().map(|rollup| {
+            let [from, to] = [rollup.from, rollup.to].map(|time| time.floor(Duration::from_secs(1)));
+            Rollup { from, to, ..rollup }
+        })
     }
 
     /// Takes the pieces that are finished, oldest first.
@@ -281,7 +306,12 @@ impl Roller {
         let of_device = |device: &Device| {
             let (gap, ports) = (device.gap(), device.ports.values().map(|&port| &self.ports[port]));
             ports
-                .filter_map(move |port| Some((port.row.name(), port.recent_bps(self.ticked_at, gap)?)))
+                .filter_map(move |port| {
+                    Some((
+                        PortRef::new(port.row.device.clone(), port.row.port.clone()),
+                        port.recent_bps(self.ticked_at, gap)?,
+                    ))
+                })
                 .collect::<Vec<_>>()
         };
         self.devices.values().flat_map(of_device).collect()
@@ -290,7 +320,7 @@ impl Roller {
 
 /// A port's first module is just noted. A later one waits for the next tick, when its part number has come too.
 fn take_module_fact(
-    row: &mut Rollup,
+    row: &mut Row,
     port: usize,
     fact: &Fact,
     swaps: &mut BTreeMap<usize, (Option<Name>, Option<Name>)>,

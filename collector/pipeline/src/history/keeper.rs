@@ -88,7 +88,7 @@ fn roll(shelf: &Shelf, news: &Receiver<News>, queued: &AtomicUsize, wake: &Sende
             News::Incident(incident) => shelf.roller.lock().count(&incident),
             News::Close(done) => {
                 shelf.roller.lock().settle();
-                shelf.current(true);
+                shelf.save(true);
                 return drop(done);
             }
         }

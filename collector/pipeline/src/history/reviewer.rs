@@ -59,14 +59,13 @@ impl Reviewer {
         let links = self.fabric.links()?;
         let (now, notes) = (self.fabric.clock.now(), self.fabric.notes());
         self.shelf.roller.lock().set_links(&links);
-        let (current, has_saved) = self.shelf.current(now.since(self.saved_at) >= SAVE_EVERY);
+        let (current, has_saved) = self.shelf.save(now.since(self.saved_at) >= SAVE_EVERY);
         if has_saved {
             self.saved_at = now;
         }
         // A save is also when pieces are noticed that somebody has imported.
         if has_saved || has_new_pieces {
-            let archive =
-                self.shelf.archive(current.as_ref().map(|piece| piece.span.from), now, self.options.max_age);
+            let archive = self.shelf.archive(current.map(|span| span.from), now, self.options.max_age);
             if archive.spans() != self.archive.spans() {
                 self.digests = archive.digest(now, &notes);
             }
@@ -74,14 +73,13 @@ impl Reviewer {
         }
 
         let started = Instant::now();
-        let (mut digests, mut archive) = (self.digests.clone(), self.archive.clone());
+        let (mut digests, archive) = (self.digests.clone(), self.archive.clone());
         digests.prepare(now, &notes);
-        current.iter().flat_map(|piece| &piece.rollups).for_each(|rollup| digests.add(rollup));
-        archive.held.extend(current);
+        self.shelf.roller.lock().untaken_rollups().for_each(|rollup| digests.add(&rollup));
         let (incidents, traffic) = (self.fabric.incidents(), self.shelf.roller.lock().traffic());
         let list = assess(&Evidence {
             now,
-            since: archive.begins(),
+            since: archive.begins().into_iter().chain(current.map(|span| span.from)).min(),
             links: &links,
             digests: &digests,
             traffic: &traffic,
@@ -89,7 +87,7 @@ impl Reviewer {
             notes: &notes,
             probation: self.options.probation,
         });
-        self.fabric.set_health(Health { list, digests, archive });
+        self.fabric.set_health(Health { list, digests, archive, roller: Some(self.shelf.roller.clone()) });
         Some(started.elapsed())
     }
 }

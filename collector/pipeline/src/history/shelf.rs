@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_history::{Archive, Piece, Roller, Store};
+use fabricscope_history::{Archive, Piece, Roller, Span, Store};
 use fabricscope_model::Time;
 use parking_lot::Mutex;
 
@@ -14,7 +14,7 @@ const MOST_HELD: usize = 31;
 
 pub(super) struct Shelf {
     pub store: Option<Store>,
-    pub roller: Mutex<Roller>,
+    pub roller: Arc<Mutex<Roller>>,
     pub health: OutletHealth,
     /// Finished, and not on the disk. Whoever holds the lock may write.
     held: Mutex<Vec<Arc<Piece>>>,
@@ -24,7 +24,7 @@ impl Shelf {
     pub fn new(store: Option<Store>, roller: Roller) -> Self {
         Self {
             store,
-            roller: Mutex::new(roller),
+            roller: Arc::new(Mutex::new(roller)),
             health: OutletHealth::new("history"),
             held: Mutex::default(),
         }
@@ -37,23 +37,24 @@ impl Shelf {
         written.map(|_| self.health.sent()).is_ok()
     }
 
-    /// The piece that is being filled. With `save`, or when one has been finished, all are written; the second
-    /// result says whether that was tried.
-    pub fn current(&self, save: bool) -> (Option<Arc<Piece>>, bool) {
+    /// Writes all pieces, the one that is being filled too, if that `is_due` or one has been finished. Returns the time
+    /// that the unfinished one covers, and whether it tried to write.
+    pub fn save(&self, is_due: bool) -> (Option<Span>, bool) {
         let held = &mut *self.held.lock();
         let (finished, current) = {
             let roller = &mut *self.roller.lock();
-            (roller.take_finished(), roller.current().map(Arc::new))
+            let finished = roller.take_finished();
+            if !is_due && finished.is_empty() {
+                return (roller.current_span(), false);
+            }
+            (finished, roller.current())
         };
-        let saves = save || !finished.is_empty();
-        if saves {
-            held.extend(finished.into_iter().map(Arc::new));
-            held.retain(|piece| !self.write(piece));
-            let lost = held.drain(..held.len().saturating_sub(MOST_HELD)).count();
-            self.health.lost(if self.store.is_some() { lost as u64 } else { 0 });
-            current.iter().for_each(|piece| _ = self.write(piece));
-        }
-        (current, saves)
+        held.extend(finished.into_iter().map(Arc::new));
+        held.retain(|piece| !self.write(piece));
+        let lost = held.drain(..held.len().saturating_sub(MOST_HELD)).count();
+        self.health.lost(if self.store.is_some() { lost as u64 } else { 0 });
+        current.iter().for_each(|piece| _ = self.write(piece));
+        (current.map(|piece| piece.span), true)
     }
 
     /// Every piece but the one that starts at `except`, once those older than `max_age` are removed.

@@ -19,6 +19,7 @@ pub(super) const MAX_TEXT_BYTES: usize = 1024;
 
 /// A text, stored once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(Rust, packed(2))]
 pub(super) struct TextId(pub(super) u32);
 
 impl TextId {

@@ -104,13 +104,12 @@ impl Device<'_> {
                 };
             }
         }
-        let mut sources = vec![0_u32; self.writer.layout().ids().len()];
+        let mut old_sources = self.sources();
         self.derived.clear();
         for parts in winners() {
             let (series, slots) = (parts[0].series, parts.iter().map(|part| part.slot));
-            let source = slots.clone().fold(0_u32, |sum, slot| sum.wrapping_mul(31).wrapping_add(slot + 1));
-            sources[series.position()] = source;
-            let before = self.sources.get(series.position()).copied().unwrap_or(0);
+            let (source, before) =
+                (digest(slots.clone()), std::mem::take(&mut old_sources[series.position()]));
             // Two paths for one counter need not agree on its value.
             let restarted = before != 0 && self.writer.layout().series(series).signal.is_cumulative();
             let news = (source != before).then_some(if restarted { State::Restarted } else { State::Fresh });
@@ -119,7 +118,7 @@ impl Device<'_> {
                 self.derived.push((series, slots.collect()));
             }
         }
-        for series in self.writer.layout().ids().filter(|series| sources[series.position()] == 0) {
+        for series in self.writer.layout().ids().filter(|series| old_sources[series.position()] != 0) {
             self.writer.retire(series);
         }
         for (slot, route) in self.store.slots.iter_mut().zip(routes) {
@@ -128,7 +127,21 @@ impl Device<'_> {
                 slot.state = State::Sent;
             }
         }
-        (self.sources, self.derived_fresh) = (sources, false);
+        self.derived_fresh = false;
+    }
+
+    /// For each series, a digest of the slots that feed it by the routes in force; 0 if none does.
+    fn sources(&self) -> Vec<u32> {
+        let mut sources = vec![0; self.writer.layout().ids().len()];
+        for (id, slot) in (0..).zip(&self.store.slots) {
+            if let Route::Direct(series) = slot.route {
+                sources[series.position()] = digest([id]);
+            }
+        }
+        for (series, parts) in &self.derived {
+            sources[series.position()] = digest(parts.iter().copied());
+        }
+        sources
     }
 
     /// Sends the sums and shared readings that have a fresh part.
@@ -165,6 +178,10 @@ impl Device<'_> {
         };
         self.writer.push_with(series, parts.map(|part| part.value).reduce(add).unwrap_or_default(), quality);
     }
+}
+
+fn digest(slots: impl IntoIterator<Item = SlotId>) -> u32 {
+    slots.into_iter().fold(0, |sum, slot| sum.wrapping_mul(31).wrapping_add(slot + 1))
 }
 
 /// A port's total beside its queues' own values would be counted twice by whoever adds them up.

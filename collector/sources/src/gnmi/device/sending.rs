@@ -15,6 +15,7 @@ impl Device<'_> {
     pub(in crate::gnmi) fn settle(&mut self) -> Result<(), Failure> {
         self.settled = true;
         self.publish();
+        self.store.slots.shrink_to_fit();
         self.send()
     }
 

@@ -30,8 +30,6 @@ pub(in crate::gnmi) struct Device<'a> {
     /// Whether a value has come or gone, or a text has changed, since routes were worked out.
     pub(super) reshaped: bool,
     pub(super) published_at: Option<Time>,
-    /// For each series, a digest of the slots that feed it; 0 if none does.
-    pub(super) sources: Vec<u32>,
     /// The series that are sums, or share a slot with others, and their parts.
     pub(super) derived: Vec<(SeriesId, Box<[SlotId]>)>,
     pub(super) derived_fresh: bool,
@@ -69,7 +67,6 @@ impl<'a> Device<'a> {
             settled: false,
             reshaped: true,
             published_at: None,
-            sources: Vec::new(),
             derived: Vec::new(),
             derived_fresh: false,
             stated: Vec::new(),
@@ -158,7 +155,9 @@ impl<'a> Device<'a> {
         if self.dialect.omits_zeros && !gone.is_empty() {
             let current = self.store.present().filter(|(_, slot)| !overdue(slot));
             let owners: HashSet<_> = current.map(|(_, slot)| slot.place.owner).collect();
-            gone.retain(|(_, slot)| slot.value != Value::default() || !owners.contains(&slot.place.owner));
+            gone.retain(
+                |(_, slot)| { slot.value } != Value::default() || !owners.contains(&slot.place.owner),
+            );
         }
         for id in gone.into_iter().map(|(id, _)| id).collect::<Vec<_>>() {
             (self.store.slots[id as usize].state, self.reshaped) = (State::Absent, true);

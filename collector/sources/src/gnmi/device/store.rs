@@ -2,13 +2,11 @@
 //!
 //! Values are kept whether or not they can be named yet, so the order in which joins arrive does not matter.
 
-use std::hash::BuildHasher;
-
 use fabricscope_model::{Quality, SeriesId, Value, reserve_gently};
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::HashMap;
 
 use super::places::{Place, TextId};
-use crate::gnmi::dialect::{Pace, Tree};
+use crate::gnmi::dialect::{NodeId, Pace, Tree};
 
 pub(super) type SlotId = u32;
 
@@ -45,7 +43,8 @@ pub(super) enum Route {
     Nowhere,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(2))]
 pub(super) struct Slot {
     pub(super) place: Place,
     /// A sample's value, or a text's id.
@@ -68,22 +67,31 @@ impl Slot {
 #[derive(Default)]
 pub(super) struct Store {
     pub(super) slots: Vec<Slot>,
-    ids: HashTable<SlotId>,
+    /// Each owner's slots, in order of [`rank`].
     by_owner: HashMap<TextId, Vec<SlotId>>,
-    hasher: DefaultHashBuilder,
-    /// Devices repeat their order, so the slot after the last one is tried before the table.
+    /// Devices repeat their order, so the slot after the last one is tried before a search.
     next: SlotId,
     doomed: Vec<SlotId>,
+}
+
+/// Texts are numbered as they come, so a new entry's slots go at the end of their owner's.
+fn rank(place: Place) -> (TextId, TextId, NodeId) {
+    (place.entry, place.index, place.node)
 }
 
 impl Store {
     #[inline]
     pub(super) fn find(&mut self, place: Place) -> Option<SlotId> {
-        let is_it = |id: &SlotId| self.slots.get(*id as usize).is_some_and(|slot| slot.place == place);
-        let id =
-            if is_it(&self.next) { self.next } else { *self.ids.find(self.hasher.hash_one(place), is_it)? };
+        let is_next = self.slots.get(self.next as usize).is_some_and(|slot| slot.place == place);
+        let id = if is_next { self.next } else { self.search(place)? };
         self.next = id + 1;
         Some(id)
+    }
+
+    fn search(&self, place: Place) -> Option<SlotId> {
+        let owned = self.by_owner.get(&place.owner)?;
+        let found = owned.binary_search_by_key(&rank(place), |&id| rank(self.slots[id as usize].place));
+        found.ok().map(|position| owned[position])
     }
 
     pub(super) fn add(&mut self, place: Place, pace: Pace) -> SlotId {
@@ -91,11 +99,10 @@ impl Store {
         let (value, route, state) = (Value::default(), Route::Unknown, State::Absent);
         reserve_gently(&mut self.slots, 1);
         self.slots.push(Slot { place, value, route, heard_at: 0, pace, state });
-        let hash = |id: &SlotId| self.hasher.hash_one(self.slots[*id as usize].place);
-        self.ids.insert_unique(hash(&id), id, hash);
         let owned = self.by_owner.entry(place.owner).or_default();
         reserve_gently(owned, 1);
-        owned.push(id);
+        owned
+            .insert(owned.partition_point(|&other| rank(self.slots[other as usize].place) < rank(place)), id);
         id
     }
 

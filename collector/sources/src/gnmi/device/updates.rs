@@ -163,7 +163,7 @@ impl Device<'_> {
         };
         let id = known.unwrap_or_else(|| self.store.add(place, self.pace));
         let slot = &self.store.slots[id as usize];
-        let changed = slot.state != State::Absent && slot.value != value;
+        let changed = slot.state != State::Absent && { slot.value } != value;
         if changed && slot.route == Route::Unknown && is_link(rule) && !self.feed.once() {
             // The store holds one value, and a flap is two.
             self.publish();
