@@ -53,14 +53,16 @@ def subscription(load: Load) -> tuple[str, list[str]]:
 
 
 @contextmanager
-def fabricscope(load: Load, topic: Topic | None = None) -> Iterator[Subject]:
+def fabricscope(load: Load, topic: Topic | None = None, program: Path | None = None) -> Iterator[Subject]:
     """With the engine and the recorder on. It also reads link state, speed and LLDP, uncounted."""
     text = f'interval = "{load.interval}s"\n'
     if topic:
         text += f'kafka = {{ brokers = "{topic.broker}", samples_topic = "{topic.name}" }}\n'
     text += f'defaults.profile = "{"sonic" if load.style == "sonic" else "arista-eos"}"\n'
+    if load.certificate:
+        text += f'defaults.tls.ca_file = "{load.certificate}"\n'
     text += "".join(f'[[target]]\nname = "{name}"\naddress = "{at}"\n' for name, at in load.targets.items())
-    with written("bench.toml", text) as file, Collector("run", "--config", file) as collector:
+    with written("bench.toml", text) as file, Collector("run", "--config", file, program=program) as collector:
         yield Subject(collector, [f"{collector.url}/metrics"], rb"fabric_(?!link_downs)\w+_total")
 
 

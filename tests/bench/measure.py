@@ -5,6 +5,7 @@ import json
 import re
 import time
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ class Load(Process):
     def __init__(self, style: str, interval: int, *flags: object) -> None:
         super().__init__([binary().parent / "examples/load", style, *flags])
         self.style, self.interval, self.url = style, interval, self.wait_for_log("listening on ")
+        self.certificate = flags[flags.index("--tls") + 1] if "--tls" in flags else None
         self.targets: dict[str, str] = self.ask("GET", "targets")
 
     def ask(self, method: str, what: str) -> Any:
@@ -40,6 +42,16 @@ def fetch(url: str, compressed: bool = True) -> bytes:
         return gzip.decompress(body) if reply.headers["Content-Encoding"] == "gzip" else body
 
 
+def thread_seconds(pid: int) -> dict[str, float]:
+    """The CPU time of each living thread, by its name and id."""
+    spent = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            name, nanoseconds = (task / "comm").read_text().strip(), (task / "schedstat").read_text().split()[0]
+            spent[f"{name}/{task.name}"] = int(nanoseconds) / 1e9
+    return spent
+
+
 @dataclass
 class Subject:
     """A running collector. `counters` matches the names, on its pages, of the generator's counters."""
@@ -51,6 +63,9 @@ class Subject:
     def cpu_seconds(self) -> float:
         """User and system time of all its threads, from the clock that clock_getcpuclockid(3) gives."""
         return time.clock_gettime(~self.process.child.pid << 3 | 2)
+
+    def thread_seconds(self) -> dict[str, float]:
+        return thread_seconds(self.process.child.pid)
 
     def megabytes(self, field: str = "VmHWM") -> float:
         """Peak resident memory, or another figure of the kernel's."""
@@ -113,3 +128,11 @@ class Meter:
     def read(self) -> Cost:
         spent = self.subject.cpu_seconds() - self.cpu_seconds
         return Cost(self.load.sent() - self.values, spent, time.monotonic() - self.start)
+
+
+def warm_up(load: Load, subject: Subject, values: int) -> None:
+    def arrived() -> bool:
+        assert subject.process.child.poll() is None, "the collector has exited"
+        return load.sent() >= values
+
+    wait_for("the first rounds", arrived, 300)

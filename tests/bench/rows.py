@@ -11,10 +11,11 @@ from pathlib import Path
 
 from bench.agent import host
 from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp_exporter, telegraf
+from bench.fabric import fabric, field, largest, recorded
 from bench.history import history
-from bench.measure import Cost, Load, Meter, Subject
+from bench.measure import Cost, Load, Meter, Subject, warm_up
 
-from rig import Collector, wait_for
+from rig import wait_for
 from rig.kafka import Broker
 
 Start = Callable[..., AbstractContextManager[Subject]]
@@ -37,14 +38,6 @@ def compare(starts: Mapping[str, Start], measure: Callable[[str, Start], Cost]) 
         ratio = "" if name == OURS else f"; ours is {rates[OURS] / cost.rate:.1f} times that"
         pace = cost.values / cost.seconds
         print(f"  {name}: {cost.rate:,.0f} values a CPU-second at {pace:,.0f} a second{ratio}")
-
-
-def warm_up(load: Load, subject: Subject, values: int) -> None:
-    def arrived() -> bool:
-        assert subject.process.child.poll() is None, "the collector has exited"
-        return load.sent() >= values
-
-    wait_for("the first rounds", arrived, 300)
 
 
 def to_metrics(style: str, switches: int, name: str, start: Start) -> Cost:
@@ -152,42 +145,10 @@ def memory() -> None:
         print(f"  {megabytes / theirs[0]:.3f} of its memory, {scrape / theirs[1]:.3f} of its gzip scrape")
 
 
-def storm_in(pods: int) -> float:
-    """A minute with one scrape, whose second half is stormy. Gives the CPU-seconds a value."""
-    with Load("bundled", 10, "--pods", pods) as load, fabricscope(load) as ours:
-        collector, series = ours.process, pods * 6144 * 40
-        assert isinstance(collector, Collector)
-        warm_up(load, ours, 3 * series)
-        meter = Meter(ours, load)
-        ours.scrape()
-        meter.sleep_until(30)
-        assert collector.incidents() == [], f"a healthy fabric has incidents: {collector.incidents()[:2]}"
-        load.ask("POST", "storm")
-        began = time.monotonic()
-        root = collector.wait_for_incident("pause_storm")["root"]
-        named = time.monotonic() - began
-        assert (root["device"], root["port"]) == ("gpu0", "eth0"), root
-        meter.sleep_until(60)
-        cost, incidents = meter.read(), [incident["title"] for incident in collector.incidents()]
-        print(
-            f"  {pods * 1024:,} GPUs, {series:,} series: {cost.cores:.3f} cores, {ours.megabytes():.0f} MB,"
-            f" {1e9 / cost.rate:.0f} ns a value; root named after {named:.0f} s; incidents: {incidents[:3]}"
-        )
-        ours.check_values(load)
-        check_nothing_lost(ours)
-        print(f"  nothing dropped; {ours.megabytes():.0f} MB at the end")
-        return 1 / cost.rate
-
-
-def fabric() -> None:
-    """16,384 GPUs every 10 s with a storm, and a sixteenth of that."""
-    small, full = storm_in(1), storm_in(16)
-    print(f"  a value costs the small fabric {small / full:.2f} times what it costs the full one")
-
-
 def main() -> None:
-    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, fabric, history)}
-    listing = "\n".join(f"  {name:8}{row.__doc__}" for name, row in rows.items())
+    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, history)}
+    rows |= {row.__name__: row for row in (fabric, field, largest, recorded)}
+    listing = "\n".join(f"  {name:10}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(
         "tests/bench/run",
         description=__doc__,

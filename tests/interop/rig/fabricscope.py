@@ -74,11 +74,15 @@ class Collector(Process):
     """`run` or `demo`, on a port that the system chose. It records into its scratch folder by default."""
 
     def __init__(
-        self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()
+        self,
+        *args: object,
+        env: Mapping[str, str] | None = None,
+        prefix: Sequence[object] = (),
+        program: Path | None = None,
     ) -> None:
         data = [] if "--data-dir" in args else ["--data-dir", "data"]
         listen = [] if "--listen" in args else ["--listen", "127.0.0.1:0"]
-        super().__init__([*prefix, binary(), *args, *listen, *data], env)
+        super().__init__([*prefix, program or binary(), *args, *listen, *data], env)
         self.url = self.wait_for_log("listening on ")
 
     def get(self, path: str) -> str:

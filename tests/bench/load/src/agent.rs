@@ -6,23 +6,6 @@ use std::time::UNIX_EPOCH;
 use crate::fabric::{Counter, Device};
 use crate::load::Load;
 
-fn metric(counter: Counter) -> (&'static str, Option<u8>) {
-    match counter {
-        Counter::RxBytes => ("rx_bytes", None),
-        Counter::TxBytes => ("tx_bytes", None),
-        Counter::RxPackets => ("rx_packets", None),
-        Counter::TxPackets => ("tx_packets", None),
-        Counter::RxDiscards => ("rx_discards", None),
-        Counter::TxDiscards => ("tx_discards", None),
-        Counter::CrcErrors => ("crc_errors", None),
-        Counter::SymbolErrors => ("symbol_errors", None),
-        Counter::PfcRxFrames(priority) => ("pfc_rx_frames", Some(priority)),
-        Counter::PfcTxFrames(priority) => ("pfc_tx_frames", Some(priority)),
-        Counter::PausedNanos(priority) => ("pfc_rx_pause_seconds", Some(priority)),
-        Counter::IngressDrops(priority) => ("ingress_drops", Some(priority)),
-    }
-}
-
 pub fn page(load: &Load, host: Device) -> String {
     let mut page = String::new();
     let _a_string_takes_all = write(&mut page, load, host);
@@ -37,7 +20,7 @@ fn write(page: &mut String, load: &Load, host: Device) -> std::fmt::Result {
         .map(|port| (format!(r#"device="{host}",port="{port}""#), load.fabric.read(port, at)))
         .collect();
     for counter in Counter::all() {
-        let (name, priority) = metric(counter);
+        let (name, priority) = counter.signal();
         let index = priority.map(|priority| format!(r#",priority="{priority}""#)).unwrap_or_default();
         for (labels, read) in &ports {
             write!(page, "fabric_{name}_total{{{labels}{index}}} ")?;

@@ -4,10 +4,17 @@
 
 use std::fmt;
 
+use fabricscope_model::Signal;
+
 pub const SWITCH_PORTS: usize = 64;
 const HALF: usize = SWITCH_PORTS / 2;
 const NICS: usize = 8;
 const LOSSLESS_PRIORITY: u8 = 3;
+const STORAGE_PRIORITY: u8 = 4;
+const CNP_QUEUE: u8 = 6;
+/// A training step, and the part of it that is spent in collectives.
+const STEP_MILLIS: u64 = 3700;
+const COLLECTIVE_MILLIS: u64 = 1500;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -58,7 +65,7 @@ impl Port {
         }
     }
 
-    fn seed(self) -> u64 {
+    pub fn seed(self) -> u64 {
         let (tier, number) = match self.0 {
             Device::Host(number) => (0, number),
             Device::Leaf(number) => (1, number),
@@ -83,6 +90,9 @@ pub enum Counter {
     PfcTxFrames(u8),
     PausedNanos(u8),
     IngressDrops(u8),
+    QueueBytes(u8),
+    QueueMarks(u8),
+    QueueDrops(u8),
 }
 
 impl Counter {
@@ -94,6 +104,32 @@ impl Counter {
         let by_priority =
             (0..8).flat_map(|n| [PfcRxFrames(n), PfcTxFrames(n), PausedNanos(n), IngressDrops(n)]);
         totals.into_iter().chain(by_priority)
+    }
+
+    /// The 24 more that a switch's port has while the fabric trains.
+    pub fn of_queues() -> impl Iterator<Item = Self> {
+        (0..8).flat_map(|n| [Self::QueueBytes(n), Self::QueueMarks(n), Self::QueueDrops(n)])
+    }
+
+    /// What the collector calls it.
+    pub fn signal(self) -> (Signal, Option<u8>) {
+        match self {
+            Self::RxBytes => (Signal::RxBytes, None),
+            Self::TxBytes => (Signal::TxBytes, None),
+            Self::RxPackets => (Signal::RxPackets, None),
+            Self::TxPackets => (Signal::TxPackets, None),
+            Self::RxDiscards => (Signal::RxDiscards, None),
+            Self::TxDiscards => (Signal::TxDiscards, None),
+            Self::CrcErrors => (Signal::CrcErrors, None),
+            Self::SymbolErrors => (Signal::SymbolErrors, None),
+            Self::PfcRxFrames(priority) => (Signal::PfcRxFrames, Some(priority)),
+            Self::PfcTxFrames(priority) => (Signal::PfcTxFrames, Some(priority)),
+            Self::PausedNanos(priority) => (Signal::PfcRxPauseSeconds, Some(priority)),
+            Self::IngressDrops(priority) => (Signal::IngressDrops, Some(priority)),
+            Self::QueueBytes(queue) => (Signal::QueueTxBytes, Some(queue)),
+            Self::QueueMarks(queue) => (Signal::EcnMarkedPackets, Some(queue)),
+            Self::QueueDrops(queue) => (Signal::QueueDrops, Some(queue)),
+        }
     }
 }
 
@@ -107,6 +143,8 @@ pub struct Moment {
 #[derive(Clone, Copy)]
 pub struct Fabric {
     pub pods: usize,
+    /// Whether its traffic comes in the bursts of a training job, beside storage, CNPs and lossy traffic.
+    pub trains: bool,
 }
 
 impl Fabric {
@@ -143,7 +181,8 @@ impl Fabric {
     /// Reads a port. As on a healthy fabric, traffic and the lossless priority's pause move, and errors stand still.
     pub fn read(self, port: Port, at: Moment) -> impl Fn(Counter) -> u64 {
         let peer = self.peer(port);
-        let (tx, rx, seed) = (Flow::new(port, peer, at), Flow::new(peer, port, at), port.seed());
+        let flow = if self.trains { Flow::in_bursts } else { Flow::steady };
+        let (tx, rx, seed) = (flow(port, peer, at), flow(peer, port, at), port.seed());
         move |counter| match counter {
             Counter::RxBytes => rx.bytes,
             Counter::TxBytes => tx.bytes,
@@ -152,20 +191,30 @@ impl Fabric {
             Counter::PfcRxFrames(LOSSLESS_PRIORITY) => tx.paused_micros / 40,
             Counter::PfcTxFrames(LOSSLESS_PRIORITY) => rx.paused_micros / 40,
             Counter::PausedNanos(LOSSLESS_PRIORITY) => tx.paused_micros * 1000,
+            Counter::PfcRxFrames(STORAGE_PRIORITY) if self.trains => tx.bytes >> 32,
+            Counter::PfcTxFrames(STORAGE_PRIORITY) if self.trains => rx.bytes >> 32,
+            Counter::PausedNanos(STORAGE_PRIORITY) if self.trains => (tx.bytes >> 32) * 40_000,
+            Counter::TxDiscards | Counter::QueueDrops(0) if self.trains => tx.bytes >> 40,
+            Counter::QueueBytes(LOSSLESS_PRIORITY) => tx.bytes - tx.bytes / 16,
+            Counter::QueueBytes(STORAGE_PRIORITY) => tx.bytes / 20,
+            Counter::QueueBytes(CNP_QUEUE) => rx.bytes / 100_000,
+            Counter::QueueBytes(0) => tx.bytes / 100,
+            Counter::QueueMarks(LOSSLESS_PRIORITY) => tx.bytes / 4096 / 1000,
             Counter::PausedNanos(_) => seed % 100 * 1000,
             _ => seed % 100,
         }
     }
 }
 
-/// One direction of a link: 160 Gbit/s and paused 0.1% of the time, both with noise that no compressor predicts.
+/// One direction of a link, with noise that no compressor predicts.
 struct Flow {
     bytes: u64,
     paused_micros: u64,
 }
 
 impl Flow {
-    fn new(from: Port, to: Port, at: Moment) -> Self {
+    /// 160 Gbit/s, and paused 0.1% of the time.
+    fn steady(from: Port, to: Port, at: Moment) -> Self {
         let held = if to.pauses_in_storm() { at.storm_millis } else { 0 };
         let (seed, flowing) = (from.seed(), at.millis - held);
         let noise = scatter(seed ^ flowing);
@@ -177,9 +226,25 @@ impl Flow {
                 + held * 1000,
         }
     }
+
+    /// 2 Gbit/s between collectives. In them, 300 more and paused up to 0.4% of the time, each link in its own measure.
+    fn in_bursts(from: Port, to: Port, at: Moment) -> Self {
+        let held = if to.pauses_in_storm() { at.storm_millis } else { 0 };
+        let (seed, flowing) = (from.seed(), at.millis - held);
+        let sending =
+            flowing / STEP_MILLIS * COLLECTIVE_MILLIS + (flowing % STEP_MILLIS).min(COLLECTIVE_MILLIS);
+        let paused = (sending / 100 * 100 + scatter(seed ^ (sending / 100)) % 100) * (seed % 5);
+        Self {
+            bytes: seed % (1 << 44)
+                + sending * 37_500_000
+                + flowing * 250_000
+                + scatter(seed ^ flowing) % 250_000,
+            paused_micros: seed % (1 << 24) + paused + held * 1000,
+        }
+    }
 }
 
-fn scatter(number: u64) -> u64 {
+pub fn scatter(number: u64) -> u64 {
     let product = u128::from(number) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64
 }

@@ -1,6 +1,8 @@
 //! A gNMI server straight on HTTP/2. Like grpc-go's, it gives each message a frame of its own.
 
 use std::future::poll_fn;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -12,8 +14,11 @@ use fabricscope_proto::gnmi::{
 use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
 use prost::Message;
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{MissedTickBehavior, interval_at};
+use tokio_rustls::TlsAcceptor;
 
 use crate::fabric::Device;
 use crate::load::Load;
@@ -27,14 +32,34 @@ pub struct Switch {
     pub phase: f64,
 }
 
-pub async fn serve(listener: TcpListener, switch: Switch) {
+/// Makes a certificate for loopback, and writes it to `file` for the collectors to trust.
+pub fn tls(file: &Path) -> anyhow::Result<TlsAcceptor> {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    std::fs::write(file, made.cert.pem())?;
+    #[allow(deprecated, reason = "the collector uses ring too")]
+    let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, switch: Switch) {
     while let Ok((socket, _)) = listener.accept().await {
-        tokio::spawn(connection(socket, switch));
+        tokio::spawn(greet(socket, tls.clone(), switch));
     }
 }
 
-async fn connection(socket: TcpStream, switch: Switch) -> anyhow::Result<()> {
+async fn greet(socket: TcpStream, tls: Option<TlsAcceptor>, switch: Switch) -> anyhow::Result<()> {
     socket.set_nodelay(true)?;
+    match tls {
+        Some(tls) => connection(tls.accept(socket).await?, switch).await,
+        None => connection(socket, switch).await,
+    }
+}
+
+async fn connection(socket: impl AsyncRead + AsyncWrite + Unpin, switch: Switch) -> anyhow::Result<()> {
     let mut connection = h2::server::handshake(socket).await?;
     while let Some(opened) = connection.accept().await {
         let (request, reply) = opened?;

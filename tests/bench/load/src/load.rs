@@ -37,10 +37,12 @@ pub struct Load {
     pub style: Style,
     pub fabric: Fabric,
     pub devices: Vec<Device>,
+    /// Whether each switch's port has a module of four lanes.
+    pub has_optics: bool,
     pub started: Instant,
     pub storm_from: OnceLock<Instant>,
     pub held_at: OnceLock<Instant>,
-    /// Counter values sent so far.
+    /// Values sent so far.
     pub values: AtomicU64,
 }
 
@@ -57,10 +59,13 @@ impl Load {
         }
     }
 
-    /// Counts one reading of a whole device.
+    /// Counts one reading of a whole device's port counters.
     pub fn count(&self, device: Device) {
-        self.values
-            .fetch_add((device.ports().count() * self.style.counters().count()) as u64, Ordering::Relaxed);
+        self.count_each_port(device, self.style.counters().count());
+    }
+
+    pub fn count_each_port(&self, device: Device, values: usize) {
+        self.values.fetch_add((device.ports().count() * values) as u64, Ordering::Relaxed);
     }
 
     /// Stops the clock, and gives the number and sum of the values that a collector should end up with.
@@ -69,7 +74,8 @@ impl Load {
         let (at, mut series, mut sum) = (self.now(), 0_u64, 0_u64);
         for port in self.devices.iter().flat_map(|device| device.ports()) {
             let read = self.fabric.read(port, at);
-            for counter in self.style.counters() {
+            let has_queues = self.fabric.trains && !matches!(port.0, Device::Host(_));
+            for counter in self.style.counters().chain(Counter::of_queues().filter(|_| has_queues)) {
                 let in_micros = self.style == Style::Sonic && matches!(counter, Counter::PausedNanos(_));
                 (series, sum) =
                     (series + 1, sum.wrapping_add(read(counter) / if in_micros { 1000 } else { 1 }));

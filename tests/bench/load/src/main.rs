@@ -5,8 +5,11 @@ mod fabric;
 mod gnmi;
 mod load;
 mod messages;
+mod optics;
+mod record;
 mod snmp;
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -32,22 +35,42 @@ struct Args {
     /// Serve only this many switches, and no hosts.
     #[arg(long)]
     switches: Option<usize>,
+    /// Traffic in bursts, a second lossless priority, and 24 queue counters for each port of a switch.
+    #[arg(long)]
+    training: bool,
+    /// A module of four lanes in each port of a switch.
+    #[arg(long)]
+    optics: bool,
+    /// Serve gNMI over TLS, and write the certificate to this file.
+    #[arg(long)]
+    tls: Option<PathBuf>,
+    /// Serve nothing, and write a recording to this folder.
+    #[arg(long)]
+    record: Option<PathBuf>,
+    /// The recording's length, in readings of 10 s.
+    #[arg(long, default_value_t = 12)]
+    rounds: usize,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Args { style, pods, switches } = Args::parse();
-    let fabric = Fabric { pods };
+    let Args { style, pods, switches, training, optics, tls, record, rounds } = Args::parse();
+    let fabric = Fabric { pods, trains: training };
     let hosts = (0..if switches.is_some() { 0 } else { fabric.hosts() }).map(Device::Host);
     let load: &Load = Box::leak(Box::new(Load {
         style,
         fabric,
         devices: fabric.switches().take(switches.unwrap_or(usize::MAX)).chain(hosts).collect(),
+        has_optics: optics,
         started: Instant::now(),
         storm_from: OnceLock::new(),
         held_at: OnceLock::new(),
         values: AtomicU64::new(0),
     }));
+    if let Some(folder) = record {
+        return record::write(&folder, fabric, &load.devices, rounds);
+    }
+    let tls = tls.as_deref().map(gnmi::tls).transpose()?;
     let http = TcpListener::bind(ANY_PORT).await?;
     let url = format!("http://{}", http.local_addr()?);
     let mut targets = serde_json::Map::new();
@@ -61,9 +84,10 @@ async fn main() -> anyhow::Result<()> {
             address
         } else {
             let listener = TcpListener::bind(ANY_PORT).await?;
-            let address = format!("gnmi+plain://{}", listener.local_addr()?);
+            let address =
+                format!("{}://{}", if tls.is_some() { "gnmi" } else { "gnmi+plain" }, listener.local_addr()?);
             let phase = position as f64 / fabric.switches().count().min(load.devices.len()) as f64;
-            tokio::spawn(gnmi::serve(listener, gnmi::Switch { load, device, phase }));
+            tokio::spawn(gnmi::serve(listener, tls.clone(), gnmi::Switch { load, device, phase }));
             address
         };
         targets.insert(device.to_string(), address.into());

@@ -13,8 +13,10 @@ use serde_json::json;
 
 use crate::fabric::{Counter, Device, Port};
 use crate::load::{Load, Style};
+use crate::optics;
 
 const PORT_COUNTERS: &str = "/interfaces/interface/state/counters";
+const QUEUE_COUNTERS: &str = "/qos/interfaces/interface/output/queues/queue/state";
 const SONIC_COUNTERS: &str = "/COUNTERS/Ethernet*";
 
 fn path(text: &str) -> Path {
@@ -25,7 +27,7 @@ fn interface(port: Port) -> String {
     format!("/interfaces/interface[name={port}]")
 }
 
-/// Where Arista EOS has a counter, below its interface.
+/// Where Arista EOS has a counter, below its interface or its queues.
 fn leaf(counter: Counter) -> String {
     let pfc = |priority, leaf| format!("ethernet/pfc/priorities/priority[index={priority}]/state/{leaf}");
     match counter {
@@ -41,6 +43,9 @@ fn leaf(counter: Counter) -> String {
         Counter::PfcTxFrames(priority) => pfc(priority, "out-frames"),
         Counter::PausedNanos(priority) => pfc(priority, "pfc-on-total-rx-time"),
         Counter::IngressDrops(priority) => pfc(priority, "dropped-pkts"),
+        Counter::QueueBytes(queue) => format!("queue[name=queue{queue}]/state/transmit-octets"),
+        Counter::QueueMarks(queue) => format!("queue[name=queue{queue}]/state/ecn-marked-pkts"),
+        Counter::QueueDrops(queue) => format!("queue[name=queue{queue}]/state/dropped-pkts"),
     }
 }
 
@@ -60,7 +65,7 @@ fn sonic_field(counter: Counter) -> Option<(String, u64)> {
         Counter::PausedNanos(priority) => {
             return Some((format!("PFC_{priority}_RX_PAUSE_DURATION_US"), 1000));
         }
-        Counter::IngressDrops(_) => return None,
+        _ => return None,
     };
     Some((name, 1))
 }
@@ -86,9 +91,9 @@ pub fn sync() -> Bytes {
     response(Response::SyncResponse(true))
 }
 
-fn notification(prefix: &str, values: impl IntoIterator<Item = (&'static str, Value)>) -> Bytes {
-    let update = |(leaf, value)| Update {
-        path: Some(path(leaf)),
+fn notification<P: AsRef<str>>(prefix: &str, values: impl IntoIterator<Item = (P, Value)>) -> Bytes {
+    let update = |(leaf, value): (P, Value)| Update {
+        path: Some(path(leaf.as_ref())),
         val: Some(TypedValue { value: Some(value) }),
         duplicates: 0,
     };
@@ -105,6 +110,7 @@ pub enum Sensor {
     Fixed(Vec<Bytes>),
     Counters { prefixes: Vec<Vec<u8>>, leaves: Vec<(Counter, Vec<u8>)> },
     Sonic(Vec<(Counter, (String, u64))>),
+    Optics(optics::Leaves),
 }
 
 impl Sensor {
@@ -113,12 +119,13 @@ impl Sensor {
         let each_port = |message: &dyn Fn(Port) -> Bytes| Self::Fixed(device.ports().map(message).collect());
         let text = |text: &dyn ToString| Value::StringVal(text.to_string());
         match subscribed {
-            PORT_COUNTERS => Self::Counters {
-                prefixes: device.ports().map(|port| path(&interface(port)).encode_to_vec()).collect(),
-                leaves: Counter::all()
-                    .map(|counter| (counter, path(&leaf(counter)).encode_to_vec()))
-                    .collect(),
-            },
+            PORT_COUNTERS => Self::counters(device, interface, Counter::all()),
+            QUEUE_COUNTERS if load.fabric.trains => {
+                let queues = |port| format!("/qos/interfaces/interface[interface-id={port}]/output/queues");
+                Self::counters(device, queues, Counter::of_queues())
+            }
+            "/components/component/transceiver" if load.has_optics => Self::Optics(optics::transceiver),
+            "/components/component/state/temperature" if load.has_optics => Self::Optics(optics::temperature),
             // Telegraf refuses a path with a star in a name, so it is given the same for the table's name.
             SONIC_COUNTERS | "/COUNTERS" => Self::Sonic(
                 Counter::all().filter_map(|counter| Some((counter, sonic_field(counter)?))).collect(),
@@ -148,11 +155,25 @@ impl Sensor {
         }
     }
 
+    fn counters(device: Device, prefix: fn(Port) -> String, all: impl Iterator<Item = Counter>) -> Self {
+        Self::Counters {
+            prefixes: device.ports().map(|port| path(&prefix(port)).encode_to_vec()).collect(),
+            leaves: all.map(|counter| (counter, path(&leaf(counter)).encode_to_vec())).collect(),
+        }
+    }
+
     pub fn round(&self, load: &Load, device: Device) -> Vec<Bytes> {
         let at = load.now();
-        let messages = match self {
-            Self::Fixed(messages) => return messages.clone(),
+        match self {
+            Self::Fixed(messages) => messages.clone(),
+            Self::Optics(leaves) => {
+                load.count_each_port(device, leaves(Port(device, 0), at).len());
+                let module =
+                    |port| notification(&format!("/components/component[name={port}]"), leaves(port, at));
+                device.ports().map(module).collect()
+            }
             Self::Counters { prefixes, leaves } => {
+                load.count_each_port(device, leaves.len());
                 let bundle = if load.style == Style::Single { 1 } else { leaves.len() };
                 let ports = device.ports().zip(prefixes).flat_map(|(port, prefix)| {
                     let read = load.fabric.read(port, at);
@@ -161,6 +182,7 @@ impl Sensor {
                 ports.collect()
             }
             Self::Sonic(fields) => {
+                load.count(device);
                 let row = |port: Port| {
                     let (read, mut row) = (load.fabric.read(port, at), String::new());
                     for (counter, (name, unit)) in fields {
@@ -172,9 +194,7 @@ impl Sensor {
                 let table = format!("{{{}}}", device.ports().map(row).collect::<Vec<_>>().join(","));
                 vec![notification("", [(SONIC_COUNTERS, Value::JsonIetfVal(table.into()))])]
             }
-        };
-        load.count(device);
-        messages
+        }
     }
 }
 

@@ -42,7 +42,7 @@ fn counter(port: Port, counter: Counter) -> Option<(String, Object)> {
         Counter::PfcTxFrames(priority) => (format!("{ARISTA}.3.11.1.1.1.3.{row}.{priority}"), wide),
         Counter::PfcRxFrames(priority) => (format!("{ARISTA}.3.11.1.1.1.4.{row}.{priority}"), wide),
         Counter::IngressDrops(priority) => (format!("{ARISTA}.3.6.1.1.1.3.{row}.{priority}"), wide),
-        Counter::PausedNanos(_) => return None,
+        _ => return None,
     })
 }
 
