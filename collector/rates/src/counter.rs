@@ -128,6 +128,7 @@ impl Belief {
     }
 
     /// Whether the latest reading is neither believed nor disproved yet.
+    #[inline]
     pub fn is_in_doubt(&self) -> bool {
         (1..CONFIRMING_READINGS).contains(&self.doubts)
     }

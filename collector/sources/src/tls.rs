@@ -38,7 +38,7 @@ impl TlsOptions {
             .map_err(setup)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(self.verifier()?));
-        match (&self.cert_file, &self.key_file) {
+        let mut config = match (&self.cert_file, &self.key_file) {
             (None, None) => Ok(builder.with_no_client_auth()),
             (Some(cert), Some(key)) => {
                 let secret = PrivateKeyDer::from_pem_file(key)
@@ -48,7 +48,10 @@ impl TlsOptions {
                     .map_err(|error| setup(format!("tls.key_file does not suit tls.cert_file: {error}")))
             }
             _ => Err(setup("tls.cert_file and tls.key_file must be given together")),
-        }
+        }?;
+        // It serves one connection, and a cache of sessions would take 15 kB for each target.
+        config.resumption = rustls::client::Resumption::disabled();
+        Ok(config)
     }
 
     fn verifier(&self) -> Result<Verifier, Failure> {

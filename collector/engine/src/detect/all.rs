@@ -30,6 +30,22 @@ pub(crate) struct Detectors {
     conduct: conduct::Detector,
 }
 
+/// The symptoms that show at single devices, kept apart so that each detector's stay together.
+#[derive(Default)]
+struct Found {
+    nic_pause: Vec<Symptom>,
+    switch_pause: Vec<Symptom>,
+    trips: Vec<Symptom>,
+    queues: Vec<Symptom>,
+    drops: Vec<Symptom>,
+    transport: Vec<Symptom>,
+    errors: Vec<Symptom>,
+    bit_errors: Vec<Symptom>,
+    speeds: Vec<Symptom>,
+    miscabled: Vec<Symptom>,
+    conduct: Vec<Symptom>,
+}
+
 /// What the detectors have learned of a port that would take long to learn again.
 #[derive(Debug, Default)]
 pub(crate) struct PortPast {
@@ -42,25 +58,52 @@ pub(crate) struct PortPast {
 }
 
 impl Detectors {
+    /// All detectors look at one device before the next, while its ports are in the processor's cache. Those that
+    /// compare devices conclude afterwards.
     pub fn judge(&mut self, fabric: &Fabric) -> Vec<Symptom> {
-        let mut symptoms = Vec::new();
-        self.nic_pause.judge(fabric, &mut symptoms);
-        self.switch_pause.judge(fabric, &mut symptoms);
-        self.deadlock.judge(fabric, &mut symptoms);
-        self.queue.judge(fabric, &mut symptoms);
-        let votes = self.cnp.judge(fabric, &mut symptoms);
-        self.marking.judge(fabric, &votes, &mut symptoms);
-        self.drops.judge(fabric, &mut symptoms);
-        self.transport.judge(fabric, &mut symptoms);
-        self.link.judge(fabric, &mut symptoms);
-        self.errors.judge(fabric, &mut symptoms);
-        self.bit_errors.judge(fabric, &mut symptoms);
-        self.optic.judge(fabric, &mut symptoms);
-        self.speed.judge(fabric, &mut symptoms);
-        self.settings.judge(fabric, &mut symptoms);
-        self.conduct.judge(fabric, &mut symptoms);
-        telemetry::judge(fabric, &mut symptoms);
+        let (mut found, mut census) = (Found::default(), cnp::Census::default());
+        for (id, device) in fabric.devices() {
+            if device.is_host {
+                self.nic_pause.judge(fabric, id, &mut found.nic_pause);
+                self.transport.judge(fabric, id, &mut found.transport);
+            } else {
+                self.switch_pause.judge(fabric, id, &mut found.switch_pause);
+                self.queue.judge(fabric, id, &mut found.queues);
+            }
+            if device.fresh && !device.is_host {
+                self.marking.take(fabric, id);
+            }
+            self.deadlock.count_trips(fabric, id, &mut found.trips);
+            self.cnp.take(fabric, id, &mut census);
+            self.drops.judge(fabric, id, &mut found.drops);
+            self.link.take(fabric, id);
+            self.errors.judge(fabric, id, &mut found.errors);
+            self.bit_errors.judge(fabric, id, &mut found.bit_errors);
+            self.optic.take(fabric, id);
+            self.speed.judge(fabric, id, &mut found.speeds);
+            found.miscabled.extend(settings::miscabled(fabric, id));
+            self.conduct.judge(fabric, id, &mut found.conduct);
+        }
+        let mut symptoms = self.conclude(fabric, found, census);
         symptoms.retain(|symptom| !is_disabled(fabric, symptom));
+        symptoms
+    }
+
+    fn conclude(&mut self, fabric: &Fabric, found: Found, census: cnp::Census) -> Vec<Symptom> {
+        let mut symptoms = found.nic_pause;
+        symptoms.extend(found.switch_pause.into_iter().chain(switch_pause::from_unmapped(fabric)));
+        deadlock::find_cycles(fabric, &mut symptoms);
+        symptoms.extend(found.trips.into_iter().chain(found.queues));
+        let votes = self.cnp.judge(fabric, census, &mut symptoms);
+        self.marking.judge(fabric, &votes, &mut symptoms);
+        symptoms.extend(found.drops.into_iter().chain(found.transport));
+        self.link.judge(fabric, &mut symptoms);
+        symptoms.extend(found.errors.into_iter().chain(found.bit_errors));
+        self.optic.judge(fabric, &mut symptoms);
+        symptoms.extend(found.speeds);
+        self.settings.judge(fabric, &mut symptoms);
+        symptoms.extend(found.miscabled.into_iter().chain(found.conduct));
+        telemetry::judge(fabric, &mut symptoms);
         symptoms
     }
 

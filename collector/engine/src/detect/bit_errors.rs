@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric, PortId};
+use crate::observe::{Count, DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::errors::*;
 
@@ -28,8 +28,8 @@ pub(super) struct Repairs {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, _) in fabric.ports() {
+    pub fn judge(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, _) in fabric.ports_of(device) {
             if let Some((ber, span)) = bit_error_rate(fabric, id) {
                 self.ports[id].take(fabric, id, ber, span);
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric, Island, PortId};
+use crate::observe::{Count, DeviceId, Fabric, Island, PortId};
 use crate::rules::Dcqcn;
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::dcqcn::*;
@@ -31,6 +31,7 @@ pub(super) struct Conduct {
 }
 
 /// For each island, how many more of its NICs take part in DCQCN than do not. Absent while none has shown either.
+#[derive(Default)]
 pub(super) struct Votes(BTreeMap<Island, i32>);
 
 impl Votes {
@@ -44,35 +45,50 @@ impl Votes {
     }
 }
 
+/// What the devices have shown so far in one judgement.
+#[derive(Default)]
+pub(super) struct Census {
+    votes: Votes,
+    suspects: Vec<PortId>,
+    balances: BTreeMap<Island, Balance>,
+}
+
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) -> Votes {
-        let (mut votes, mut suspects) = (Votes(BTreeMap::new()), Vec::new());
-        for (id, port) in fabric.ports() {
+    pub fn take(&mut self, fabric: &Fabric, device: DeviceId, census: &mut Census) {
+        let island = fabric[device].island;
+        let balance = census.balances.entry(island).or_default();
+        for (id, port) in fabric.ports_of(device) {
             if port.reading.fresh {
                 self.ports[id].take(fabric, id);
             }
             let conduct = &self.ports[id];
             if let Some(takes_part) = conduct.takes_part {
-                *votes.0.entry(fabric[port.device].island).or_default() += if takes_part { 1 } else { -1 };
+                *census.votes.0.entry(island).or_default() += if takes_part { 1 } else { -1 };
             }
             if conduct.unanswered.is_on() || conduct.wasted.is_on() {
-                suspects.push(id);
+                census.suspects.push(id);
             }
+            balance.add(fabric, id);
         }
+    }
+
+    pub fn judge(&mut self, fabric: &Fabric, census: Census, symptoms: &mut Vec<Symptom>) -> Votes {
+        let Census { votes, mut suspects, mut balances } = census;
         suspects.retain(|&id| votes.dcqcn_at(fabric, id) != Some(false));
         symptoms.extend(suspects.into_iter().filter_map(|id| self.ports[id].symptom(fabric, id)));
-        self.balance(fabric, &votes, symptoms);
+        balances.retain(|island, _| votes.0.contains_key(island));
+        self.balance(fabric, &votes, balances, symptoms);
         votes
     }
 
     /// CNPs that are sent and never arrive. An island's sums mean something only if every NIC reports them.
-    fn balance(&mut self, fabric: &Fabric, votes: &Votes, symptoms: &mut Vec<Symptom>) {
-        let mut balances: BTreeMap<_, _> =
-            votes.0.keys().map(|&island| (island, Balance::default())).collect();
-        for (device, _) in fabric.devices().filter(|_| !votes.0.is_empty()) {
-            let Some(balance) = balances.get_mut(&fabric[device].island) else { continue };
-            fabric.ports_of(device).for_each(|(id, _)| balance.add(fabric, id));
-        }
+    fn balance(
+        &mut self,
+        fabric: &Fabric,
+        votes: &Votes,
+        mut balances: BTreeMap<Island, Balance>,
+        symptoms: &mut Vec<Symptom>,
+    ) {
         // NICs with no known link may talk to those of any island.
         if fabric.devices().any(|(_, device)| device.island.is_some()) {
             balances.remove(&None);

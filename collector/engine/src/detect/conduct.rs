@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::{Episode, UNBROKEN};
-use crate::observe::{Count, Fabric, PortId};
+use crate::observe::{Count, DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Oddity, Symptom};
 use crate::tuning::observe::OVERDUE_SAMPLES;
 use crate::tuning::settings::*;
@@ -26,10 +26,10 @@ pub(super) struct Conduct {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports() {
+    pub fn judge(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, port) in fabric.ports_of(device) {
             let Some(peer) = port.peer else { continue };
-            if port.reading.fresh || fabric[peer].reading.fresh {
+            if port.stirred && (port.reading.fresh || fabric[peer].reading.fresh) {
                 self.ports[id].take(fabric, id, peer);
             }
             symptoms.extend(self.ports[id].symptom(fabric, id));

@@ -31,29 +31,27 @@ struct Wait {
     on: DeviceId,
 }
 
-impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        let mut waits = waits(fabric);
-        // Two storms also make switches wait for each other, but their chains end at the NICs.
-        let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.port).collect();
-        let switches: BTreeSet<_> = waits.iter().flat_map(|wait| [wait.from, wait.on]).collect();
-        let mut ends: BTreeSet<_> =
-            switches.into_iter().filter(|&id| ends_chains(fabric, &waiting, id)).collect();
-        let all = waits.clone();
+pub(super) fn find_cycles(fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
+    let mut waits = waits(fabric);
+    // Two storms also make switches wait for each other, but their chains end at the NICs.
+    let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.port).collect();
+    let switches: BTreeSet<_> = waits.iter().flat_map(|wait| [wait.from, wait.on]).collect();
+    let mut ends: BTreeSet<_> =
+        switches.into_iter().filter(|&id| ends_chains(fabric, &waiting, id)).collect();
+    let all = waits.clone();
+    drop_chains_to(&mut waits, ends.clone());
+    while let Some(cycle) = find_cycle(fabric, &waits).or_else(|| cycle_through_a_valley(fabric, &all, &ends))
+    {
+        ends.extend(cycle.iter().map(|wait| wait.from));
         drop_chains_to(&mut waits, ends.clone());
-        while let Some(cycle) =
-            find_cycle(fabric, &waits).or_else(|| cycle_through_a_valley(fabric, &all, &ends))
-        {
-            ends.extend(cycle.iter().map(|wait| wait.from));
-            drop_chains_to(&mut waits, ends.clone());
-            symptoms.push(locked(fabric, cycle));
-        }
-        self.count_trips(fabric, symptoms);
+        symptoms.push(locked(fabric, cycle));
     }
+}
 
+impl Detector {
     /// Watchdogs break a deadlock as soon as it locks, so all that shows is their firing between switches.
-    fn count_trips(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports() {
+    pub fn count_trips(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, port) in fabric.ports_of(device) {
             let fired =
                 port.recent.trips.last == fabric.now && !port.flow.credits && fabric.joins_switches(id);
             if !fired && !self.trips[id].is_on() {
@@ -78,9 +76,9 @@ fn waits(fabric: &Fabric) -> Vec<Wait> {
         stall.is_on() && stall.lasted(fabric.settings(id).pause.stalled_seconds + SWITCH_STALL_SECONDS)
     };
     let (mut waits, mut unmapped) = (Vec::new(), Vec::new());
-    for (id, port) in fabric.ports().filter(|&(id, _)| stuck(id) && fabric.joins_switches(id)) {
+    for &id in fabric.stalled.iter().filter(|&&id| stuck(id) && fabric.joins_switches(id)) {
         match fabric.peer_of(id) {
-            Some(peer) => waits.push(Wait { port: id, from: port.device, on: peer.device }),
+            Some(peer) => waits.push(Wait { port: id, from: fabric[id].device, on: peer.device }),
             None => unmapped.push(id),
         }
     }
@@ -92,7 +90,7 @@ fn waits(fabric: &Fabric) -> Vec<Wait> {
     let stalling =
         fabric.ports().filter(|&(id, port)| port.peer.is_none() && fabric.own_inflow(id, true).stalled);
     let stalling: Vec<_> = stalling.map(|(_, port)| port.device).collect();
-    let stalled_ends = fabric.ports().filter(|&(id, port)| port.peer.is_none() && stuck(id)).count();
+    let stalled_ends = fabric.stalled.iter().filter(|&&id| fabric[id].peer.is_none() && stuck(id)).count();
     let paired = (stalled_ends..=MOST_UNMAPPED_ENDS).contains(&stalling.len());
     if paired && stalling.iter().all(|&device| !fabric[device].is_host) {
         for port in unmapped {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric, PortId};
+use crate::observe::{Count, DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::loss::{DROPS_AT_A_FALL, DROPS_SETTLE, SUSTAINED_SAMPLES, WATCHDOG_DROPS_SETTLE};
 
@@ -25,8 +25,8 @@ pub(super) struct Dropping {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports() {
+    pub fn judge(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, port) in fabric.ports_of(device) {
             let (ingress, egress) =
                 (port.reading.grew(Count::IngressDrops), port.reading.grew(Count::QueueDrops));
             if ingress + egress > 0.0 || self.ports[id].drops.is_on() {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric, Port, PortId};
+use crate::observe::{Count, DeviceId, Fabric, Port, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::errors::*;
 use crate::tuning::observe::IN_USE_UTILISATION;
@@ -33,8 +33,8 @@ pub(super) struct Corruption {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports() {
+    pub fn judge(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, port) in fabric.ports_of(device) {
             let grown = ERRORS.map(|count| port.reading.grew(count));
             let is_loss = grown != [0.0; 4] && !was_resent(port, grown);
             if is_loss && !fabric.is_within(port.recent.unsettled_at, AT_A_FALL, id) {

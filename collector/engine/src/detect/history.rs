@@ -63,6 +63,12 @@ impl History {
         (self.outage, self.outage_notified, self.repaired_at) = (None, false, Some(now));
     }
 
+    /// Whether the link is up with nothing to forget, so that only news can change it.
+    pub fn is_at_rest(&self) -> bool {
+        let is_timing = self.down_since.or(self.shut_since).or(self.reported_at).is_some();
+        self.was_up && !is_timing && self.downs.is_empty() && self.outage.is_none()
+    }
+
     pub fn update(&mut self, fabric: &Fabric, id: PortId) {
         let now = fabric.now;
         let readings = || fabric.ends(id).map(|end| &fabric[end].reading);

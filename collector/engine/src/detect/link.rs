@@ -32,10 +32,15 @@ struct Blackout {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, _) in fabric.ports() {
-            self.ports[id].update(fabric, id);
+    pub fn take(&mut self, fabric: &Fabric, device: DeviceId) {
+        for (id, port) in fabric.ports_of(device) {
+            if port.stirred || !self.ports[id].is_at_rest() {
+                self.ports[id].update(fabric, id);
+            }
         }
+    }
+
+    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
         self.blackouts.retain(|name, blackout| {
             fabric
                 .find_device(name)

@@ -9,7 +9,7 @@ use super::cnp::Votes;
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, DeviceId, Fabric, Island, PortId, Window};
+use crate::observe::{Count, Device, DeviceId, Fabric, Island, PortId, Window};
 use crate::rules::Dcqcn;
 use crate::symptom::{Detail, Symptom};
 use crate::time::duration;
@@ -33,13 +33,11 @@ fn counted_window(fabric: &Fabric, id: PortId) -> Option<Window> {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, votes: &Votes, symptoms: &mut Vec<Symptom>) {
-        let switches = || fabric.devices().filter(|(_, device)| !device.is_host);
-        for (switch, _) in switches().filter(|(_, device)| device.fresh) {
-            self.take(fabric, switch);
-        }
+    pub fn judge(&self, fabric: &Fabric, votes: &Votes, symptoms: &mut Vec<Symptom>) {
+        let has_unmarked = |device: &Device| device.ports.iter().any(|&id| self.ports[id].unmarked.is_on());
         let mut marking_islands = None;
-        for (switch, device) in switches() {
+        for (switch, device) in fabric.devices().filter(|(_, device)| !device.is_host && has_unmarked(device))
+        {
             let Some((root, whole_switch, episode)) = self.worst(fabric, switch) else { continue };
             let others_mark =
                 marking_islands.get_or_insert_with(|| self.marking_islands(fabric)).contains(&device.island);
@@ -55,7 +53,7 @@ impl Detector {
         marking.map(|(_, port)| fabric[port.device].island).collect()
     }
 
-    fn take(&mut self, fabric: &Fabric, switch: DeviceId) {
+    pub fn take(&mut self, fabric: &Fabric, switch: DeviceId) {
         let mut any_deep = false;
         for (id, port) in fabric.ports_of(switch).filter(|(_, port)| port.reading[Count::Marks].is_some()) {
             let marking = &mut self.ports[id];

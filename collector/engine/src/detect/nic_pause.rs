@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Fabric, Flow, PortId, Stall};
+use crate::observe::{DeviceId, Fabric, Flow, PortId, Stall};
 use crate::symptom::{Detail, Symptom, graded};
 use crate::tuning::JITTER_SECONDS;
 use crate::tuning::observe::{LONG_WINDOW_SECONDS, TOUCHED_RATIO};
@@ -37,8 +37,8 @@ pub(super) struct Pausing {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (nic, _) in fabric.ports().filter(|(_, port)| fabric[port.device].is_host) {
+    pub fn judge(&mut self, fabric: &Fabric, host: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (nic, _) in fabric.ports_of(host) {
             let flow = fabric.inflow(nic);
             let tripped = fabric.ends(nic).any(|end| fabric[end].recent.trips.last == fabric.now);
             if self.ports[nic].is_none() && flow.ratio() < TOUCHED_RATIO && !flow.held && !tripped {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::light::{self, Accusation, Baseline, Readings};
 use super::per_port::PerPort;
 use crate::cause::Cause;
-use crate::observe::{Fabric, PortId};
+use crate::observe::{DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, Symptom};
 use crate::time::{duration, seconds};
 use crate::tuning::optic::*;
@@ -43,13 +43,16 @@ struct Case {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports().filter(|(_, port)| port.reading.new_optics) {
+    pub fn take(&mut self, fabric: &Fabric, device: DeviceId) {
+        for (id, port) in fabric.ports_of(device).filter(|(_, port)| port.reading.new_optics) {
             self.ports[id].get_or_insert_default().take(fabric, id);
             if let Some(peer) = port.peer {
                 self.ports[peer].get_or_insert_default().allow_for_swaps(fabric, peer);
             }
         }
+    }
+
+    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
         for (id, _) in fabric.ports() {
             let Some(module) = &mut self.ports[id] else { continue };
             let shut = fabric.ends(id).any(|end| fabric[end].reading.shut);

@@ -8,7 +8,7 @@ use super::per_port::PerPort;
 use super::plateau::Plateau;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Fabric, PortId, Window};
+use crate::observe::{DeviceId, Fabric, PortId, Window};
 use crate::symptom::{Detail, Symptom};
 use crate::time::duration;
 use crate::tuning::observe::LONG_WINDOW_SECONDS;
@@ -34,22 +34,19 @@ pub(super) struct Queueing {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (switch, _) in fabric.devices().filter(|(_, device)| !device.is_host) {
-            let mut usual = None;
-            for (id, port) in fabric.ports_of(switch) {
-                if let Some(window) = port.queue.news() {
-                    let usual =
-                        *usual.get_or_insert_with(|| Usual::of(fabric, switch, |id| self.ports[id].load));
-                    self.ports[id].take(fabric, id, &window, usual);
-                } else if port.queue.window.is_none() {
-                    self.ports[id].plateau = Plateau::default();
-                }
+    pub fn judge(&mut self, fabric: &Fabric, switch: DeviceId, symptoms: &mut Vec<Symptom>) {
+        let mut usual = None;
+        for (id, port) in fabric.ports_of(switch) {
+            if let Some(window) = port.queue.news() {
+                let usual = *usual.get_or_insert_with(|| Usual::of(fabric, switch, |id| self.ports[id].load));
+                self.ports[id].take(fabric, id, &window, usual);
+            } else if port.queue.window.is_none() {
+                self.ports[id].plateau = Plateau::default();
             }
-            for (id, _) in fabric.ports_of(switch) {
-                symptoms.extend(self.symptom(fabric, id));
-                symptoms.extend(self.ports[id].plateau.symptom(fabric, id));
-            }
+        }
+        for (id, _) in fabric.ports_of(switch) {
+            symptoms.extend(self.symptom(fabric, id));
+            symptoms.extend(self.ports[id].plateau.symptom(fabric, id));
         }
     }
 

@@ -6,7 +6,7 @@ use fabricscope_model::{FactKey, Kind, Name, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::cause::Cause;
-use crate::observe::{Fabric, Island, PortId};
+use crate::observe::{DeviceId, Fabric, Island, PortId};
 use crate::symptom::{Detail, Oddity, Symptom};
 use crate::tuning::settings::{FEWEST_LIKE_PORTS, MTU_SLACK_FACTOR, ROLLOUT, USUAL_SHARE};
 
@@ -33,12 +33,16 @@ impl Detector {
                 Symptom { since, ..symptom }.graded(!fabric.is_within(Some(since), ROLLOUT, id), false),
             );
         }
-        symptoms.extend(fabric.ports().filter_map(|(id, port)| {
-            let detail = Detail::Miscabled { expected: port.expected_peer?, peer: port.peer? };
-            let symptom = Symptom::at_port(fabric, Kind::Miscabled, Cause::WrongNeighbor, id, detail);
-            (fabric.link_up(id) != Some(false)).then(|| symptom.graded(true, false))
-        }));
     }
+}
+
+/// The device's ports whose neighbour is not the plan's.
+pub(super) fn miscabled(fabric: &Fabric, device: DeviceId) -> impl Iterator<Item = Symptom> {
+    fabric.ports_of(device).filter_map(|(id, port)| {
+        let detail = Detail::Miscabled { expected: port.expected_peer?, peer: port.peer? };
+        let symptom = Symptom::at_port(fabric, Kind::Miscabled, Cause::WrongNeighbor, id, detail);
+        (fabric.link_up(id) != Some(false)).then(|| symptom.graded(true, false))
+    })
 }
 
 /// The setting of `port` that `cause` is about, in a form that can be compared and shown.

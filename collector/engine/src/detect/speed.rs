@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::per_port::PerPort;
 use crate::cause::Cause;
-use crate::observe::{Fabric, PortId};
+use crate::observe::{DeviceId, Fabric, PortId};
 use crate::symptom::{Detail, SpeedProof, Symptom};
 use crate::tuning::speed::*;
 
@@ -27,8 +27,8 @@ pub(super) struct Speed {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, _) in fabric.ports() {
+    pub fn judge(&mut self, fabric: &Fabric, device: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, _) in fabric.ports_of(device) {
             symptoms.extend(self.ports[id].slow_link(fabric, id));
             symptoms.extend(self.ports[id].slow_pcie(fabric, id));
         }
@@ -44,6 +44,10 @@ fn is_confirmed(fabric: &Fabric, id: PortId, since: Time) -> bool {
 impl Speed {
     fn slow_link(&mut self, fabric: &Fabric, id: PortId) -> Option<Symptom> {
         let port = &fabric[id];
+        let is_at_its_best = self.best_bps == Some(self.bps) && self.like_modules_bps.is_none();
+        if !port.stirred && is_at_its_best && port.facts.get(FactKey::MaxSpeedBps).is_none() {
+            return None;
+        }
         let reconfigured = fabric.ends(id).any(|end| {
             fabric[end].reading.shut || fabric.is_within(fabric[end].module_changed_at, CONFIRMED, id)
         });

@@ -51,36 +51,42 @@ enum Alibi {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (switch, _) in fabric.devices().filter(|(_, device)| !device.is_host) {
-            let (mut accused, mut unexplained) = (Vec::new(), Vec::new());
-            for (id, port) in fabric.ports_of(switch) {
-                if self.ports[id].is_none() && !port.inward.has_pause() && fabric.inflow(id).ratio() == 0.0 {
-                    continue;
-                }
-                let ingress = self.ports[id].get_or_insert_default();
-                if ingress.take(fabric, id) {
-                    unexplained.extend(port.peer);
-                }
-                accused.extend(ingress.accusation.map(|accusation| (id, accusation)));
-                if ingress.accusation.is_none()
-                    && !port.inward.has_pause()
-                    && fabric.inflow(id).ratio() == 0.0
-                {
-                    self.ports.forget(id);
-                }
+    pub fn judge(&mut self, fabric: &Fabric, switch: DeviceId, symptoms: &mut Vec<Symptom>) {
+        let (mut accused, mut unexplained) = (Vec::new(), Vec::new());
+        for (id, port) in fabric.ports_of(switch) {
+            if !port.stirred && self.ports[id].as_deref().is_none_or(Ingress::is_calm) {
+                continue;
             }
-            match accused.is_empty() {
-                true => symptoms.extend(from_beyond(fabric, Some(switch), unexplained)),
-                false => symptoms.push(from_switch(fabric, accused)),
+            if self.ports[id].is_none() && !port.inward.has_pause() && fabric.inflow(id).ratio() == 0.0 {
+                continue;
+            }
+            let ingress = self.ports[id].get_or_insert_default();
+            if ingress.take(fabric, id) {
+                unexplained.extend(port.peer);
+            }
+            accused.extend(ingress.accusation.map(|accusation| (id, accusation)));
+            if ingress.accusation.is_none() && !port.inward.has_pause() && fabric.inflow(id).ratio() == 0.0 {
+                self.ports.forget(id);
             }
         }
-        let unmapped = fabric.ports().filter(|(_, port)| port.peer.is_none() && port.recent.stall.is_on());
-        symptoms.extend(unmapped.filter_map(|(id, _)| from_beyond(fabric, None, vec![id])));
+        match accused.is_empty() {
+            true => symptoms.extend(from_beyond(fabric, Some(switch), unexplained)),
+            false => symptoms.push(from_switch(fabric, accused)),
+        }
     }
 }
 
+/// The stalls that come from beyond a port with no known peer.
+pub(super) fn from_unmapped(fabric: &Fabric) -> impl Iterator<Item = Symptom> {
+    let unmapped = fabric.stalled.iter().filter(|&&id| fabric[id].peer.is_none());
+    unmapped.filter_map(|&id| from_beyond(fabric, None, vec![id]))
+}
+
 impl Ingress {
+    fn is_calm(&self) -> bool {
+        !self.stall.is_on() && self.accusation.is_none()
+    }
+
     /// Returns whether the port is stalled for no reason that can be seen, although there may be one.
     fn take(&mut self, fabric: &Fabric, id: PortId) -> bool {
         let (now, limits) = (fabric.now, &fabric.settings(id).pause);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::per_port::PerPort;
 use crate::cause::Cause;
 use crate::episode::Episode;
-use crate::observe::{Count, Fabric};
+use crate::observe::{Count, DeviceId, Fabric};
 use crate::symptom::{Detail, Symptom};
 use crate::tuning::loss::{GAPS_RECALLED, TIMEOUTS_RECALLED};
 
@@ -41,8 +41,8 @@ impl Pair {
 }
 
 impl Detector {
-    pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
-        for (id, port) in fabric.ports().filter(|(_, port)| fabric[port.device].is_host) {
+    pub fn judge(&mut self, fabric: &Fabric, host: DeviceId, symptoms: &mut Vec<Symptom>) {
+        for (id, port) in fabric.ports_of(host) {
             let (Suffering { gaps, timeouts }, pace) = (&mut self.ports[id], fabric[port.device].pace);
             let hint = |detail| {
                 Symptom::at_port(fabric, Kind::UnexplainedLoss, Cause::Unknown, id, detail).shown_if(false)

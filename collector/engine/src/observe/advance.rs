@@ -38,10 +38,20 @@ impl Fabric {
         let devices = (0..self.device_slots.len() as u32).map(DeviceId);
         devices.clone().for_each(|id| self.read_device(id));
         let order = std::mem::take(&mut self.order);
-        order.iter().for_each(|&id| self.view_flow(id));
-        devices.for_each(|id| self.view_device(id));
-        order.iter().for_each(|&id| self.view_queue(id));
+        let mut held = vec![false; self.port_slots.len()];
+        self.stalled.clear();
+        for &id in &order {
+            self.view_flow(id);
+            held[id.position()] = self[id].flow.held;
+            if self[id].recent.stall.is_on() {
+                self.stalled.push(id);
+            }
+        }
         self.order = order;
+        for id in devices {
+            self.view_device(id, &held);
+            self.view_queues(id);
+        }
         Changes { freed_ports, departures }
     }
 
@@ -125,7 +135,8 @@ impl Fabric {
     }
 
     fn view_flow(&mut self, id: PortId) {
-        if !self.ends(id).any(|end| self.device_of(end).stirred) {
+        self[id].stirred = self.devices_at(id).iter().any(|device| device.stirred);
+        if !self[id].stirred {
             self[id].flow.span = 0.0;
             return;
         }
@@ -226,11 +237,12 @@ impl Fabric {
             || speed_bps * flow.utilisation.unwrap_or(0.0) <= FAIR_SHARE_FACTOR * starved_bps
     }
 
-    fn view_device(&mut self, id: DeviceId) {
+    /// `held` is each port's [`Flow::held`], which is quicker to look up here than at the port.
+    fn view_device(&mut self, id: DeviceId, held: &[bool]) {
         let mut pausing = std::mem::take(&mut self[id].pausing);
         pausing.clear();
         let holds = |id: PortId, port: &Port| match port.peer {
-            Some(peer) => self[peer].flow.held,
+            Some(peer) => held[peer.position()],
             None => port.inward.has_pause() && self.inflow(id).held,
         };
         pausing.extend(self.ports_of(id).filter(|&(id, port)| holds(id, port)).map(|(id, _)| id));
@@ -272,11 +284,21 @@ impl Fabric {
         !device.has_held_egress && device.pausing.iter().any(|&ingress| could_hold(ingress))
     }
 
-    fn view_queue(&mut self, id: PortId) {
-        let (port, device) = (&self[id], self.device_of(id));
-        if device.is_host {
+    fn view_queues(&mut self, device: DeviceId) {
+        if self[device].is_host {
             return;
         }
+        for id in self.ports_of(device).map(|(id, _)| id).collect::<Vec<_>>() {
+            if self[id].stirred {
+                self.view_queue(id);
+            } else if self[id].queue.fresh {
+                self[id].queue.fresh = false;
+            }
+        }
+    }
+
+    fn view_queue(&mut self, id: PortId) {
+        let port = &self[id];
         let far = self.peer_of(id).map(|peer| &*peer.reading);
         let either = |own: Count, theirs: Count| port.reading[own].or_else(|| far?[theirs]);
         let counters = QueueCounters {

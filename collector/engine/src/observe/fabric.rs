@@ -147,6 +147,8 @@ pub(crate) struct Port {
     pub queue: Sparse<Queue>,
     pub recent: Recent,
     pub peer: Option<PortId>,
+    /// Whether the device at either end is [stirred](Device::stirred). If not, the link reads as at the last judgement.
+    pub stirred: bool,
     /// The plan's peer, where the neighbour is another.
     pub expected_peer: Option<PortId>,
     /// The same port as its host's agent names it, for an HCA that is also read in-band.
@@ -166,6 +168,8 @@ pub(crate) struct Port {
     pub recalled_at: Option<Time>,
     /// Whether its own device has named it.
     pub(super) reported: bool,
+    /// The device of its peer, or else its own.
+    pub(super) far_device: DeviceId,
     pub(super) cadence: PortCadence,
     pub(super) pfc_priorities: Option<u8>,
     pub(super) settings: usize,
@@ -185,6 +189,7 @@ impl Port {
             queue: Sparse::default(),
             recent: Recent::default(),
             peer: None,
+            stirred: false,
             expected_peer: None,
             twin: None,
             module_changed_at: None,
@@ -195,6 +200,7 @@ impl Port {
             neighbor: None,
             recalled_at: None,
             reported: false,
+            far_device: device,
             cadence: PortCadence::default(),
             pfc_priorities: None,
             settings: 0,
@@ -244,6 +250,9 @@ pub(crate) struct Fabric {
     pub watching_since: Time,
     /// Whether links, roles or settings changed at this judgement.
     pub rewired: bool,
+    /// The ports whose egress is stalled, by name.
+    #[serde(skip)]
+    pub stalled: Vec<PortId>,
     pub targets: BTreeMap<Name, Target>,
     pub plan: Vec<Cable>,
     pub rules: Rules,
@@ -333,12 +342,17 @@ impl Fabric {
 
     /// The device at the other end of a port's link.
     pub fn far_device(&self, port: PortId) -> Option<&Device> {
-        self[port].peer.map(|peer| self.device_of(peer))
+        self[port].peer.map(|_| &self[self[port].far_device])
     }
 
     /// A port, and its peer if that is known.
     pub fn ends(&self, port: PortId) -> impl Iterator<Item = PortId> + Clone + use<> {
         std::iter::once(port).chain(self[port].peer)
+    }
+
+    /// The devices at a link's ends; the port's own twice if it has no known peer.
+    pub(super) fn devices_at(&self, port: PortId) -> [&Device; 2] {
+        [self.device_of(port), &self[self[port].far_device]]
     }
 
     /// Whether this is the end that speaks for its link.
@@ -353,17 +367,17 @@ impl Fabric {
 
     /// The slower pace of a link's ends, and at least a second.
     pub fn link_pace(&self, port: PortId) -> f32 {
-        self.ends(port).map(|end| self.device_of(end).pace).fold(1.0, f32::max)
+        self.devices_at(port).map(|device| device.pace).into_iter().fold(1.0, f32::max)
     }
 
     /// Whether both ends of a link, as far as they are known, are on switches.
     pub fn joins_switches(&self, port: PortId) -> bool {
-        self.ends(port).all(|end| !self.device_of(end).is_host)
+        self.devices_at(port).iter().all(|device| !device.is_host)
     }
 
     /// What "flat out" looks like on a link, as a share of its speed.
     pub fn duty(&self, port: PortId) -> f32 {
-        let duty = self.ends(port).filter_map(|end| self.device_of(end).duty).reduce(f32::max);
+        let duty = self.devices_at(port).iter().filter_map(|device| device.duty).reduce(f32::max);
         duty.filter(|&duty| duty < STEADY_DUTY).unwrap_or(1.0)
     }
 

@@ -41,6 +41,7 @@ impl Fabric {
         self.drop_gone_series();
         for port in &mut self.port_slots {
             (port.peer, port.cable, port.expected_peer, port.twin) = (None, None, None, None);
+            port.far_device = port.device;
         }
         let mut directory = self.directory();
 
@@ -105,6 +106,7 @@ impl Fabric {
     fn join(&mut self, a: PortId, b: PortId) {
         if a != b && self[a].peer.is_none() && self[b].peer.is_none() {
             (self[a].peer, self[b].peer) = (Some(b), Some(a));
+            (self[a].far_device, self[b].far_device) = (self[b].device, self[a].device);
         }
     }
 

@@ -20,7 +20,7 @@ use crate::{Fabric, Outlet, OutletStatus, weight};
 const MOST_QUEUED: usize = 2_000_000;
 
 enum News {
-    Record(Record),
+    Records(Vec<Record>),
     Incident(Box<Incident>),
     /// The sender waits to hear that all is saved.
     Close(SyncSender<()>),
@@ -32,6 +32,8 @@ pub struct HistoryKeeper {
     options: Options,
     folder: Option<PathBuf>,
     queue: Sender<News>,
+    /// Batches wait here for the next tick, since waking the thread costs more than one batch does.
+    gathered: Mutex<Vec<Record>>,
     queued: Arc<AtomicUsize>,
     /// Until it is started.
     news: Mutex<Option<Receiver<News>>>,
@@ -51,6 +53,7 @@ impl HistoryKeeper {
             options,
             folder: folder.map(Path::to_owned),
             queue,
+            gathered: Mutex::default(),
             queued: Arc::default(),
             news: Mutex::new(Some(news)),
         })
@@ -73,16 +76,22 @@ impl HistoryKeeper {
         thread("history").spawn(move || roll(&shelf, &news, &queued, &wake))?;
         Ok(())
     }
+
+    fn hand_over(&self) {
+        let _closed = self.queue.send(News::Records(std::mem::take(&mut self.gathered.lock())));
+    }
 }
 
 fn roll(shelf: &Shelf, news: &Receiver<News>, queued: &AtomicUsize, wake: &Sender<Wake>) {
     for item in news {
         match item {
-            News::Record(record) => {
-                shelf.roller.lock().take(&record);
-                queued.fetch_sub(weight(&record.input), Relaxed);
-                if matches!(record.input, Input::Note(_)) {
-                    let _the_reviewer_has_ended = wake.send(Wake::NewNote);
+            News::Records(records) => {
+                for record in records {
+                    shelf.roller.lock().take(&record);
+                    queued.fetch_sub(weight(&record.input), Relaxed);
+                    if matches!(record.input, Input::Note(_)) {
+                        let _the_reviewer_has_ended = wake.send(Wake::NewNote);
+                    }
                 }
             }
             News::Incident(incident) => shelf.roller.lock().count(&incident),
@@ -103,7 +112,10 @@ impl Outlet for HistoryKeeper {
             }
             input => {
                 self.queued.fetch_add(weight(input), Relaxed);
-                let _closed = self.queue.send(News::Record(record.clone()));
+                self.gathered.lock().push(record.clone());
+                if !matches!(input, Input::Batch(_)) {
+                    self.hand_over();
+                }
             }
         }
     }
@@ -119,6 +131,7 @@ impl Outlet for HistoryKeeper {
     }
 
     fn close(&self, deadline: Instant) {
+        self.hand_over();
         let (done, saved) = sync_channel(0);
         if self.queue.send(News::Close(done)).is_ok() {
             let _saved_or_late = saved.recv_timeout(deadline.saturating_duration_since(Instant::now()));

@@ -13,9 +13,9 @@ use crate::Fabric;
 
 /// A crash loses this much of the history at most, and the next start redoes it from the recording.
 const SAVE_EVERY: Duration = Duration::from_secs(300);
-/// The list is renewed this often, unless that would take more than a fiftieth of a core.
+/// The list is renewed this often, unless that would take more than 0.4% of a core.
 const RENEW_EVERY: Duration = Duration::from_secs(3);
-const REST_FACTOR: u32 = 50;
+const REST_FACTOR: u32 = 250;
 
 pub(super) enum Wake {
     NewNote,

@@ -64,8 +64,9 @@ impl<'a> Shown<'a> {
                 self.saturated.insert((label("port")?, signal, index("index")?));
             }
             name => {
-                let name = name.trim_start_matches("fabric_").trim_end_matches("_total");
-                let signal: Signal = name.parse().or(Err(Skipped::Unmapped))?;
+                let name = name.strip_prefix("fabric_").unwrap_or(name);
+                let signal: Signal =
+                    name.strip_suffix("_total").unwrap_or(name).parse().or(Err(Skipped::Unmapped))?;
                 let index = signal.dimension().map_or(Ok(None), |dimension| index(dimension.name()))?;
                 let value = Value::parse(signal.kind(), line.value).ok_or(Skipped::Bad)?;
                 self.samples.push(((label("port")?, signal, index), value));

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 
 use fabricscope_model::Labels;
+use smallvec::SmallVec;
+
+const USUAL_LABELS: usize = 6;
 
 /// One sample line: `name{label="text",…} value [timestamp]`.
 #[derive(Debug, PartialEq)]
@@ -13,21 +16,21 @@ pub(super) struct Line<'a> {
     /// Its own time, since 1970.
     pub(super) milliseconds: Option<i64>,
     /// Label values still hold their escapes.
-    labels: Vec<(&'a str, &'a str)>,
+    labels: SmallVec<[(&'a str, &'a str); USUAL_LABELS]>,
 }
 
 impl<'a> Line<'a> {
     fn parse(text: &'a str) -> Option<Self> {
-        let (name, rest) = text.split_at(text.find(['{', ' ', '\t'])?);
-        let (mut rest, mut labels) = (rest.trim_ascii_start(), Vec::new());
+        let (name, rest) = text.split_at(metric_name(text).len());
+        let (mut rest, mut labels) = (rest.trim_ascii_start(), SmallVec::new());
         if let Some(mut inside) = rest.strip_prefix('{') {
             rest = loop {
                 inside = inside.trim_start_matches([',', ' ', '\t']);
                 if let Some(after) = inside.strip_prefix('}') {
                     break after;
                 }
-                let (label, quoted) = inside.split_once('=')?;
-                let (value, after) = until_quote(quoted.trim_ascii_start().strip_prefix('"')?)?;
+                let (label, quoted) = inside.split_at(inside.bytes().position(|byte| byte == b'=')?);
+                let (value, after) = until_quote(quoted[1..].trim_ascii_start().strip_prefix('"')?)?;
                 labels.push((label.trim_ascii_end(), value));
                 inside = after;
             };
@@ -54,7 +57,7 @@ impl<'a> Line<'a> {
     /// A label's text. As in Prometheus, an empty label is an absent one.
     pub(super) fn label(&self, name: &str) -> Option<Cow<'a, str>> {
         let (_, text) = self.labels.iter().find(|(label, text)| *label == name && !text.is_empty())?;
-        Some(if text.contains('\\') { unescape(text).into() } else { (*text).into() })
+        Some(if text.bytes().any(|byte| byte == b'\\') { unescape(text).into() } else { (*text).into() })
     }
 }
 
@@ -89,7 +92,7 @@ pub(super) fn sample_lines(page: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn metric_name(line: &str) -> &str {
-    line.split(['{', ' ', '\t']).next().unwrap_or_default()
+    &line[..line.bytes().position(|byte| matches!(byte, b'{' | b' ' | b'\t')).unwrap_or(line.len())]
 }
 
 #[cfg(test)]

@@ -33,6 +33,9 @@ impl<'a> ImportedPages<'a> {
 
     /// Reads what another collector has added to a node_exporter's page.
     pub(super) fn deliver_text_files(&mut self, page: &str) -> Result<(), Failure> {
+        if !page.contains("infiniband_") {
+            return Ok(());
+        }
         let is_added = |line: &&str| TEXT_FILE_PREFIXES.iter().any(|prefix| line.starts_with(prefix));
         let mut added = sample_lines(page).filter(is_added).peekable();
         if added.peek().is_some() {

@@ -326,7 +326,9 @@ pub(super) struct NodeExporter {
 impl NodeExporter {
     /// Whether `page` comes from a node_exporter.
     pub(super) fn wrote(page: &str) -> bool {
-        lines(page, &PREFIXES).chain(lines(page, &["node_exporter_"])).next().is_some()
+        // Searching the page as a whole is far quicker than reading its lines.
+        page.contains("node_")
+            && lines(page, &PREFIXES).chain(lines(page, &["node_exporter_"])).next().is_some()
     }
 
     pub(super) fn new(feed: &Feed, profiles: &Shelf<crate::host::Dialect>) -> Result<Self, Failure> {
