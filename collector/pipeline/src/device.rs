@@ -254,9 +254,11 @@ impl DeviceSnapshot {
 
     /// The same, ready to be read one signal at a time.
     pub fn by_signal(&self) -> BySignal<'_> {
+        let mut buckets = vec![Vec::new(); Signal::ALL.len()];
         let sorted = self.writers.iter().map(|writer| {
-            let mut ids: Vec<_> = writer.layout.ids().collect();
-            ids.sort_by_cached_key(|&id| writer.layout.series(id).signal);
+            writer.layout.ids().for_each(|id| buckets[writer.layout.series(id).signal as usize].push(id));
+            let ids = buckets.concat();
+            buckets.iter_mut().for_each(Vec::clear);
             (&**writer, ids)
         });
         BySignal(sorted.collect())
