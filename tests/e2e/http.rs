@@ -21,7 +21,14 @@ fn a_token_guards_all_but_the_health_routes() {
     scratch.write("c.toml", "token_file = 'token'");
     let collector = scratch.collector(&["run", "--config", "c.toml", &agent.url]);
     let get = |path| collector.request(Method::GET, path);
-    for path in ["/metrics", "/api/v1/incidents", "/api/v1/silences"] {
+    for path in [
+        "/metrics",
+        "/metrics/own",
+        "/metrics/devices?share=1/2",
+        "/metrics/discovery",
+        "/api/v1/incidents",
+        "/api/v1/silences",
+    ] {
         assert_eq!((status(get(path)), status(get(path).bearer_auth("hunter"))), (401, 401), "{path}");
         assert_eq!(status(get(path).bearer_auth("hunter2")), 200, "{path}");
         assert_eq!(status(get(path).basic_auth("anyone", Some("hunter2"))), 200, "{path}");

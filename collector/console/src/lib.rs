@@ -6,6 +6,7 @@ mod api;
 mod auth;
 mod console;
 mod covered;
+mod discovery;
 mod draw;
 #[cfg(test)]
 mod fixture;
@@ -55,7 +56,10 @@ pub fn router(console: Console, collecting: Option<Collecting>, access: Access) 
         api = api.merge(silences::routes(silences.clone(), &access));
         guarded = guarded.merge(pages::maintenance::forms(silences, &access));
         api = api.merge(notes::writing(notes.clone(), &access));
-        guarded = guarded.merge(metrics::route(metrics)).merge(notes::form(notes, &access));
+        guarded = guarded
+            .merge(metrics::route(metrics))
+            .merge(discovery::route())
+            .merge(notes::form(notes, &access));
     }
     guarded = guarded.nest("/api/v1", api).layer(from_fn(http::limit_body));
     if let Some(token) = access.token {

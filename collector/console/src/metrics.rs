@@ -1,4 +1,4 @@
-//! `/metrics`, streamed in chunks so that a scrape of a million series needs no buffer of that size.
+//! `/metrics` and its parts, streamed in chunks so that a scrape of a million series needs no buffer of that size.
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
@@ -7,19 +7,30 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
 use axum::http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
-use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use fabricscope_model::Name;
+use fabricscope_pipeline::{Devices, Page, Share};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use serde::Deserialize;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 
-/// Writes the exposition: OpenMetrics if the flag is set, else text 0.0.4.
-pub type WriteMetrics = dyn Fn(bool, &mut dyn fmt::Write) -> fmt::Result + Send + Sync;
+use crate::api::Refusal;
+
+/// Writes one page of metrics.
+pub type WriteMetrics = dyn Fn(Page, &mut dyn fmt::Write) -> fmt::Result + Send + Sync;
+
+/// The collector's own metrics, and those of incidents, jobs and repairs.
+pub(crate) const OWN_PATH: &str = "/metrics/own";
+/// All the rest, or that of some devices.
+pub(crate) const DEVICES_PATH: &str = "/metrics/devices";
 
 const CHUNK_BYTES: usize = 64 * 1024;
 /// Scrapes past this many wait their turn.
@@ -28,8 +39,73 @@ const CONCURRENT_SCRAPES: usize = 8;
 const STALL: Duration = Duration::from_secs(10);
 
 pub(crate) fn route<S: Clone + Send + Sync + 'static>(write: Arc<WriteMetrics>) -> Router<S> {
-    Router::new()
-        .route("/metrics", get(scrape).with_state((write, Arc::new(Semaphore::new(CONCURRENT_SCRAPES)))))
+    let routes = Router::new().route("/metrics", get(whole)).route(OWN_PATH, get(own));
+    let turns = Arc::new(Semaphore::new(CONCURRENT_SCRAPES));
+    routes.route(DEVICES_PATH, get(devices)).with_state(Scrapes { write, turns })
+}
+
+#[derive(Clone)]
+struct Scrapes {
+    write: Arc<WriteMetrics>,
+    turns: Arc<Semaphore>,
+}
+
+/// Which of a device's series are shown.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Set {
+    #[default]
+    Full,
+    Compact,
+}
+
+/// Other parameters are ignored, since scrapers add their own.
+#[derive(Deserialize)]
+struct Whole {
+    #[serde(default)]
+    set: Set,
+}
+
+async fn whole(
+    State(scrapes): State<Scrapes>,
+    headers: HeaderMap,
+    asked: Result<Query<Whole>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let page = Page { compact: asked?.set == Set::Compact, ..Page::WHOLE };
+    Ok(scrape(scrapes, &headers, page).await)
+}
+
+async fn own(State(scrapes): State<Scrapes>, headers: HeaderMap) -> Response {
+    scrape(scrapes, &headers, Page { devices: None, ..Page::WHOLE }).await
+}
+
+/// A slip in a parameter's name is refused, or each target would get the whole fabric.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Part {
+    share: Option<Share>,
+    device: Option<Name>,
+    #[serde(default)]
+    set: Set,
+}
+
+/// A device that is silent or unknown has an empty page: the collector is not down for that.
+async fn devices(
+    State(scrapes): State<Scrapes>,
+    headers: HeaderMap,
+    asked: Result<Query<Part>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let Query(Part { share, device, set }) = asked?;
+    let devices = match (share, device) {
+        (None, None) => Devices::All,
+        (Some(share), None) => Devices::Share(share),
+        (None, Some(device)) => Devices::One(device),
+        (Some(_), Some(_)) => {
+            return Err(Refusal(StatusCode::BAD_REQUEST, "share: give it or \"device\", not both".into()));
+        }
+    };
+    let page = Page { own: false, devices: Some(devices), compact: set == Set::Compact, ..Page::WHOLE };
+    Ok(scrape(scrapes, &headers, page).await)
 }
 
 /// The weight that an `Accept` or `Accept-Encoding` header gives to `wanted`; 0 if it is not listed.
@@ -44,18 +120,15 @@ fn weight(headers: &HeaderMap, name: HeaderName, wanted: &str) -> f64 {
     weights.fold(0.0, f64::max)
 }
 
-async fn scrape(
-    State((write, turns)): State<(Arc<WriteMetrics>, Arc<Semaphore>)>,
-    headers: HeaderMap,
-) -> Response {
+async fn scrape(Scrapes { write, turns }: Scrapes, headers: &HeaderMap, page: Page) -> Response {
     let openmetrics =
-        weight(&headers, ACCEPT, "application/openmetrics-text") > weight(&headers, ACCEPT, "text/plain");
-    let gzip = weight(&headers, ACCEPT_ENCODING, "gzip") > 0.0;
+        weight(headers, ACCEPT, "application/openmetrics-text") > weight(headers, ACCEPT, "text/plain");
+    let gzip = weight(headers, ACCEPT_ENCODING, "gzip") > 0.0;
     let (sender, chunks) = mpsc::channel(4);
     let turn = turns.acquire_owned().await;
     tokio::task::spawn_blocking(move || {
         let _turn = turn;
-        if let Err(error) = stream(&*write, openmetrics, gzip, Chunks(&sender)) {
+        if let Err(error) = stream(&*write, Page { openmetrics, ..page }, gzip, Chunks(&sender)) {
             // A cut-off scrape must fail, and not look like a complete one with fewer series.
             Handle::current().spawn(async move { sender.send(Err(error)).await });
         }
@@ -74,9 +147,9 @@ async fn scrape(
     response
 }
 
-fn stream(write: &WriteMetrics, openmetrics: bool, gzip: bool, chunks: Chunks<'_>) -> io::Result<()> {
+fn stream(write: &WriteMetrics, page: Page, gzip: bool, chunks: Chunks<'_>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(CHUNK_BYTES, chunks);
-    let fill = |out: &mut dyn Write| write(openmetrics, &mut Text(out)).map_err(io::Error::other);
+    let fill = |out: &mut dyn Write| write(page, &mut Text(out)).map_err(io::Error::other);
     if gzip {
         let mut compressor = GzEncoder::new(&mut out, Compression::fast());
         fill(&mut compressor)?;

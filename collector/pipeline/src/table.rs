@@ -6,8 +6,8 @@ use std::time::Duration;
 use fabricscope_model::{Batch, Name, Time};
 use parking_lot::Mutex;
 
-use crate::DeviceSnapshot;
 use crate::device::Device;
+use crate::{DeviceSnapshot, Devices};
 
 /// Holds 10 bytes a series; the names stay in the sources' layouts. Storing a sample is one array write.
 #[derive(Debug, Default)]
@@ -29,7 +29,12 @@ impl SeriesTable {
 
     /// Every device with fresh values, in order of name. Holding the result blocks nothing.
     pub fn snapshot(&self) -> Vec<DeviceSnapshot> {
-        self.devices.lock().iter().filter_map(|(name, device)| device.snapshot(name)).collect()
+        self.snapshot_of(&Devices::All)
+    }
+
+    /// The same for the chosen devices.
+    pub fn snapshot_of(&self, chosen: &Devices) -> Vec<DeviceSnapshot> {
+        chosen.among(&self.devices.lock()).filter_map(|(name, device)| device.snapshot(name)).collect()
     }
 
     /// The same with the devices that have lately fallen silent. Only their facts still hold, such as serials.

@@ -96,7 +96,7 @@ impl Seat {
     pub(super) fn admit(self: &Arc<Self>, path: &str) -> Option<Turn> {
         let share = match path {
             "/healthz" | "/readyz" => 1.0,
-            "/metrics" => BUSY_FOR_SCRAPES,
+            _ if path.starts_with("/metrics") => BUSY_FOR_SCRAPES,
             _ => BUSY_FOR_OTHERS,
         };
         let mut taken = self.seats.taken.lock();

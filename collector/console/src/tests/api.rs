@@ -9,7 +9,7 @@ use super::*;
 use crate::Collecting;
 use crate::fixture::{group, storm, with_job};
 
-fn with_silences() -> Router {
+pub(super) fn with_silences() -> Router {
     let fabric = Arc::new(Fabric::new("lab".into(), Vec::new()));
     let pipeline =
         Pipeline::start(fabric.clone(), "c1".into(), Memory::blank("lab".into()), Duty::Standalone).unwrap();

@@ -1,6 +1,7 @@
 //! The routes, asked as a client would ask them.
 
 mod api;
+mod discovery;
 mod hosts;
 mod jobs;
 mod pages;

@@ -5,10 +5,9 @@ use std::fmt;
 
 use fabricscope_jobs::Placed;
 use fabricscope_pipeline::Fabric;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType::{Gauge, Info};
 
-use super::family::Family;
+use super::family::MetricType::{Gauge, Info};
+use super::family::{Encoder, Family};
 
 /// Only the largest jobs are shown, up to this many and this many hosts in all.
 const MOST_JOBS: usize = 500;
@@ -20,7 +19,7 @@ fn id(placed: &Placed) -> (&str, Option<&str>) {
     ("job_id", Some(&placed.job.id))
 }
 
-pub(super) fn encode(encoder: &mut DescriptorEncoder<'_>, fabric: &Fabric) -> fmt::Result {
+pub(super) fn encode(encoder: &mut Encoder<'_>, fabric: &Fabric) -> fmt::Result {
     let placed = fabric.jobs.placed();
     let mut shown: Vec<_> = placed.iter().filter(|placed| placed.job.ended_at.is_none()).collect();
     // A correlator that stands by would double the owner's series.
@@ -63,7 +62,7 @@ pub(super) fn encode(encoder: &mut DescriptorEncoder<'_>, fabric: &Fabric) -> fm
     incidents(encoder, fabric, &shown)
 }
 
-fn incidents(encoder: &mut DescriptorEncoder<'_>, fabric: &Fabric, shown: &[&Placed]) -> fmt::Result {
+fn incidents(encoder: &mut Encoder<'_>, fabric: &Fabric, shown: &[&Placed]) -> fmt::Result {
     let mut open = fabric.incidents();
     open.retain(|incident| incident.ended_at.is_none() && !incident.jobs.is_empty());
     let help = "Open incidents that name a running job as hurt.";

@@ -1,72 +1,72 @@
-//! `/metrics`. Values are read from the series table at each scrape; nothing is kept a second time.
+//! `/metrics` and its parts. Values are read from the series table at each scrape.
 
+mod compact;
 mod family;
 mod filter;
 mod jobs;
 mod own;
 mod ports;
 mod repairs;
+mod row;
 mod series;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use fabricscope_pipeline::Fabric;
+use fabricscope_pipeline::{Fabric, Page};
 use parking_lot::Mutex;
-use prometheus_client::encoding::{prometheus_text, text};
-use prometheus_client::registry::Registry;
 
+use family::Encoder;
 pub use filter::Filter;
+use own::OwnMetrics;
 use ports::Ports;
-
-const BLOCK_BYTES: usize = 32 << 10;
+use series::FabricMetrics;
 
 /// Renders one fabric's metrics.
 #[derive(Debug)]
-pub struct Exporter(Registry);
+pub struct Exporter {
+    own: OwnMetrics,
+    devices: Arc<FabricMetrics>,
+}
 
 impl Exporter {
     /// An exporter of what `filter` shows of `fabric`. It follows the engine on a thread that ends with it.
     pub fn start(fabric: Arc<Fabric>, filter: Filter) -> Self {
-        let ports = Arc::default();
-        let (followed, weak_ports) = (fabric.clone(), Arc::downgrade(&ports));
-        std::thread::spawn(move || ports::follow(&followed, &weak_ports));
-        Self::of(fabric, ports, filter)
+        let exporter = Self::of(fabric.clone(), Ports::default(), filter);
+        let devices = Arc::downgrade(&exporter.devices);
+        std::thread::spawn(move || follow(&fabric, &devices));
+        exporter
     }
 
-    fn of(fabric: Arc<Fabric>, ports: Arc<Mutex<Ports>>, filter: Filter) -> Self {
-        let mut registry = Registry::default();
-        registry.register_collector(Box::new(own::OwnMetrics(fabric.clone())));
-        registry.register_collector(Box::new(series::FabricMetrics { fabric, ports, filter }));
-        Self(registry)
+    fn of(fabric: Arc<Fabric>, ports: Ports, filter: Filter) -> Self {
+        let own = OwnMetrics(fabric.clone());
+        let devices = FabricMetrics { fabric, ports: Mutex::new(ports), filter, folds: Mutex::default() };
+        Self { own, devices: Arc::new(devices) }
     }
 
-    /// Writes text 0.0.4, or OpenMetrics 1.0. However slow `out` is, collection is not held up.
-    pub fn write(&self, openmetrics: bool, out: &mut dyn fmt::Write) -> fmt::Result {
-        let mut blocks = Blocks { text: String::new(), out };
-        match openmetrics {
-            true => text::encode(&mut blocks, &self.0)?,
-            false => prometheus_text::encode(&mut blocks, &self.0)?,
+    /// Writes one page. However slow `out` is, collection is not held up.
+    pub fn write(&self, page: Page, out: &mut dyn fmt::Write) -> fmt::Result {
+        let mut encoder = Encoder::new(page.openmetrics, out);
+        if page.own {
+            self.own.encode(&mut encoder)?;
         }
-        blocks.out.write_str(&blocks.text)
+        if let Some(chosen) = &page.devices {
+            self.devices.encode(&mut encoder, chosen, page.compact)?;
+        }
+        encoder.finish()
     }
 }
 
-/// A line is written in some twenty pieces, and a compressor pays dearly for each write.
-struct Blocks<'a> {
-    text: String,
-    out: &'a mut dyn fmt::Write,
-}
-
-impl fmt::Write for Blocks<'_> {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        if self.text.len() + piece.len() > BLOCK_BYTES {
-            self.out.write_str(&self.text)?;
-            self.text.clear();
-        }
-        self.text.push_str(piece);
-        Ok(())
+/// Keeps `metrics` current for as long as it lives.
+fn follow(fabric: &Fabric, metrics: &Weak<FabricMetrics>) {
+    loop {
+        // With no answer from the engine nothing is known, and an old view must not pass for health.
+        let links = fabric.links().unwrap_or_default();
+        let Some(metrics) = metrics.upgrade() else { return };
+        metrics.ports.lock().take(fabric.clock.now(), links);
+        metrics.folds.lock().forget(fabric.clock.now());
+        std::thread::sleep(ports::rest(fabric));
     }
 }

@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use fabricscope_model::{State, TargetStatus};
 use fabricscope_pipeline::{Fabric, OutletStatus};
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Info};
 
-use super::family::Family;
+use super::family::MetricType::{self, Counter, Gauge, Info};
+use super::family::{Encoder, Family};
 
 /// A metric's type, name and help, and how to read it from one `T`.
 type Metric<T> = (MetricType, &'static str, &'static str, fn(&T) -> u64);
@@ -32,25 +30,23 @@ const OUTPUT_METRICS: [Metric<OutletStatus>; 3] = [
 #[derive(Debug)]
 pub(super) struct OwnMetrics(pub(super) Arc<Fabric>);
 
-impl Collector for OwnMetrics {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        self.process(&mut encoder)?;
-        targets(&mut encoder, &self.0.targets())?;
+impl OwnMetrics {
+    pub(super) fn encode(&self, encoder: &mut Encoder<'_>) -> fmt::Result {
+        self.process(encoder)?;
+        targets(encoder, &self.0.targets())?;
         let outputs = self.0.outlets();
         for (kind, name, help, read) in OUTPUT_METRICS {
-            let mut family = Family::start(&mut encoder, kind, name, help)?;
+            let mut family = Family::start(encoder, kind, name, help)?;
             outputs
                 .iter()
                 .try_for_each(|output| family.row(&[("output", Some(&output.name))], read(output)))?;
         }
-        self.incidents(&mut encoder)?;
-        super::repairs::encode(&mut encoder, &self.0.health().list)?;
-        super::jobs::encode(&mut encoder, &self.0)
+        self.incidents(encoder)?;
+        super::repairs::encode(encoder, &self.0.health().list)?;
+        super::jobs::encode(encoder, &self.0)
     }
-}
 
-impl OwnMetrics {
-    fn process(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+    fn process(&self, encoder: &mut Encoder<'_>) -> fmt::Result {
         let (fabric, counts) = (&self.0, self.0.counts());
         Family::start(encoder, Info, "fabricscope_build", "The version, and the fabric that is watched.")?
             .info(&[("version", Some(env!("CARGO_PKG_VERSION"))), ("fabric", Some(&fabric.name))])?;
@@ -85,7 +81,7 @@ impl OwnMetrics {
         .row(&[], lag.as_secs_f64())
     }
 
-    fn incidents(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+    fn incidents(&self, encoder: &mut Encoder<'_>) -> fmt::Result {
         let incidents = self.0.incidents();
         let mut open = BTreeMap::<_, u64>::new();
         for incident in incidents.iter().filter(|i| i.state == State::Open && i.silenced_by.is_none()) {
@@ -110,7 +106,7 @@ fn identity(target: &TargetStatus) -> [(&str, Option<&str>); 2] {
     [("device", Some(&target.device)), ("target", Some(&target.target))]
 }
 
-fn targets(encoder: &mut DescriptorEncoder<'_>, targets: &[TargetStatus]) -> fmt::Result {
+fn targets(encoder: &mut Encoder<'_>, targets: &[TargetStatus]) -> fmt::Result {
     for (kind, name, help, read) in TARGET_METRICS {
         let mut family = Family::start(encoder, kind, name, help)?;
         targets.iter().try_for_each(|target| family.row(&identity(target), read(target)))?;

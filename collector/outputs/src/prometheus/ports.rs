@@ -3,18 +3,15 @@
 //! The engine's ratios are used rather than the raw counters, since it knows each device's refresh period, and
 //! gives one measure for pause time, pause frames and InfiniBand credit waits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fabricscope_model::{FactKey, Name, Time};
-use fabricscope_pipeline::{DeviceSnapshot, Fabric, LinkView, PortView};
-use parking_lot::Mutex;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType;
+use fabricscope_pipeline::{DeviceSnapshot, Devices, Fabric, LinkView, PortView};
 
-use super::family::Family;
+use super::family::{Encoder, Family, MetricType};
 use super::filter::Filter;
 
 /// Peaks expire a slice of this length at a time.
@@ -39,10 +36,15 @@ const PEAKS: [(&str, &str); 2] = [
 /// A port's highest ratios in each slice, the newest first, in the order of [`PEAKS`].
 type Peaks = [[f32; 2]; SLICES];
 
+/// A link's position, and whether its far end is meant.
+type Place = (u32, bool);
+
 /// The engine's recent views of the links. A scrape changes nothing here, so every scraper sees the same.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Ports {
     links: Arc<[LinkView]>,
+    /// Where each reporting device's ports are in `links`. The first scrape of a view works it out.
+    by_device: Arc<OnceLock<BTreeMap<Name, Vec<Place>>>>,
     /// By device and port. A port with no pause has no entry.
     peaks: Arc<HashMap<(Name, Name), Peaks>>,
     /// When the newest slice began.
@@ -57,25 +59,19 @@ fn key(port: &PortView) -> (Name, Name) {
     (port.device.clone(), port.port.clone())
 }
 
-/// Each port of a reporting device, with its peer.
-fn monitored(links: &[LinkView]) -> impl Iterator<Item = (&PortView, Option<&PortView>)> {
-    let ends = links.iter().flat_map(|LinkView { end, peer, .. }| {
-        [(end, peer.as_ref())].into_iter().chain(peer.iter().map(move |peer| (peer, Some(end))))
+/// Each port of a reporting device.
+fn monitored(links: &[LinkView]) -> impl Iterator<Item = (Place, &PortView)> {
+    let ends = (0..).zip(links).flat_map(|(position, LinkView { end, peer, .. })| {
+        [((position, false), end)].into_iter().chain(peer.iter().map(move |peer| ((position, true), peer)))
     });
-    ends.filter(|(port, _)| port.monitored)
+    ends.filter(|(_, port)| port.monitored)
 }
 
-/// Keeps `ports` current for as long as it lives.
-pub(super) fn follow(fabric: &Fabric, ports: &Weak<Mutex<Ports>>) {
-    loop {
-        // With no answer from the engine nothing is known, and an old view must not pass for health.
-        let links = fabric.links().unwrap_or_default();
-        let Some(ports) = ports.upgrade() else { return };
-        ports.lock().take(fabric.clock.now(), links);
-        // A ratio stands until the next reading, and a view of a large fabric is dear, so two a reading will do.
-        let quickest = fabric.targets().iter().map(|target| target.interval).min().unwrap_or_default();
-        std::thread::sleep((quickest / 2).clamp(SHORTEST_REST, LONGEST_REST));
-    }
+/// How long to wait for the next view. A ratio stands until the next reading, and a view of a large fabric is dear,
+/// so two a reading will do.
+pub(super) fn rest(fabric: &Fabric) -> Duration {
+    let quickest = fabric.targets().iter().map(|target| target.interval).min().unwrap_or_default();
+    (quickest / 2).clamp(SHORTEST_REST, LONGEST_REST)
 }
 
 impl Ports {
@@ -90,40 +86,67 @@ impl Ports {
                 *slices != Peaks::default()
             });
         }
-        for (port, _) in monitored(&links) {
+        for (_, port) in monitored(&links) {
             let ratios = ratios(port).map(|ratio| ratio.unwrap_or(0.0) as f32);
             if ratios != [0.0; 2] {
                 let peak = &mut peaks.entry(key(port)).or_default()[0];
                 *peak = [peak[0].max(ratios[0]), peak[1].max(ratios[1])];
             }
         }
-        self.links = links;
+        (self.links, self.by_device) = (links, Arc::default());
     }
 
+    fn by_device(&self) -> &BTreeMap<Name, Vec<Place>> {
+        self.by_device.get_or_init(|| {
+            let mut places = HashMap::<&Name, Vec<Place>>::new();
+            monitored(&self.links)
+                .for_each(|(place, port)| places.entry(&port.device).or_default().push(place));
+            places.into_iter().map(|(device, places)| (device.clone(), places)).collect()
+        })
+    }
+
+    /// Each of these ports that `filter` shows, with its peer.
+    fn shown(
+        &self,
+        places: &[Place],
+        filter: &Filter,
+    ) -> impl Iterator<Item = (&PortView, Option<&PortView>)> {
+        let ends = places.iter().filter_map(|&(position, is_far)| {
+            let LinkView { end, peer, .. } = &self.links[position as usize];
+            if is_far { Some((peer.as_ref()?, Some(end))) } else { Some((end, peer.as_ref())) }
+        });
+        ends.filter(move |(port, _)| filter.shows_port(&port.port))
+    }
+
+    /// `devices` are the `chosen` ones, in order of name.
     pub(super) fn encode(
         &self,
-        encoder: &mut DescriptorEncoder<'_>,
+        encoder: &mut Encoder<'_>,
+        chosen: &Devices,
         devices: &[DeviceSnapshot],
         filter: &Filter,
     ) -> fmt::Result {
-        let shown = || monitored(&self.links).filter(|(port, _)| filter.shows_port(&port.port));
-        let descriptions = descriptions(devices);
+        let places: Vec<_> = chosen.among(self.by_device()).collect();
         let help = "A port's description and peer, for joins.";
         let mut family = Family::start(encoder, MetricType::Info, "fabricscope_port", help)?;
-        for (port, peer) in shown() {
-            family.info(&[
-                ("device", Some(&port.device)),
-                ("port", Some(&port.port)),
-                ("role", Some(port.role.name())),
-                ("description", descriptions.get(&key(port)).map(|text| &**text)),
-                ("peer_device", peer.map(|peer| &*peer.device)),
-                ("peer_port", peer.map(|peer| &*peer.port)),
-            ])?;
+        for &(name, places) in &places {
+            let position = devices.binary_search_by_key(&name, |device| &device.name);
+            let descriptions = position.map(|position| descriptions(&devices[position])).unwrap_or_default();
+            for (port, peer) in self.shown(places, filter) {
+                family.info(&[
+                    ("device", Some(&port.device)),
+                    ("port", Some(&port.port)),
+                    ("role", Some(port.role.name())),
+                    ("description", descriptions.get(&port.port).map(|text| &**text)),
+                    ("peer_device", peer.map(|peer| &*peer.device)),
+                    ("peer_port", peer.map(|peer| &*peer.port)),
+                ])?;
+            }
         }
 
         for (side, (name, help)) in PEAKS.into_iter().enumerate() {
             let mut family = Family::start(encoder, MetricType::Gauge, name, help)?;
-            for (port, _) in shown() {
+            for (port, _) in places.iter().flat_map(|(_, places)| self.shown(places, filter)) {
                 let slices = self.peaks.get(&key(port)).into_iter().flatten();
                 let peak = f64::from(slices.map(|slice| slice[side]).fold(0.0, f32::max));
                 if peak > 0.0 || ratios(port)[side].is_some() {
@@ -140,10 +163,8 @@ impl Ports {
     }
 }
 
-fn descriptions(devices: &[DeviceSnapshot]) -> HashMap<(Name, Name), Name> {
-    let facts = devices.iter().flat_map(|device| device.facts().map(move |fact| (device, fact)));
-    facts
-        .filter(|(_, fact)| fact.key == FactKey::Description)
-        .filter_map(|(device, fact)| Some(((device.name.clone(), fact.port?), fact.value)))
-        .collect()
+/// By port.
+fn descriptions(device: &DeviceSnapshot) -> HashMap<Name, Name> {
+    let descriptions = device.facts().filter(|fact| fact.key == FactKey::Description);
+    descriptions.filter_map(|fact| Some((fact.port?, fact.value))).collect()
 }

@@ -3,15 +3,14 @@
 use std::fmt;
 
 use fabricscope_history::repairs::{ProbationState, RepairList};
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType::Gauge;
 
-use super::family::Family;
+use super::family::MetricType::Gauge;
+use super::family::{Encoder, Family};
 
 /// Only the worst links and parts have series of their own.
 const MOST_ROWS: usize = 500;
 
-pub(super) fn encode(encoder: &mut DescriptorEncoder<'_>, list: &RepairList) -> fmt::Result {
+pub(super) fn encode(encoder: &mut Encoder<'_>, list: &RepairList) -> fmt::Result {
     // No list is not an empty one.
     if list.blindness().is_some() {
         return Ok(());

@@ -3,82 +3,92 @@
 use std::fmt;
 use std::sync::Arc;
 
-use fabricscope_model::{Signal, SignalKind};
-use fabricscope_pipeline::{DeviceSnapshot, Fabric, Reading};
+use fabricscope_model::{Fact, Series, Signal, SignalKind};
+use fabricscope_pipeline::{BySignal, DeviceSnapshot, Devices, Fabric};
 use parking_lot::Mutex;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType;
 
-use super::family::Family;
+use super::compact::{self, Folds};
+use super::family::{Encoder, Family, MetricType};
 use super::filter::Filter;
 use super::ports::Ports;
+use super::row::{Index, Row};
 
 #[derive(Debug)]
 pub(super) struct FabricMetrics {
     pub(super) fabric: Arc<Fabric>,
-    pub(super) ports: Arc<Mutex<Ports>>,
+    pub(super) ports: Mutex<Ports>,
     pub(super) filter: Filter,
+    pub(super) folds: Mutex<Folds>,
 }
 
-type Row<'a> = (&'a DeviceSnapshot, Reading<'a>);
-
-impl Collector for FabricMetrics {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let devices = self.fabric.table.snapshot();
-        // The format wants each family's lines together, and the table is by device.
-        let sorted: Vec<_> = devices.iter().map(|device| (device, device.by_signal())).collect();
-        let mut stuck = Vec::new();
-        for &signal in Signal::ALL {
-            let mut rows = sorted
-                .iter()
-                .flat_map(|(device, sorted)| sorted.readings(signal).map(|reading| (*device, reading)))
-                .filter(|(_, reading)| self.filter.shows_series(reading.series()))
-                .inspect(|row| stuck.extend(row.1.saturated.then_some(*row)))
-                .peekable();
-            if rows.peek().is_some() {
-                values(&mut encoder, signal, rows)?;
-            }
-        }
-        saturated(&mut encoder, &stuck)?;
-        facts(&mut encoder, &devices, &self.filter)?;
+impl FabricMetrics {
+    pub(super) fn encode(&self, encoder: &mut Encoder<'_>, chosen: &Devices, compact: bool) -> fmt::Result {
+        let devices = self.fabric.table.snapshot_of(chosen);
+        self.signals(encoder, &devices, compact)?;
+        facts(encoder, &devices, |fact| {
+            self.filter.shows_fact(fact) && (!compact || compact::has_fact(fact.key))
+        })?;
         let ports = self.ports.lock().clone();
-        ports.encode(&mut encoder, &devices, &self.filter)?;
+        ports.encode(encoder, chosen, &devices, &self.filter)?;
 
         let (name, help) = ("fabricscope_device_read_timestamp_seconds", "When the values shown were read.");
-        let mut family = Family::start(&mut encoder, MetricType::Gauge, name, help)?;
+        let mut family = Family::start(encoder, MetricType::Gauge, name, help)?;
         let mut read = devices.iter().filter_map(|device| Some((device, device.read_at()?)));
         read.try_for_each(|(device, at)| family.row(&[("device", Some(&device.name))], at.seconds()))
     }
+
+    fn signals(&self, encoder: &mut Encoder<'_>, devices: &[DeviceSnapshot], compact: bool) -> fmt::Result {
+        // The format wants each family's lines together, and the table is by device.
+        let sorted: Vec<BySignal<'_>> = devices.iter().map(DeviceSnapshot::by_signal).collect();
+        let (mut rows, mut stuck) = (Vec::new(), Vec::new());
+        for &signal in Signal::ALL.iter().filter(|&&signal| !compact || compact::has_signal(signal)) {
+            let kind = if signal.is_cumulative() { MetricType::Counter } else { MetricType::Gauge };
+            let mut family = Family::unless_empty(encoder, kind, &format!("fabric_{signal}"), signal.help());
+            for (device, sorted) in devices.iter().zip(&sorted) {
+                rows.clear();
+                sorted.readings(signal).for_each(|reading| {
+                    let series = reading.series();
+                    if self.filter.shows_series(series) {
+                        stuck.extend(reading.saturated.then_some((device, series)));
+                        let index = series.index.map_or(Index::None, Index::One);
+                        rows.push(Row {
+                            port: series.port,
+                            index,
+                            value: reading.value,
+                            saturated: reading.saturated,
+                        });
+                    }
+                });
+                if compact {
+                    self.folds.lock().fold(device, signal, &mut rows);
+                }
+                values(&mut family, &device.name, signal, &rows)?;
+            }
+        }
+        saturated(encoder, &stuck)
+    }
 }
 
-fn values<'a>(
-    encoder: &mut DescriptorEncoder<'_>,
-    signal: Signal,
-    rows: impl Iterator<Item = Row<'a>>,
-) -> fmt::Result {
-    let name = format!("fabric_{signal}");
-    let kind = if signal.is_cumulative() { MetricType::Counter } else { MetricType::Gauge };
-    let mut family = Family::start(encoder, kind, &name, signal.help())?;
+fn values(family: &mut Family<'_, '_>, device: &str, signal: Signal, rows: &[Row<'_>]) -> fmt::Result {
     let dimension = signal.dimension().map_or("index", |dimension| dimension.name());
-    let mut digits = itoa::Buffer::new();
-    for (device, reading) in rows {
-        let series = reading.series();
-        let index = series.index.map(|index| digits.format(index));
-        let labels = [("device", Some(&*device.name)), ("port", Some(&**series.port)), (dimension, index)];
-        match signal.kind() {
-            SignalKind::Counter => family.row(&labels, reading.value.as_counter())?,
-            kind => family.row(&labels, reading.value.to_f64(kind))?,
+    let (kind, mut digits) = (signal.kind(), itoa::Buffer::new());
+    for of_port in rows.chunk_by(|row, next| Arc::ptr_eq(row.port, next.port)) {
+        family.share_labels([("device", device), ("port", of_port[0].port)]);
+        for row in of_port {
+            let index = row.index.label(&mut digits).map(|index| (dimension, index));
+            match kind {
+                SignalKind::Counter => family.sharing_row(index, row.value.as_counter())?,
+                kind => family.sharing_row(index, row.value.to_f64(kind))?,
+            }
         }
     }
     Ok(())
 }
 
-fn saturated(encoder: &mut DescriptorEncoder<'_>, rows: &[Row<'_>]) -> fmt::Result {
+fn saturated(encoder: &mut Encoder<'_>, stuck: &[(&DeviceSnapshot, Series<'_>)]) -> fmt::Result {
     let help = "A counter that is stuck at its maximum, and so blind until it is cleared.";
     let mut family = Family::start(encoder, MetricType::Info, "fabric_saturated", help)?;
-    for (device, reading) in rows {
-        let series = reading.series();
+    for (device, series) in stuck {
         family.info(&[
             ("device", Some(&device.name)),
             ("port", Some(series.port)),
@@ -89,11 +99,15 @@ fn saturated(encoder: &mut DescriptorEncoder<'_>, rows: &[Row<'_>]) -> fmt::Resu
     Ok(())
 }
 
-fn facts(encoder: &mut DescriptorEncoder<'_>, devices: &[DeviceSnapshot], filter: &Filter) -> fmt::Result {
+fn facts(
+    encoder: &mut Encoder<'_>,
+    devices: &[DeviceSnapshot],
+    is_shown: impl Fn(&Fact) -> bool,
+) -> fmt::Result {
     let help = "A slow fact about a device or port: neighbour, description, module, firmware or setting.";
     let mut family = Family::start(encoder, MetricType::Info, "fabric_fact", help)?;
     for device in devices {
-        for fact in device.facts().filter(|fact| filter.shows_fact(fact)) {
+        for fact in device.facts().filter(&is_shown) {
             family.info(&[
                 ("device", Some(&device.name)),
                 ("port", fact.port.as_deref()),

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use fabricscope_model::{BatchWriter, FactKey, PortRef, Protocol, Quality, Signal, Time, Value};
-use fabricscope_pipeline::{LinkView, PortView};
+use fabricscope_pipeline::{Devices, LinkView, PortView, Share};
 use serde_json::json;
 
 use super::*;
@@ -14,7 +14,7 @@ fn scrape_with(filter: Filter, ports: Ports, fill: impl FnOnce(&mut BatchWriter)
     fill(&mut writer);
     fabric.table.admit(&"leaf01".into(), START, &mut writer.take(None));
     let mut text = String::new();
-    Exporter::of(fabric, Arc::new(Mutex::new(ports)), filter).write(false, &mut text).unwrap();
+    Exporter::of(fabric, ports, filter).write(Page::WHOLE, &mut text).unwrap();
     text
 }
 
@@ -154,7 +154,7 @@ fn the_largest_running_jobs_join_their_hosts_under_the_fabric_s_names() {
     fabric.jobs.update([job("wide".into(), "GPU001.dc1,gpu002")]);
     fabric.jobs.place((START, START), || Some(fabricscope_jobs::Wiring::new(&link(None))));
     let mut text = String::new();
-    Exporter::of(fabric, Arc::default(), Filter::default()).write(false, &mut text).unwrap();
+    Exporter::of(fabric, Ports::default(), Filter::default()).write(Page::WHOLE, &mut text).unwrap();
     assert_eq!(lines(&text, "fabricscope_jobs_left_out"), ["fabricscope_jobs_left_out 101"]);
     assert_eq!(
         lines(&text, "fabricscope_job_host_info")[0],
@@ -163,4 +163,123 @@ fn the_largest_running_jobs_join_their_hosts_under_the_fabric_s_names() {
     assert!(
         text.contains(r#"fabricscope_job_info{job_id="wide",name="a\"b\nc",user="ada",scheduler="slurm"} 1"#)
     );
+}
+
+/// An exporter whose devices are read again and again.
+struct Live {
+    exporter: Exporter,
+    writer: BatchWriter,
+    at: Time,
+}
+
+impl Live {
+    fn new() -> Self {
+        let fabric = Arc::new(Fabric::new("default".into(), Vec::new()));
+        let exporter = Exporter::of(fabric, Ports::default(), Filter::default());
+        Self { exporter, writer: BatchWriter::new("leaf01", Protocol::Gnmi), at: START }
+    }
+
+    fn page(&self, page: Page) -> String {
+        let mut text = String::new();
+        self.exporter.write(page, &mut text).unwrap();
+        text
+    }
+
+    /// Reads one port's values from index 0 up. Gives the compact set's lines for them, from the index on.
+    fn compact(&mut self, signal: Signal, values: &[Value]) -> Vec<String> {
+        for (index, &value) in (0..).zip(values) {
+            self.writer.sample("Ethernet1", signal, Some(index), value);
+        }
+        self.at = self.at + Duration::from_secs(10);
+        self.exporter.own.0.table.admit(&"leaf01".into(), self.at, &mut self.writer.take(None));
+        let text = self.page(Page { compact: true, ..Page::WHOLE });
+        let from_index = |line: &str| line.rsplit('=').next().unwrap().replace(['"', '}'], "");
+        lines(&text, &format!("fabric_{signal}")).into_iter().map(from_index).collect()
+    }
+}
+
+#[test]
+fn the_first_rise_of_an_idle_priority_goes_to_a_series_that_was_already_there() {
+    let mut live = Live::new();
+    let mut frames = |counts: [u64; 3]| live.compact(Signal::PfcRxFrames, &counts.map(Value::counter));
+    assert_eq!(frames([0, 70, 0]), ["other 0"], "what was counted before is no rise");
+    assert_eq!(frames([0, 70, 5]), ["2 5", "other 5"]);
+    assert_eq!(frames([0, 70, 9]), ["2 9", "other 5"]);
+    assert_eq!(frames([0, 71, 9]), ["1 71", "2 9", "other 6"]);
+    assert_eq!(frames([1, 71, 9]), ["0 1", "1 71", "2 9", "other 7"]);
+}
+
+#[test]
+fn clearing_idle_counters_is_no_rise_and_hides_none() {
+    let mut live = Live::new();
+    let mut drops = |counts: [u64; 2]| live.compact(Signal::QueueDrops, &counts.map(Value::counter));
+    assert_eq!(drops([40, 70]), ["other 0"]);
+    assert_eq!(drops([0, 3]), ["1 3", "other 3"]);
+    assert_eq!(drops([50, 3]), ["0 50", "1 3", "other 53"]);
+}
+
+#[test]
+fn priorities_that_are_paused_at_once_do_not_add_their_times_up() {
+    let mut live = Live::new();
+    live.compact(Signal::PfcRxPauseSeconds, &[Value::counter(0); 2]);
+    let paused = [9_000_000_000, 8_000_000_000].map(Value::counter);
+    assert_eq!(live.compact(Signal::PfcRxPauseSeconds, &paused), ["0 9.0", "1 8.0", "other 9.0"]);
+}
+
+#[test]
+fn the_compact_set_has_a_zero_only_where_one_was_measured() {
+    let mut live = Live::new();
+    assert!(live.compact(Signal::QueueDepthBytes, &[]).is_empty());
+    let mut depths = |bytes: [f64; 2]| live.compact(Signal::QueueDepthBytes, &bytes.map(Value::gauge));
+    assert_eq!(depths([0.0, 4096.0]), ["1 4096.0", "other 0.0"]);
+    assert_eq!(depths([512.0, 0.0]), ["0 512.0", "1 0.0"]);
+    assert_eq!(live.compact(Signal::OpticRxPowerDbm, &[Value::gauge(0.0)]), ["0 0.0"]);
+
+    assert_eq!(live.compact(Signal::PfcRxFrames, &[Value::counter(0)]), ["other 0"]);
+    let frames = live.writer.series("Ethernet1", Signal::PfcRxFrames, Some(0));
+    live.writer.retire(frames);
+    assert!(live.compact(Signal::PfcRxFrames, &[]).is_empty());
+}
+
+#[test]
+fn the_parts_have_each_series_of_the_whole_page_once() {
+    let live = Live::new();
+    let names: Vec<_> = (1..=9).map(|number| format!("leaf{number:02}")).collect();
+    let end = |name: &str| PortView {
+        paused_ratio: Some(0.5),
+        ..PortView::new(PortRef::new(name, "Ethernet1"), 1)
+    };
+    let links = names.chunks(2).map(|pair| LinkView::new(end(&pair[0]), pair.get(1).map(|name| end(name))));
+    live.exporter.devices.ports.lock().take(START, links.collect());
+    for name in &names {
+        let mut writer = BatchWriter::new(name.as_str(), Protocol::Gnmi);
+        writer.fact(Some("Ethernet1"), FactKey::Description, None, name);
+        let downs = writer.series("Ethernet1", Signal::LinkDowns, None);
+        writer.push_with(downs, Value::counter(255), Quality::Saturated);
+        live.exporter.own.0.table.admit(&name.as_str().into(), START, &mut writer.take(None));
+    }
+    let series = |text: String| {
+        let samples = text.lines().filter(|line| !line.starts_with('#'));
+        let mut series: Vec<_> = samples.map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect();
+        series.sort();
+        series
+    };
+    let whole = series(live.page(Page::WHOLE));
+    assert_eq!(whole.iter().filter(|series| series.contains("{device=\"leaf04\"")).count(), 6);
+    let shares: Vec<_> = Share::all(4).unwrap().map(Devices::Share).collect();
+    for parts in [shares, names.iter().map(|name| Devices::One(name.as_str().into())).collect()] {
+        let parts = parts.into_iter().map(|part| Page { own: false, devices: Some(part), ..Page::WHOLE });
+        let pages = parts.chain([Page { devices: None, ..Page::WHOLE }]);
+        assert_eq!(series(pages.map(|page| live.page(page)).collect()), whole);
+    }
+}
+
+#[test]
+fn openmetrics_names_a_family_without_its_suffix() {
+    let mut live = Live::new();
+    live.compact(Signal::PfcRxFrames, &[Value::counter(4)]);
+    let text = live.page(Page { openmetrics: true, ..Page::WHOLE });
+    assert!(text.contains("# TYPE fabric_pfc_rx_frames counter\nfabric_pfc_rx_frames_total{"), "{text}");
+    assert!(text.contains("# TYPE fabricscope_build info\nfabricscope_build_info{"), "{text}");
+    assert!(text.ends_with("\n# EOF\n"));
 }
