@@ -1,11 +1,23 @@
 """What each dashboard shows. No query needs a recording rule, and no chart grows with the fabric.
 
-Every query aggregates `instance` away, since an agent and a central collector may both export one port.
+Every query aggregates `instance` and `page` away, since two collectors may both export one port.
 """
 
 from typing import Any
 
-from generator.panels import DEVICE, JOB, PORT, Panel, board, chart, listing, number
+from generator.panels import (
+    DEVICE,
+    JOB,
+    PORT,
+    STEPS,
+    STEPS_OF_TOTALS,
+    Panel,
+    board,
+    chart,
+    listing,
+    number,
+    ranked_chart,
+)
 
 # A correlator repeats each collector's targets as "ADDRESS via COLLECTOR".
 TARGET = DEVICE + ', target!~".* via .*"'
@@ -17,8 +29,11 @@ PAUSED, PAUSING = "fabricscope_port_paused_peak_ratio", "fabricscope_port_pausin
 def worst(title: str, about: str, line: str, rank: str, unit: str, by: str, lowest: bool = False) -> Panel:
     """The lines that rank worst over the whole range. Ranking each step apart would give many broken ones."""
     order, pick = ("min", "bottomk") if lowest else ("max", "topk")
-    expression = f"{order} by ({by}) ({line}) and {pick}($top, {order} by ({by}) ({rank}))"
-    return chart(title, about, expression, unit, by, order)
+    ranking = f"{pick}($top, {order} by ({by}) ({rank}))"
+    expression = f"{order} by ({by}) (({line}) and on ({by}) {ranking})"
+    if by.startswith(BY_PORT):
+        return ranked_chart(title, about, expression, ranking, unit, by, order)
+    return chart(title, about, expression, unit, by, order, STEPS_OF_TOTALS if "$port" in line else STEPS)
 
 
 def among(series: str) -> str:
@@ -82,10 +97,10 @@ def facts(title: str, about: str, keys: str) -> Panel:
     return listing(title, about, f"count by (fact, value) ({each})", "fact, value", "ports")
 
 
-def total(signal: str) -> str:
+def total(title: str, about: str, signal: str, unit: str, factor: str = "") -> Panel:
     """The rate of the whole selection."""
     rate = f"rate(fabric_{signal}_total{{{PORT}}}[$__rate_interval])"
-    return f"sum(max without (job, instance) ({rate}))"
+    return chart(title, about, f"{factor}sum(max by ({BY_PORT}) ({rate}))", unit, "", steps=STEPS_OF_TOTALS)
 
 
 def overview() -> Any:
@@ -94,8 +109,9 @@ def overview() -> Any:
 
     def incidents(severity: str) -> str:
         selection = f'fabricscope_open_incidents{{{JOB}, severity="{severity}"}}'
-        # Only a process that diagnoses exports its ports.
-        return count(selection, f"fabricscope_port_info{{{JOB}}}", root)
+        # Only a process that diagnoses exports its ports. The page with its build has its incidents.
+        diagnosed = f"fabricscope_port_info{{{JOB}}} and on (job, instance) fabricscope_build_info"
+        return count(selection, diagnosed, root)
 
     flaps = f"increase(fabric_link_downs_total{{{PORT}}}[$__range])"
     lost = f"{link_up} == 0 and max_over_time({link_up}[1d]) == 1 unless fabric_admin_up{{{PORT}}} == 0"
@@ -139,8 +155,8 @@ def overview() -> Any:
             utilisation("Busiest ports", "tx"),
         ],
         "Totals": [
-            chart("Sent", "By all chosen ports, so each hop counts.", "8 * " + total("tx_bytes"), "bps", ""),
-            chart("RDMA retransmissions", "Loss, as jobs feel it.", total("rdma_retransmits"), "cps", ""),
+            total("Sent", "By all chosen ports, so each hop counts.", "tx_bytes", "bps", "8 * "),
+            total("RDMA retransmissions", "Loss, as jobs feel it.", "rdma_retransmits", "cps"),
         ],
     }
     return board("overview", "overview", "Is the fabric healthy, and if not, where?", rows)
@@ -329,7 +345,7 @@ def jobs() -> Any:
         """`over` is a function of a range, and `total` joins ports and hosts."""
 
         def joined(hosts: str, window: str) -> str:
-            per_host = f"{total} by (device) (max without (job, instance) ({over}({series}{window})))"
+            per_host = f"{total} by (device) (max by ({BY_PORT}) ({over}({series}{window})))"
             each = f"max by (job_id, device) ({hosts}) * on (device) group_left () {per_host}"
             return f"{total} by (job_id) ({each})"
 
@@ -519,7 +535,7 @@ def collector() -> Any:
             own("Messages lost", "By output.", "output_dropped", "instance, output"),
             highest(
                 "Series a scrape",
-                "The [metrics] table cuts these.",
+                "Of the largest page. Shares, the compact set and the [metrics] table cut these.",
                 f"scrape_samples_scraped{{{JOB}}}",
                 "short",
             ),

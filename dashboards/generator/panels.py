@@ -1,6 +1,7 @@
 """The few kinds of panel that the dashboards are made of, built with Grafana's foundation SDK."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,16 @@ SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 JOB = 'job=~"$job"'
 DEVICE = JOB + ', device=~"$device"'
 PORT = DEVICE + ', port=~"$port"'
+EVERYTHING = model.VariableOption(text="All", value="$__all")
+# Prometheus holds a point for each step of each series that a query selects, up to 50 million by default.
+# These are the most steps of a chart, before Grafana rounds them, and of one that must select every port.
+STEPS, STEPS_OF_TOTALS = 360, 100
+
+
+class Chart(timeseries.Panel):
+    """`ranking` is the hidden variable that chooses its devices, if it has one."""
+
+    ranking: dashboard.QueryVariable | None = None
 
 
 def query(expression: str) -> prometheus.Dataquery:
@@ -68,15 +79,18 @@ def number(title: str, about: str, expression: str, unit: str = "none", alarm: s
     )
 
 
-def chart(title: str, about: str, expression: str, unit: str, by: str, order: str = "max") -> Panel:
+def chart(
+    title: str, about: str, expression: str, unit: str, by: str, order: str = "max", steps: int = STEPS
+) -> Chart:
     """A line for each value of the labels `by`, with the worst, by `order`, first in the legend."""
     labels = by.replace(",", " ").split()
     indices = ("priority", "queue", "lane")
     legend = " ".join((f"{label} " if label in indices else "") + "{{" + label + "}}" for label in labels)
     panel = (
-        timeseries.Panel()
+        Chart()
         .title(title)
         .description(about)
+        .max_data_points(steps)
         .datasource(SOURCE)
         .with_target(query(expression).range().legend_format(legend or title))
         .unit(unit)
@@ -103,6 +117,30 @@ def chart(title: str, about: str, expression: str, unit: str, by: str, order: st
     if unit == "percentunit":
         panel.axis_soft_max(1)
     return panel if unit in ("dBm", "celsius") else panel.min(0)
+
+
+def ranked_chart(
+    title: str, about: str, expression: str, ranking: str, unit: str, by: str, order: str
+) -> Chart:
+    """A chart that selects only the devices that the query `ranking` names.
+
+    PromQL loads all that a selector matches before it filters, so the names must be in the selector. A hidden
+    variable ranks first, at one point a series, and Grafana puts its values there.
+    """
+    name = "worst_" + "_".join(re.findall("[a-z]+", title.lower()))
+    panel = chart(title, about, expression.replace("$device", f"${name}"), unit, by, order)
+    panel.ranking = (
+        dashboard.QueryVariable(name)
+        .datasource(SOURCE)
+        .query(f"query_result({ranking})")
+        .regex('/device="([^"]+)"/')
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .hide(model.VariableHide.HIDE_VARIABLE)
+        .multi(True)
+        .include_all(True)
+        .current(EVERYTHING)
+    )
+    return panel
 
 
 def listing(
@@ -156,7 +194,9 @@ def board(
     jobs: bool = False,
 ) -> Any:
     """A whole dashboard, as the JSON that Grafana imports."""
-    everything = model.VariableOption(text="All", value="$__all")
+    rankings = [
+        panel.ranking for row in rows.values() for panel in row if isinstance(panel, Chart) and panel.ranking
+    ]
     devices = "fabricscope_device_read_timestamp_seconds" if ports else "fabricscope_target_up"
     choices = [variable("device", "Device", f"{devices}{{{JOB}}}")]
     if ports:
@@ -176,11 +216,12 @@ def board(
             [
                 dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"),
                 variable("job", "Job", "fabricscope_build_info"),
-                *(choice.include_all(True).all_value(".*").current(everything) for choice in choices),
+                *(choice.include_all(True).all_value(".*").current(EVERYTHING) for choice in choices),
                 dashboard.CustomVariable("top")
                 .label("Worst")
                 .values("5,10,20,50")
                 .current(model.VariableOption(text="10", value="10")),
+                *rankings,
             ]
         )
         .annotation(
@@ -206,6 +247,9 @@ def board(
     result = json.loads(JSONEncoder().encode(built.build()))
     for place, panel_json in enumerate(result["panels"], 1):
         panel_json["id"] = place
+    for choice in result["templating"]["list"]:
+        # A link must not carry one moment's ranking along.
+        choice["skipUrlSync"] = choice["name"].startswith("worst_")
     # The Prometheus data source reads these keys, which the SDK's generic annotation lacks.
     result["annotations"]["list"][0].update(
         titleFormat="{{kind}}", textFormat="{{device}} {{port}}", tagKeys="severity", step="15s"

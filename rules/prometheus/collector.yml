@@ -5,7 +5,8 @@ groups:
   - name: fabricscope-collector
     rules:
       - alert: FabricscopeDown
-        expr: up{job=~"fabricscope.*", job!~".*agent.*"} == 0
+        # A collector that is scraped as several pages alerts once.
+        expr: min without (page) (up{job=~"fabricscope.*", job!~".*agent.*"}) == 0
         for: 2m
         labels:
           severity: critical

@@ -77,6 +77,9 @@ agent:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # For a large fabric: scrape each pod's devices as this many pages, and only the compact set of metrics.
+  shares: 0
+  compact: false
   # For HTTPS. With `tlsSecret` it defaults to that Secret's `ca.crt`, and the Service's name.
   tlsConfig: {}
   labels: {}

@@ -20,6 +20,24 @@ tests:
               description: Its part of the fabric may be unwatched. Check the service and its log.
       - { alertname: FabricscopeAbsent, eval_time: 9m, exp_alerts: [] }
 
+  - name: a collector whose pages fail pages once
+    interval: 1m
+    input_series:
+      - series: up{job="fabricscope", instance="c1"}
+        values: 1x9
+      - series: up{job="fabricscope", instance="c1", page="1/2"}
+        values: 1 0x9
+      - series: up{job="fabricscope", instance="c1", page="2/2"}
+        values: 1 0x9
+    alert_rule_test:
+      - alertname: FabricscopeDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: fabricscope, instance: c1, severity: critical }
+            exp_annotations:
+              summary: fabricscope on c1 does not answer
+              description: Its part of the fabric may be unwatched. Check the service and its log.
+
   - name: a collector that leaves service discovery pages
     interval: 1m
     input_series:

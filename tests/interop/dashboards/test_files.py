@@ -32,8 +32,8 @@ def test_grafana_would_provision_only_the_dashboards():
 @pytest.mark.parametrize("name", BOARDS)
 def test_every_variable_and_link_leads_somewhere(name):
     text = json.dumps(BOARDS[name])
-    variables = {variable["name"] for variable in BOARDS[name]["templating"]["list"]}
-    assert set(re.findall(r"\$\{?([a-z]+)", text)) == variables
+    variables = [variable["name"] for variable in BOARDS[name]["templating"]["list"]]
+    assert sorted(set(re.findall(r"\$\{?([a-z]\w*)", text))) == sorted(variables)
     assert set(re.findall(r"/d/([\w-]+)", text)) <= {board["uid"] for board in BOARDS.values()}
 
 

@@ -10,16 +10,15 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from rig import Collector, Process, free_port, repository, wait_for, wait_for_port
-from rig.prometheus import Prometheus
+from rig.grafana import dashboards, expand, panels, ranked, ranking_of
+from rig.prometheus import Prometheus, discovering
 from rig.simulator import Simulator
 
-BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(repository().glob("dashboards/*.json"))}
-PANELS = {
-    (name, panel["title"]): panel
-    for name, board in BOARDS.items()
-    for panel in board["panels"]
-    if panel["type"] != "row"
-}
+BOARDS = dashboards()
+PANELS = panels(BOARDS)
+# Each collector is scraped whole, and again as shares of the compact set.
+COMPACT = "fabricscope-compact"
+JOBS = ["fabricscope", COMPACT]
 # The demo feeds each panel but these, which list faults that it lacks, and those of two dashboards.
 SCENARIO_OF = {
     ("overview", "Links lost: where"): "switch_down",
@@ -77,7 +76,14 @@ def servers(tmp_path_factory):
     with ExitStack() as stack:
 
         def scrape(*args):
-            return stack.enter_context(Prometheus([stack.enter_context(Collector(*args)).url], rules))
+            url = stack.enter_context(Collector(*args)).url
+            jobs = [discovering(COMPACT, url, "shares=3&set=compact")]
+            if args == ("demo",):
+                without_own = {"source_labels": ["page"], "regex": ".+", "action": "keep"}
+                jobs.append(
+                    discovering("half", url, "shares=1&set=compact") | {"relabel_configs": [without_own]}
+                )
+            return stack.enter_context(Prometheus([url], rules, jobs))
 
         started = {"demo": scrape("demo")}
         for name, flags in scenarios.items():
@@ -92,15 +98,13 @@ def servers(tmp_path_factory):
         yield started
 
 
-def expand(expression, **chosen):
-    values = VARIABLES | chosen
-    return re.sub(r"\$(\w+)", lambda match: str(values[match[1]]), expression)
-
-
 def ask(prometheus, panel, **chosen):
     """The panel's series, asked for as Grafana would."""
     (target,) = panel["targets"]
-    query, now = expand(target["expr"], **chosen), time.time()
+    variables, now = VARIABLES | chosen, time.time()
+    if ranking := ranking_of(BOARDS, panel):
+        variables |= ranked(ranking, prometheus.query(expand(ranking["query"], variables)))
+    query = expand(target["expr"], variables)
     if target.get("instant"):
         return prometheus.query(query)
     return prometheus.api("query_range", query=query, start=now - 600, end=now, step=2)["result"]
@@ -123,35 +127,41 @@ def test_no_two_panels_of_a_dashboard_share_a_title():
     )
 
 
+@pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("key", PANELS, ids=": ".join)
-def test_a_panel_returns_data(servers, key):
+def test_a_panel_returns_data(servers, key, job):
     prometheus = servers[SCENARIO_OF.get(key, SCENARIO_OF_BOARD.get(key[0], "demo"))]
     panel = PANELS[key]
-    result = wait_for(f"data in {key}", lambda: ask(prometheus, panel), 60)
+    result = wait_for(f"data in {key}", lambda: ask(prometheus, panel, job=job), 60)
     assert all(math.isfinite(value) for series in result for value in values(series))
     assert len(result) <= {"stat": 1, "timeseries": VARIABLES["top"], "table": 100}[panel["type"]]
     linked = set(re.findall(r"__(?:field\.labels|data\.fields)\.(\w+)", json.dumps(panel)))
     assert linked <= {label for series in result for label in series["metric"]}
 
 
+@pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("name", BOARDS)
-def test_variables_have_choices_and_incidents_are_annotated(servers, name):
+def test_variables_have_choices_and_incidents_are_annotated(servers, name, job):
+    chosen = VARIABLES | {"job": job}
     prometheus = servers["corrupt_link" if name == "jobs" else "demo"]
     for variable in BOARDS[name]["templating"]["list"]:
-        if variable["type"] == "query":
-            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", expand(variable["query"])).groups()
+        if variable["type"] == "query" and not variable.get("hide"):
+            series, label = re.fullmatch(
+                r"label_values\((.*), (\w+)\)", expand(variable["query"], chosen)
+            ).groups()
             assert prometheus.api(f"label/{label}/values", **{"match[]": series})
     (annotation,) = BOARDS[name]["annotations"]["list"]
-    assert wait_for("an annotation", lambda: prometheus.query(expand(annotation["expr"])))
+    assert wait_for("an annotation", lambda: prometheus.query(expand(annotation["expr"], chosen)))
 
 
-def test_the_dashboards_lead_from_the_storm_to_its_root(servers):
+@pytest.mark.parametrize("job", JOBS)
+def test_the_dashboards_lead_from_the_storm_to_its_root(servers, job):
     demo, root = servers["demo"], ("gpu003", "eth0")
     incidents = ("overview", "Open incidents: the ports to fix", "kind", "device", "port")
-    wait_for("the storm", lambda: ("pause_storm", *root) in rows(demo, *incidents))
+    wait_for("the storm", lambda: ("pause_storm", *root) in rows(demo, *incidents, job=job))
     holders = ("hosts", "NICs holding their switch", "device", "port")
-    wait_for("the root to rank first", lambda: rows(demo, *holders, top=1).get(root, 0) > 0.9)
-    link = rows(demo, "congestion", "Who holds whom", "port", "peer_device", device="gpu003")
+    wait_for("the root to rank first", lambda: rows(demo, *holders, top=1, job=job).get(root, 0) > 0.9)
+    link = rows(demo, "congestion", "Who holds whom", "port", "peer_device", device="gpu003", job=job)
     assert list(link) == [("eth0", "leaf01")]
 
 
@@ -171,6 +181,30 @@ def test_a_count_is_unknown_and_not_zero_where_nothing_is_measured(servers):
         assert ask(servers["demo"], panel, job="elsewhere") == [], title
 
 
+def test_incidents_are_unknown_while_only_the_devices_pages_are_scraped(servers):
+    wait_for("the ports", lambda: ask(servers["demo"], PANELS["overview", "Ports stopped"], job="half"))
+    assert ask(servers["demo"], PANELS["overview", "Critical incidents"], job="half") == []
+
+
+def test_ranking_the_devices_first_changes_no_chart(servers):
+    """Ties may fall either way, so the values are compared."""
+    prometheus = servers["demo"]
+    # Nothing more can arrive for the time of a scrape that is stored.
+    at = float(
+        wait_for("a scrape", lambda: prometheus.query('timestamp(up{job="fabricscope"})'))[0]["value"][1]
+    )
+    for panel in PANELS.values():
+        if ranking := ranking_of(BOARDS, panel):
+            query = expand(ranking["query"], VARIABLES)
+            everywhere = prometheus.api("query", query=query, time=at)["result"]
+            inner = ranking["query"].replace("$device", f"${ranking['name']}")
+            assert inner in panel["targets"][0]["expr"]
+            narrowed = prometheus.api(
+                "query", query=expand(inner, VARIABLES | ranked(ranking, everywhere)), time=at
+            )
+            assert sorted(map(values, narrowed["result"])) == sorted(map(values, everywhere)), panel["title"]
+
+
 def test_every_rule_evaluates_and_only_the_incidents_alert(servers):
     prometheus = servers["demo"]
 
@@ -179,20 +213,28 @@ def test_every_rule_evaluates_and_only_the_incidents_alert(servers):
 
     for rule in rules():
         if rule["type"] == "recording":
-            wait_for(rule["name"], lambda name=rule["name"]: prometheus.query(name))
+            for query in (f'{rule["name"]}{{job="{job}"}}' for job in JOBS):
+                wait_for(query, lambda query=query: prometheus.query(query))
     assert {rule["health"] for rule in rules()} == {"ok"}
 
     def firing():
         return [alert for alert in prometheus.api("alerts")["alerts"] if alert["state"] == "firing"]
 
-    storm = wait_for("the alert", lambda: [a for a in firing() if a["labels"].get("kind") == "pause_storm"])
-    assert storm[0]["annotations"]["summary"] == "pause_storm at gpu003 eth0"
-    assert storm[0]["annotations"]["description"].startswith("The far end is leaf01 Ethernet")
+    def storms():
+        return {
+            a["labels"]["job"]: a["annotations"] for a in firing() if a["labels"].get("kind") == "pause_storm"
+        }
+
+    for job in JOBS:
+        storm = wait_for("the alert", lambda job=job: storms().get(job))
+        assert storm["summary"] == "pause_storm at gpu003 eth0"
+        assert storm["description"].startswith("The far end is leaf01 Ethernet")
     assert {alert["labels"]["alertname"] for alert in firing()} == {"FabricIncident"}
 
 
 def test_a_dead_switch_starts_the_stale_target_alert(servers):
-    wait_for("the alert", lambda: servers["switch_down"].query('ALERTS{alertname="FabricscopeTargetStale"}'))
+    for query in (f'ALERTS{{alertname="FabricscopeTargetStale", job="{job}"}}' for job in JOBS):
+        wait_for("the alert", lambda query=query: servers["switch_down"].query(query))
 
 
 def test_the_manuals_queries_return_data(servers):

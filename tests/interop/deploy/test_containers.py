@@ -128,6 +128,18 @@ def test_probes_follow_a_certificate_in_the_configuration(config, scheme):
     assert [probe["httpGet"]["scheme"] for key, probe in container.items() if "Probe" in key] == [scheme] * 3
 
 
+def test_shares_become_endpoints_that_differ_in_their_page():
+    items = render(serviceMonitor={"enabled": True, "shares": 2, "compact": True})
+    own, *shares = items["ServiceMonitor", "fabricscope-prod"]["spec"]["endpoints"]
+    assert own["path"] == "/metrics/own"
+    for page, endpoint in zip(["1/2", "2/2"], shares, strict=True):
+        assert (endpoint["path"], endpoint["params"]) == (
+            "/metrics/devices",
+            {"share": [page], "set": ["compact"]},
+        )
+        assert endpoint["relabelings"] == [*own["relabelings"], {"targetLabel": "page", "replacement": page}]
+
+
 def test_a_certificate_that_prometheus_could_not_check_is_refused():
     config = 'http.cert_file = "c"'
     assert "serviceMonitor.tlsConfig" in template(config=config, serviceMonitor={"enabled": True}, status=1)

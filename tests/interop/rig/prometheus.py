@@ -11,11 +11,21 @@ from rig.fabricscope import HTTP
 from rig.process import Process, free_port, wait_for
 
 
+def discovering(name: str, url: str, query: str, **settings: object) -> dict[str, Any]:
+    """A job that asks a collector for its pages. `settings` apply to the asking and to the scrapes."""
+    discovery = {"url": f"{url}/metrics/discovery?{query}", "refresh_interval": "2s", **settings}
+    return {"job_name": name, "http_sd_configs": [discovery], **settings}
+
+
 class Prometheus(Process):
     """Scrapes the collectors at `urls` every second, as job `fabricscope`, and runs `jobs`."""
 
     def __init__(
-        self, urls: Sequence[str], rule_files: Sequence[Path] = (), jobs: Sequence[dict[str, Any]] = ()
+        self,
+        urls: Sequence[str],
+        rule_files: Sequence[Path] = (),
+        jobs: Sequence[dict[str, Any]] = (),
+        flags: Sequence[str] = ("--storage.tsdb.path=data",),
     ) -> None:
         job = {
             "job_name": "fabricscope",
@@ -31,16 +41,15 @@ class Prometheus(Process):
         with tempfile.NamedTemporaryFile("w") as file:
             json.dump(settings, file)
             file.flush()
-            flags = [
-                f"--config.file={file.name}",
-                f"--web.listen-address={address}",
-                "--storage.tsdb.path=data",
-            ]
-            super().__init__(["prometheus", *flags])
+            super().__init__(
+                ["prometheus", f"--config.file={file.name}", f"--web.listen-address={address}", *flags]
+            )
             wait_for("Prometheus", lambda: HTTP.open(f"{self.url}/-/ready", timeout=10).status == 200)
 
     def api(self, path: str, **parameters: object) -> Any:
-        with HTTP.open(f"{self.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}", timeout=60) as reply:
+        with HTTP.open(
+            f"{self.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}", timeout=150
+        ) as reply:
             return json.load(reply)["data"]
 
     def query(self, expression: str) -> list[dict[str, Any]]:

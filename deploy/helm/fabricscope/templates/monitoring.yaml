@@ -25,19 +25,31 @@ spec:
     matchExpressions:
       - { key: app.kubernetes.io/component, operator: Exists }
   endpoints:
+    {{- $shares := int .Values.serviceMonitor.shares }}
+    {{- $set := ternary "compact" "full" (not (empty .Values.serviceMonitor.compact)) }}
+    {{- range $share := until (add1 $shares | int) }}
+    {{- $page := printf "%d/%d" $share $shares }}
     - port: http
-      interval: {{ .Values.serviceMonitor.interval }}
+      {{- if $share }}
+      path: /metrics/devices
+      params: { share: [{{ quote $page }}], set: [{{ $set }}] }
+      {{- else if $shares }}
+      path: /metrics/own
+      {{- else if $.Values.serviceMonitor.compact }}
+      params: { set: [compact] }
+      {{- end }}
+      interval: {{ $.Values.serviceMonitor.interval }}
       scheme: {{ $scheme }}
-      {{- if .Values.serviceMonitor.tlsConfig }}
-      tlsConfig: {{ toJson .Values.serviceMonitor.tlsConfig }}
-      {{- else if .Values.tlsSecret }}
+      {{- if $.Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{ toJson $.Values.serviceMonitor.tlsConfig }}
+      {{- else if $.Values.tlsSecret }}
       tlsConfig:
-        serverName: {{ include "fabricscope.host" . }}
-        ca: { secret: { name: {{ quote .Values.tlsSecret }}, key: ca.crt } }
+        serverName: {{ include "fabricscope.host" $ }}
+        ca: { secret: { name: {{ quote $.Values.tlsSecret }}, key: ca.crt } }
       {{- else if eq $scheme "https" }}
       {{- fail "config has a certificate of its own, so serviceMonitor.tlsConfig must give Prometheus its ca and serverName" }}
       {{- end }}
-      {{- with .Values.tokenSecret }}
+      {{- with $.Values.tokenSecret }}
       # As a password, since Prometheus cannot send a bearer token that ends in a line break.
       basicAuth:
         username: { name: {{ $name }}-scrape-user, key: username }
@@ -47,9 +59,16 @@ spec:
         - { targetLabel: job, replacement: {{ $name }} }
         # A pod's address changes at each restart.
         - { targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_name] }
+        {{- if $share }}
+        - { targetLabel: page, replacement: {{ quote $page }} }
+        {{- end }}
       metricRelabelings:
+        {{- if $share }}
+        - { action: labeldrop, regex: page }
+        {{- end }}
         # A correlator repeats the collectors' signals.
         - { action: drop, sourceLabels: [instance, __name__], regex: '.*-correlator-[0-9]+;fabric_.*' }
+    {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
