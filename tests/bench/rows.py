@@ -14,6 +14,7 @@ from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp
 from bench.fabric import fabric, field, largest, recorded
 from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject, warm_up
+from bench.panels import panels
 
 from rig import wait_for
 from rig.kafka import Broker
@@ -147,7 +148,7 @@ def memory() -> None:
 
 def main() -> None:
     rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, history)}
-    rows |= {row.__name__: row for row in (fabric, field, largest, recorded)}
+    rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels)}
     listing = "\n".join(f"  {name:10}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(
         "tests/bench/run",
