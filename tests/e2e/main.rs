@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary. They need no other program, no corpus and no privilege.
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+mod agent;
 mod anonymise;
 mod audit;
 mod cabling;

@@ -62,7 +62,11 @@ impl Scratch {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_fabricscope"));
+        self.command_of(Path::new(env!("CARGO_BIN_EXE_fabricscope")), args)
+    }
+
+    pub fn command_of(&self, program: &Path, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(&self.0).env_clear().env("HOME", self.0.path()).stdin(Stdio::null());
         command
     }

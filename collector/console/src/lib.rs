@@ -2,6 +2,7 @@
 //! the same code as the pages.
 
 mod address;
+mod agent;
 mod api;
 mod auth;
 mod console;
@@ -31,6 +32,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use fabricscope_pipeline::{Notes, Silences};
 
+pub use agent::agent_router;
 pub use auth::Access;
 pub use console::Console;
 pub use history::{History, Recorded};

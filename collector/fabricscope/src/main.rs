@@ -21,10 +21,10 @@ mod target_list;
 mod topics;
 mod verdict;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use fabricscope_settings::{LOG_VARIABLE, start_log};
 use tracing_subscriber::EnvFilter;
 
 /// Finds the port to fix in a RoCE or InfiniBand fabric.
@@ -76,12 +76,7 @@ const DEFAULT_LOG: &str = "info,async_snmp=off";
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("FABRICSCOPE_LOG").unwrap_or_else(|_| DEFAULT_LOG.into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    start_log(EnvFilter::try_from_env(LOG_VARIABLE).unwrap_or_else(|_| DEFAULT_LOG.into()));
     fabricscope_sources::crypto();
     outcome::exit_code(match command {
         Command::Demo(args) => commands::demo::run(args),

@@ -17,6 +17,7 @@ mod options;
 mod platforms;
 mod points;
 pub mod profile;
+mod redial;
 pub mod scrape;
 mod secret;
 pub mod snmp;

@@ -1,7 +1,5 @@
 //! One task a target: runs its sessions, redials without end, and follows changes to the list of targets.
 
-use std::hash::BuildHasher;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,12 +15,9 @@ use crate::dial_in::{self, Tunnels};
 use crate::gnmi::Way;
 use crate::import::{self, Recognised, Topics};
 use crate::namesakes::Namesakes;
+use crate::redial::redial;
 use crate::target::GNMI_PORT;
-use crate::{Address, Endpoint, Failure, FailureKind, Feed, Target, gnmi, host, infiniband, scrape, snmp};
-
-const FIRST_REDIAL: Duration = Duration::from_millis(500);
-/// Also how long a session must last for its failure to count as a first one.
-const SLOWEST_REDIAL: Duration = Duration::from_secs(30);
+use crate::{Address, Endpoint, Failure, Feed, Target, gnmi, host, infiniband, scrape, snmp};
 
 /// The time between the first dials of new targets. Thousands at once would time each other out, and then be
 /// polled in step for ever.
@@ -131,7 +126,7 @@ impl Sources {
             self.running.entry(address).or_insert_with(|| {
                 let feed = Feed::new(Arc::new(target), self.sink.clone(), false).among(&self.namesakes);
                 turn += DIAL_SPACING;
-                (feed.clone(), tokio::spawn(redial(feed, self.shared.clone(), turn)))
+                (feed.clone(), tokio::spawn(run(feed, self.shared.clone(), turn)))
             });
         }
     }
@@ -143,27 +138,7 @@ impl Drop for Sources {
     }
 }
 
-async fn redial(feed: Feed, shared: Arc<Shared>, start: Instant) {
+async fn run(feed: Feed, shared: Arc<Shared>, start: Instant) {
     tokio::time::sleep_until(start).await;
-    let mut wait = FIRST_REDIAL;
-    loop {
-        let started = Instant::now();
-        let failure = match AssertUnwindSafe(shared.session(&feed)).catch_unwind().await {
-            Ok(Err(failure)) => failure,
-            Ok(Ok(())) => Failure::new(FailureKind::Protocol, "the device ended the session"),
-            Err(_) => {
-                Failure::new(FailureKind::Protocol, "its reader panicked; this is a bug in fabricscope")
-            }
-        };
-        if failure.kind != FailureKind::Renamed {
-            feed.fail(&failure);
-        }
-        if started.elapsed() > SLOWEST_REDIAL {
-            wait = FIRST_REDIAL;
-        }
-        // The jitter keeps a thousand switches that failed together from being dialled together.
-        let jitter = std::hash::RandomState::new().hash_one(()) % 500;
-        tokio::time::sleep(wait.mul_f64(0.5 + jitter as f64 / 1000.0)).await;
-        wait = (wait * 2).min(SLOWEST_REDIAL);
-    }
+    redial(&feed, || shared.session(&feed)).await;
 }

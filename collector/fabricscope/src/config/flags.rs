@@ -1,9 +1,10 @@
 //! The flags that several commands share. Each wins over the configuration file.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use super::period::Period;
+use fabricscope_settings::{Period, parse_listen};
+
 use super::shard::Shard;
 
 /// How targets are read.
@@ -123,11 +124,4 @@ impl From<TargetFlags> for RunFlags {
     fn from(target: TargetFlags) -> Self {
         Self { target, ..Self::default() }
     }
-}
-
-/// Reads `host:port`; `:port` alone means every IPv4 address, as it does for Prometheus's own programs.
-pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
-    let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
-    let address = full.to_socket_addrs().ok().and_then(|mut found| found.next());
-    address.ok_or_else(|| format!("{text:?} is not an address and port, such as 127.0.0.1:9780"))
 }

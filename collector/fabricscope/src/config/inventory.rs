@@ -9,13 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use fabricscope_model::printable;
 use fabricscope_recording::table::Table;
+use fabricscope_settings::{Period, token};
 use fabricscope_sources::{Address, Target, TlsOptions};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::dns::{self, Lookup};
-use super::period::Period;
-use super::secrets::token;
 use super::service_discovery::{self, Endpoint, Group};
 use super::target::{Refusal, Settings, Template};
 

@@ -7,13 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use fabricscope_recording::cabling::netbox::{self, Device, Interface};
 use fabricscope_recording::cabling::{self, Plan};
+use fabricscope_settings::token;
 use fabricscope_sources::{Failure, Secret, TlsOptions};
 use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
-use super::secrets::token;
 
 const TOKEN_VARIABLE: &str = "FABRICSCOPE_NETBOX_TOKEN";
 const TIMEOUT: Duration = Duration::from_secs(120);

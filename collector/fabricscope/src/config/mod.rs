@@ -6,8 +6,6 @@ mod inventory;
 pub mod links;
 mod notify;
 mod paths;
-mod period;
-mod secrets;
 mod service_discovery;
 mod shard;
 mod target;
@@ -26,22 +24,20 @@ use fabricscope_outputs::prometheus::Filter;
 use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
 use fabricscope_schedulers::{kubernetes, slurm};
+use fabricscope_settings::{DEFAULT_LISTEN, Period, fabric_name, listen_address};
 use fabricscope_sources::Profiles;
 use fabricscope_sources::dial_in::{self, Listener};
 use fabricscope_sources::snmp::TrapOptions;
 use fabricscope_sources::{Address, Secret, Target, TomlFile};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use toml::Value;
 
-pub use flags::{OwnerPortFlags, RunFlags, TargetFlags, parse_listen};
+pub use fabricscope_settings::{parse_listen, token};
+pub use flags::{OwnerPortFlags, RunFlags, TargetFlags};
 pub use inventory::Inventory;
 pub use paths::named_files;
-use period::Period;
-pub use secrets::token;
 pub use shard::Shard;
 use target::{Settings, Template};
-
-const DEFAULT_LISTEN: ([u8; 4], u16) = ([127, 0, 0, 1], 9780);
 
 /// The file's top level.
 #[derive(Default, Deserialize)]
@@ -75,10 +71,6 @@ struct Keys {
     kubernetes: Option<kubernetes::Options>,
     #[cfg(feature = "kafka")]
     kafka: fabricscope_outputs::kafka::Options,
-}
-
-fn listen_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
-    parse_listen(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 /// Everything that a collector needs, read and checked.
@@ -181,12 +173,8 @@ impl Config {
 
         let rules = flags.rules.as_ref().or(keys.rules.as_ref()).map(|path| read_rules(path)).transpose();
         let token = token(keys.token_file.as_deref(), "FABRICSCOPE_TOKEN");
-        let fabric = flags.fabric.clone().or(keys.fabric).unwrap_or_else(|| "default".into());
-        if fabric.trim().is_empty() {
-            return Err(under("fabric", flags.fabric.is_some())(anyhow!(
-                "the fabric's name cannot be empty"
-            )));
-        }
+        let fabric = fabric_name(flags.fabric.clone().or(keys.fabric))
+            .map_err(|why| under("fabric", flags.fabric.is_some())(anyhow!(why)))?;
         keys.traps
             .iter()
             .try_for_each(TrapOptions::check)
@@ -198,11 +186,11 @@ impl Config {
             .map_err(under("kubernetes", false))?;
         let shard = flags.shard.or(keys.shard);
         let mut config = Self {
-            fabric: fabric.into(),
+            fabric,
             collector: flags.collector.clone().or(keys.collector).unwrap_or_else(|| default_id(shard)).into(),
             duty: Duty::Standalone,
             shard,
-            listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN.into()),
+            listen: flags.listen.or(keys.listen).unwrap_or(DEFAULT_LISTEN),
             owner_port: flags.owner_port.clone(),
             tls: keys.http.tls(fabricscope_sources::crypto()).map_err(|why| file.error(&["http"], &why))?,
             token: token.map_err(|why| file.error(&["token_file"], &why))?,

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use fabricscope_model::{Labels, Severity};
 use fabricscope_outputs::notify::{Channel, Receiver};
+use fabricscope_settings::{Period, read_secret};
 use fabricscope_sources::TlsOptions;
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::period::Period;
-use super::secrets::read_secret;
 use super::target::Refusal;
 
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use fabricscope_model::{Labels, Protocol, UnknownWord};
+use fabricscope_settings::{Period, device_name, label_name, read_variable, secret, token};
 use fabricscope_sources::Profiles;
 use fabricscope_sources::scrape::prometheus;
 use fabricscope_sources::{
@@ -17,8 +18,6 @@ use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
 use super::flags::RunFlags;
-use super::period::Period;
-use super::secrets::{read_variable, secret, token};
 
 /// The key at fault, and why.
 pub(super) type Refusal = (&'static str, String);
@@ -175,17 +174,6 @@ fn check_profile(name: &str, profiles: &Profiles, protocols: &[Protocol]) -> Res
     }
 }
 
-/// A label's name as Prometheus allows it: `Rack No.` becomes `Rack_No`.
-fn label_name(name: &str) -> String {
-    let name: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-    let name = name.trim_matches('_');
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        name.to_owned()
-    } else {
-        format!("label_{name}")
-    }
-}
-
 /// The layers below and above a target's own settings.
 #[derive(Clone)]
 pub(super) struct Template {
@@ -230,9 +218,7 @@ impl Template {
 
     pub(super) fn target(&self, own: Settings) -> Result<Target, Refusal> {
         let address = own.address.clone().ok_or(("address", "it is missing".to_owned()))?;
-        if own.name.as_ref().is_some_and(|name| name.trim().contains(char::is_control)) {
-            return Err(("name", "it holds a line break, a tab or another control character".into()));
-        }
+        let name = device_name(own.name.as_deref()).map_err(|why| ("name", why))?;
         let protocol = [address.protocol()];
         own.profile.iter().try_for_each(|name| check_profile(name, &self.profiles, &protocol))?;
         let (settings, flags) = (self.defaults.clone().under(own), &self.flags.target);
@@ -242,7 +228,7 @@ impl Template {
         let base = Target::new(address);
         let mut target = Target {
             credentials: settings.credentials()?,
-            name: settings.name.as_deref().map(str::trim).filter(|name| !name.is_empty()).map(Into::into),
+            name,
             profile: flags.profile.clone().filter(suits).or(settings.profile.filter(suits)),
             interval: self.flags.interval.or(settings.interval).map_or(base.interval, |period| period.0),
             timeout: flags.timeout.or(settings.timeout).map_or(base.timeout, |period| period.0),

@@ -27,8 +27,10 @@ mod sysfs;
 pub(crate) mod tests;
 mod watched;
 
+use std::path::Path;
 use std::sync::Arc;
 
+use fabricscope_model::Sink;
 use tokio::time::MissedTickBehavior;
 
 pub(crate) use self::choice::Choice;
@@ -43,15 +45,37 @@ pub(crate) use self::roll::{Lost, Roll};
 use self::session::Session;
 pub(crate) use self::watched::{Catalog, Watched};
 pub use crate::options::host::Options;
-use crate::profile::Shelf;
-use crate::{Failure, FailureKind, Feed};
+use crate::profile::{Shelf, load};
+use crate::redial::redial;
+use crate::{Failure, FailureKind, Feed, FileError, Target};
 
-pub(crate) async fn read(feed: &Feed, shelf: &Shelf<Dialect>) -> Result<(), Failure> {
-    let kernel: Arc<dyn Kernel> = match &feed.target().host.sysfs {
+/// The built-in NIC profiles, and over them those in the `nic` folder of `custom`.
+pub fn profiles(custom: Option<&Path>) -> Result<Shelf<Dialect>, FileError> {
+    custom.map(load::check_folder).transpose()?;
+    load::shelf(custom)
+}
+
+/// Refuses settings with which no session could start.
+pub fn check(options: &Options) -> Result<(), Failure> {
+    Choice::new(&options.ports)?;
+    kernel_of(options).map(drop)
+}
+
+/// Reads this host into `sink` until the future is dropped, for a program that has no other target.
+pub async fn watch(target: Target, shelf: Arc<Shelf<Dialect>>, sink: Arc<dyn Sink>) {
+    let feed = Feed::new(Arc::new(target), sink, false);
+    redial(&feed, || read(&feed, &shelf)).await;
+}
+
+fn kernel_of(options: &Options) -> Result<Arc<dyn Kernel>, Failure> {
+    Ok(match &options.sysfs {
         None => Arc::new(Running::default()),
         Some(root) => Arc::new(sysfs::Tree::open(root).map_err(|why| Failure::new(FailureKind::Setup, why))?),
-    };
-    let mut session = Session::new(feed, kernel, shelf)?;
+    })
+}
+
+pub(crate) async fn read(feed: &Feed, shelf: &Shelf<Dialect>) -> Result<(), Failure> {
+    let mut session = Session::new(feed, kernel_of(&feed.target().host)?, shelf)?;
     let mut ticks = tokio::time::interval(feed.target().interval);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     loop {

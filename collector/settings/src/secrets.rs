@@ -30,7 +30,7 @@ pub fn token(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Stri
 }
 
 /// Only a variable that is unset or holds nothing at all gives `None`, since that may leave the API open.
-pub(super) fn read_variable(name: &str) -> Result<Option<String>, String> {
+pub fn read_variable(name: &str) -> Result<Option<String>, String> {
     match std::env::var(name) {
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(_)) => Err(format!("{name} is not UTF-8 text")),
@@ -39,7 +39,8 @@ pub(super) fn read_variable(name: &str) -> Result<Option<String>, String> {
     }
 }
 
-pub(super) fn read_secret(file: &Path) -> Result<String, String> {
+/// The secret in a file.
+pub fn read_secret(file: &Path) -> Result<String, String> {
     let text =
         fabricscope_model::read_exact_text(file).map_err(|error| format!("{}: {error}", file.display()))?;
     without_line_end(&text, file.display())

@@ -8,7 +8,7 @@ use toml::Value;
 /// A duration from 100 ms to a day.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Period(pub(super) Duration);
+pub struct Period(pub Duration);
 
 impl std::str::FromStr for Period {
     type Err = String;
