@@ -1,4 +1,4 @@
-"""The host agent beside node_exporter, on 16 ports. Both are scraped once a second."""
+"""Both host agents beside node_exporter, on 16 ports. All three are scraped once a second."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from bench.collectors import exporter, installed
 from bench.measure import Subject
 
 from host.machine import ip, veth_namespace
-from rig import Collector, wait_for
+from rig import Collector, SmallAgent, wait_for
 
 PORTS = 16
 SECONDS = 15
@@ -42,29 +42,43 @@ def write_sysfs(root: Path) -> None:
             file.write_text(text + "\n")
 
 
+def series(agent: Subject) -> set[bytes]:
+    """The names and labels of the host's signals and facts."""
+    return {line.rsplit(b" ", 1)[0] for line in agent.scrape().splitlines() if line.startswith(b"fabric_")}
+
+
 def compare(title: str, flags: Sequence[object], command: Sequence[object], their_bytes: bytes) -> None:
     quiet = ["--collector.disable-defaults", "--web.disable-exporter-metrics"]
-    with Collector("run", *flags) as agent, exporter([*command, *quiet], {}) as (peer, url):
-        ours = Subject(agent, [f"{agent.url}/metrics"], b"\nfabric_rx_bytes_total{")
+    with (
+        SmallAgent(*flags) as small,
+        Collector("run", *flags) as full,
+        exporter([*command, *quiet], {}) as (peer, url),
+    ):
+        ours = {
+            name: Subject(agent, [f"{agent.url}/metrics"], b"\nfabric_rx_bytes_total{")
+            for name, agent in [("fabricscope-agent", small), ("fabricscope", full)]
+        }
         theirs = Subject(peer, [f"{url}/metrics"], b"\n" + their_bytes + b"{")
-        both = {"fabricscope": ours, "node_exporter": theirs}
-        wait_for("every port", lambda: all(it.scrape().count(it.counters) >= PORTS for it in both.values()))
-        spent = {name: -subject.cpu_seconds() for name, subject in both.items()}
+        every = {**ours, "node_exporter": theirs}
+        wait_for("every port", lambda: all(it.scrape().count(it.counters) >= PORTS for it in every.values()))
+        spent = {name: -subject.cpu_seconds() for name, subject in every.items()}
         start = time.monotonic()
         for second in range(1, SECONDS + 1):
-            for subject in both.values():
+            for subject in every.values():
                 subject.scrape()
             time.sleep(max(0, start + second - time.monotonic()))
-        for name, subject in both.items():
+        for name, subject in every.items():
             spent[name] += subject.cpu_seconds()
             memory = f"{subject.megabytes():.1f} MB, of which {subject.megabytes('RssAnon'):.1f} its own"
             print(f"  {title}: {name} {spent[name] / SECONDS * 1e3:.2f} ms of CPU a second, {memory}")
-        cpu, size = spent["fabricscope"] / spent["node_exporter"], ours.megabytes() / theirs.megabytes()
-        print(f"  {title}: {cpu:.2f} of its CPU and {size:.2f} of its memory")
+        for name, subject in ours.items():
+            cpu, size = spent[name] / spent["node_exporter"], subject.megabytes() / theirs.megabytes()
+            print(f"  {title}: {name} takes {cpu:.2f} of its CPU and {size:.2f} of its memory")
+        assert series(ours["fabricscope-agent"]) == series(ours["fabricscope"]), "the agents' series differ"
 
 
 def host() -> None:
-    """The host agent with 16 ports."""
+    """The host agents with 16 ports."""
     program = installed("node_exporter", "prometheus-node-exporter")
     with tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as sysfs:
         write_sysfs(Path(sysfs))

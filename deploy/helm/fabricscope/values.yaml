@@ -66,6 +66,11 @@ agent:
     [recording]
     max_age = "24h"
     max_size = "200MB"
+  small:
+    # An image of deploy/agent/Dockerfile, with the tag of `image`. With it, the nodes run fabricscope-agent.
+    repository: ""
+    # Its configuration, in place of `agent.config`.
+    config: ""
   resources:
     requests: { cpu: 20m, memory: 64Mi }
     limits: { memory: 512Mi }

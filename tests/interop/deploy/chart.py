@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from rig import Collector, free_port, repository, tools
+from rig import Collector, SmallAgent, free_port, repository, tools
 
 DEPLOY = repository() / "deploy"
 CHART = DEPLOY / "helm/fabricscope"
@@ -116,7 +116,7 @@ class Pod:
     def args(self) -> list[str]:
         return [word for arg in self.container["args"] for word in self.local(arg).split("=", 1)]
 
-    def start(self, services: Mapping[str, str]) -> Collector:
+    def start(self, services: Mapping[str, str]) -> Collector | SmallAgent:
         """`services` gives what stands in for each name and port of the cluster's DNS."""
         self.renamed.update(services)
         sources = {
@@ -126,6 +126,8 @@ class Pod:
         args = self.args()
         dialled = [value for flag, value in zip(args, args[1:], strict=False) if flag != "--console-url"]
         assert not any(".svc" in value for value in dialled), args
+        if "fabricscope-agent:" in self.container["image"]:
+            return SmallAgent(*args, env=env)
         return Collector(*args, "--collector", self.name, env=env)
 
     def passes_its_probes(self) -> bool:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from rig import Collector, binary, fabricscope, repository, wait_for
+from rig import Collector, SmallAgent, agent_binary, binary, fabricscope, repository, wait_for
 
 UNITS = ["fabricscope.service", "fabricscope-agent.service"]
+SMALL_UNIT = "fabricscope-small-agent.service"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 
 
@@ -23,19 +24,28 @@ def run(*command, **options):
     return done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module")
-def folder():
-    """Holds both packages, the .deb's files under `root` and the tarball's under `local`."""
+def unpacked(program, *flags):
+    """Yields a folder with both packages, the .deb's files under `root` and the tarball's under `local`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
-        run("strip", binary(), "-o", folder / "stripped")
-        packaged = run(repository() / "deploy/package", "--binary", "stripped", "--output", ".", cwd=folder)
-        tarball, deb = packaged.split()
+        run("strip", program, "-o", folder / "stripped")
+        package = [repository() / "deploy/package", *flags]
+        tarball, deb = run(*package, "--binary", "stripped", "--output", ".", cwd=folder).split()
         run("dpkg-deb", "--raw-extract", deb, "root", cwd=folder)
         (folder / "local").mkdir()
         run("tar", "-xzf", tarball, "--strip-components=1", "-C", "local", cwd=folder)
         yield folder
+
+
+@pytest.fixture(scope="module")
+def folder():
+    yield from unpacked(binary())
+
+
+@pytest.fixture(scope="module")
+def small():
+    yield from unpacked(agent_binary(), "--agent")
 
 
 def test_the_scripts_pass_shellcheck():
@@ -80,13 +90,21 @@ def test_completions_and_man_pages_cover_the_commands(folder):
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize("drop_in", [None, "optics", "infiniband", "traps"])
 def test_systemd_accepts_a_unit_and_finds_it_hardened(folder, tmp_path, unit, drop_in):
-    usr = folder / "root/usr"
+    check_unit(folder / "root/usr", tmp_path, unit, drop_in)
+
+
+@pytest.mark.parametrize("drop_in", [None, "optics"])
+def test_systemd_accepts_the_small_agents_unit_and_finds_it_hardened(small, tmp_path, drop_in):
+    check_unit(small / "root/usr", tmp_path, SMALL_UNIT, drop_in)
+
+
+def check_unit(usr, tmp_path, unit, drop_in):
     # systemd looks for the program on the machine itself, where it is not installed.
     text = (usr / "lib/systemd/system" / unit).read_text()
     (tmp_path / unit).write_text(re.sub(r"(?m)^(Exec\w+=)fabricscope", rf"\1{usr}/bin/fabricscope", text))
     if drop_in:
         (tmp_path / f"{unit}.d").mkdir()
-        shutil.copy(usr / f"share/fabricscope/examples/{drop_in}.conf", tmp_path / f"{unit}.d")
+        shutil.copy(next(usr.glob(f"share/*/examples/{drop_in}.conf")), tmp_path / f"{unit}.d")
     env = {**os.environ, "MANPATH": str(usr / "share/man")}
     assert run("systemd-analyze", "verify", tmp_path / unit, env=env) == ""
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", tmp_path / unit)
@@ -100,6 +118,39 @@ def test_a_units_command_starts_and_reloads(folder, unit):
     with Collector(*args) as service:
         service.child.send_signal(signal.SIGHUP)
         wait_for("the reload", lambda: "reloaded" in service.log)
+
+
+def test_the_small_agents_unit_starts_and_reloads_as_an_ordinary_user(small, monkeypatch):
+    root = small / "root"
+    monkeypatch.setenv("FABRICSCOPE_AGENT_BIN", str(root / "usr/bin/fabricscope-agent"))
+    unit = (root / "usr/lib/systemd/system" / SMALL_UNIT).read_text().replace("/etc/", f"{root}/etc/")
+    start, check = (line.split() for line in re.findall(r"(?m)^Exec\w+=fabricscope-agent (.*)", unit))
+    assert run(*NOBODY, agent_binary(), *check) == "ok\n"
+    with SmallAgent(*start, prefix=NOBODY) as service:
+        wait_for("readiness", lambda: service.get("/readyz"))
+        service.child.send_signal(signal.SIGHUP)
+        wait_for("the reload", lambda: "reloaded" in service.log)
+        assert service.stop() == 0
+
+
+def test_the_small_agents_package_fits_beside_the_full_one(folder, small):
+    def files(root):
+        return {path.relative_to(root) for path in root.glob("[eu]*/**/*") if path.is_file()}
+
+    assert Path("usr/bin/fabricscope-agent") in files(small / "root")
+    assert not files(folder / "root") & files(small / "root")
+    for package, name, units in [(folder, "fabricscope", UNITS), (small, "fabricscope-agent", [SMALL_UNIT])]:
+        postinst, prerm = ((package / "root/DEBIAN" / it).read_text() for it in ("postinst", "prerm"))
+        assert f"systemd-sysusers {name}.conf" in postinst
+        assert (package / f"root/usr/lib/sysusers.d/{name}.conf").is_file()
+        for script in (postinst, prerm):
+            assert sorted(re.findall(r"\S+\.service", script)) == sorted(units)
+
+
+def test_the_wrong_binary_is_not_packaged(tmp_path):
+    command = [repository() / "deploy/package", "--binary", agent_binary(), "--output", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "is fabricscope-agent, and this package needs fabricscope" in done.stderr
 
 
 def test_the_commented_settings_work_too(folder, tmp_path):

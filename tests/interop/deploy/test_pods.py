@@ -52,8 +52,10 @@ def scrape_job(release, pod):
     }
 
 
-def test_a_secured_collector_finds_its_agent_passes_its_probes_and_is_scraped(tmp_path, secrets):
-    release = Release(tmp_path, render(**SECURED, serviceMonitor={"enabled": True}), secrets)
+@pytest.mark.parametrize("small", ["", "fabricscope-agent"])
+def test_a_secured_collector_finds_its_agent_passes_its_probes_and_is_scraped(tmp_path, secrets, small):
+    items = render(**SECURED, serviceMonitor={"enabled": True}, agent={"small": {"repository": small}})
+    release = Release(tmp_path, items, secrets)
     agent, collector = Pod(release, "agent"), Pod(release, "collector")
     services = {headless(release, "agent"): f"localhost:{agent.ports['http']}"}
     with (

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from host.machine import flap, ip, veth_namespace
-from rig import Collector, binary, probe, wait_for
+from rig import Collector, SmallAgent, agent_binary, binary, probe, wait_for
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +32,7 @@ def agent(request, monkeypatch):
             Path(folder).chmod(0o777)
             monkeypatch.setenv("FABRICSCOPE_BIN", shutil.copy(binary(), folder))
             options = ["--data-dir", Path(folder) / "data"]
-            prefix = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+            prefix = NOBODY
         with Collector("run", *options, prefix=prefix) as collector:
             wait_for("the first reading", lambda: "fabric_link_downs_total" in collector.get("/metrics"))
             yield collector
@@ -51,6 +53,17 @@ def test_five_flaps_shorter_than_the_interval_are_one_incident(agent):
     seen_at = read_at()
     wait_for("five more readings", lambda: read_at() > seen_at + 5)
     assert [incident["kind"] for incident in agent.incidents()] == ["link_flap"]
+
+
+def test_a_collector_finds_flaps_through_a_small_agent_that_has_no_privilege(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        monkeypatch.setenv("FABRICSCOPE_AGENT_BIN", shutil.copy(agent_binary(), folder))
+        with SmallAgent(prefix=NOBODY) as agent, Collector("run", f"{agent.url}/metrics") as centre:
+            wait_for("the first reading", lambda: "fabric_link_downs_total" in centre.get("/metrics"))
+            flap("vb", 5)
+            root = centre.wait_for_incident("link_flap")["root"]
+    assert {root["port"], root["peer"]["port"]} == {"va", "vb"}
 
 
 def test_devices_that_appear_are_renamed_and_vanish_are_followed():

@@ -22,6 +22,10 @@ def binary() -> Path:
     return Path(os.environ["FABRICSCOPE_BIN"]).resolve()
 
 
+def agent_binary() -> Path:
+    return Path(os.environ.get("FABRICSCOPE_AGENT_BIN") or binary().with_name("fabricscope-agent")).resolve()
+
+
 def tools() -> Path:
     """A folder for downloads that are kept between runs."""
     return Path(os.environ["FABRICSCOPE_RIG"])
@@ -70,8 +74,21 @@ def probe(*args: object, env: Mapping[str, str] | None = None) -> Probe:
     return Probe(json.loads(fabricscope("probe", "--json", *args, env=env).stdout))
 
 
-class Collector(Process):
-    """`run` or `demo`, on a port that the system chose. It records into its scratch folder by default."""
+class Server(Process):
+    """Either binary, on a port that the system chose."""
+
+    def __init__(self, command: Sequence[object], env: Mapping[str, str] | None) -> None:
+        listen = [] if "--listen" in command else ["--listen", "127.0.0.1:0"]
+        super().__init__([*command, *listen], env)
+        self.url = self.wait_for_log("listening on ")
+
+    def get(self, path: str) -> str:
+        with HTTP.open(self.url + path, timeout=60) as reply:
+            return str(reply.read().decode())
+
+
+class SmallAgent(Server):
+    """`fabricscope-agent`."""
 
     def __init__(
         self,
@@ -80,14 +97,17 @@ class Collector(Process):
         prefix: Sequence[object] = (),
         program: Path | None = None,
     ) -> None:
-        data = [] if "--data-dir" in args else ["--data-dir", "data"]
-        listen = [] if "--listen" in args else ["--listen", "127.0.0.1:0"]
-        super().__init__([*prefix, program or binary(), *args, *listen, *data], env)
-        self.url = self.wait_for_log("listening on ")
+        super().__init__([*prefix, agent_binary(), *args], env)
 
-    def get(self, path: str) -> str:
-        with HTTP.open(self.url + path, timeout=60) as reply:
-            return str(reply.read().decode())
+
+class Collector(Server):
+    """`run` or `demo`. It records into its scratch folder by default."""
+
+    def __init__(
+        self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()
+    ) -> None:
+        data = [] if "--data-dir" in args else ["--data-dir", "data"]
+        super().__init__([*prefix, program or binary(), *args, *data], env)
 
     def incidents(self) -> list[dict[str, Any]]:
         return list(json.loads(self.get("/api/v1/incidents")))

@@ -29,11 +29,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ if and .Values.agent.enabled (or .Values.agent.discover (not .Values.config)) }}yes{{ end }}
 {{- end }}
 
-{{/* What every container has. Takes the root, the scheme that it serves, and the path that says it is ready. */}}
+{{/* What every container has. Takes the root, the scheme that it serves, its image, and the path that says it is ready. */}}
 {{- define "fabricscope.container" -}}
 {{- $root := first . }}{{ $scheme := index . 1 | upper -}}
 name: fabricscope
-image: "{{ $root.Values.image.repository }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}"
+image: "{{ index . 2 }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}"
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 startupProbe:
   httpGet: { path: /healthz, port: http, scheme: {{ $scheme }} }

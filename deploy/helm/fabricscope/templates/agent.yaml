@@ -1,12 +1,14 @@
 {{- if .Values.agent.enabled }}
 {{- $name := printf "%s-agent" (include "fabricscope.name" .) }}
+{{- $small := .Values.agent.small | default dict }}
+{{- $config := empty $small.repository | ternary .Values.agent.config ($small.config | default "") }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ $name }}
   labels: {{- include "fabricscope.labels" . | nindent 4 }}
 data:
-  agent.toml: {{ toJson .Values.agent.config }}
+  agent.toml: {{ toJson $config }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -26,17 +28,19 @@ spec:
         {{- include "fabricscope.labels" . | nindent 8 }}
         app.kubernetes.io/component: agent
       annotations:
-        checksum/config: {{ sha256sum .Values.agent.config | quote }}
+        checksum/config: {{ sha256sum $config | quote }}
     spec:
       {{- include "fabricscope.pod" (list . false .Values.agent) | nindent 6 }}
       # The NICs, and the host's name, are visible only from the host's network namespace.
       hostNetwork: true
       containers:
-        - {{- include "fabricscope.container" (list . "http" "/readyz") | nindent 10 }}
+        - {{- include "fabricscope.container" (list . "http" ($small.repository | default .Values.image.repository) "/readyz") | nindent 10 }}
           args:
+            {{- if not $small.repository }}
             - run
-            - --config=/etc/fabricscope/agent.toml
             - --data-dir=/var/lib/fabricscope/data
+            {{- end }}
+            - --config=/etc/fabricscope/agent.toml
             - --listen=0.0.0.0:{{ .Values.agent.port }}
             - {{ printf "--fabric=%v" .Values.fabric | quote }}
           env: {{- include "fabricscope.token" . | default "[]" | nindent 12 }}

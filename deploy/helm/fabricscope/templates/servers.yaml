@@ -53,7 +53,7 @@ spec:
               app.kubernetes.io/component: {{ $component }}
       containers:
         {{- /* A standby is ready too, since its port `owner` leads to the correlator that has the verdict. */}}
-        - {{- include "fabricscope.container" (list $ $scheme (ternary "/readyz" "/healthz" $collects)) | nindent 10 }}
+        - {{- include "fabricscope.container" (list $ $scheme $.Values.image.repository (ternary "/readyz" "/healthz" $collects)) | nindent 10 }}
             {{- if $.Values.filesVolume }}
             - { name: files, mountPath: /mnt/fabricscope, readOnly: true }
             {{- end }}
