@@ -23,6 +23,7 @@ mod replayer;
 mod silences;
 mod state_file;
 mod table;
+mod table_sink;
 
 pub use fabricscope_engine::{LinkView, PauseShare, PortView, Sight, visibility};
 
@@ -44,3 +45,4 @@ pub use replayer::{Played, Replayer};
 pub use silences::{NotSet, Silences};
 pub use state_file::{StateFile, TornFiles};
 pub use table::SeriesTable;
+pub use table_sink::TableSink;
