@@ -1,32 +1,28 @@
 //! Wires the readers, the series table and HTTP together, and runs them until a signal says to stop.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use fabricscope_outputs::prometheus::Exporter;
-use fabricscope_pipeline::{Duty, Fabric, Memory, Pipeline};
+use fabricscope_pipeline::{Fabric, TableSink};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::MissedTickBehavior;
 
 use crate::config::Config;
 use crate::readers::Readers;
-
-/// How soon a dead pipeline, whose page would stand still, ends the process.
-const WATCHDOG: Duration = Duration::from_secs(5);
 
 /// Serves until SIGINT or SIGTERM. `reload` reads the configuration again at each SIGHUP.
 pub async fn run(config: Config, reload: impl Fn() -> Result<Config>) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), Vec::new()));
-    // As on a shard, no engine runs. With no outlet, the pipeline only keeps the series table.
-    let memory = Memory::blank(config.fabric.clone());
-    let pipeline = Pipeline::start(fabric.clone(), "agent".into(), memory, Duty::Publish)?;
+    let sink = Arc::new(TableSink::new(fabric.clone()));
     serve(&config, fabric.clone()).await?;
-    let mut readers = Readers::start(&config, pipeline.inlet());
+    let mut readers = Readers::start(&config, sink.clone());
 
-    let mut watchdog = tokio::time::interval(WATCHDOG);
+    let mut upkeep = tokio::time::interval(TableSink::UPKEEP);
+    upkeep.set_missed_tick_behavior(MissedTickBehavior::Skip);
     loop {
         tokio::select! {
             _ = interrupt.recv() => return Ok(()),
@@ -42,9 +38,7 @@ pub async fn run(config: Config, reload: impl Fn() -> Result<Config>) -> Result<
                     tracing::error!("keeping the old configuration: {error:#}");
                 }
             },
-            _ = watchdog.tick() => {
-                ensure!(!pipeline.has_died(), "the pipeline has stopped; this is a bug in fabricscope");
-            }
+            _ = upkeep.tick() => sink.upkeep(fabric.clock.now()),
         }
     }
 }

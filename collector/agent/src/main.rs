@@ -3,6 +3,8 @@
 mod agent;
 mod config;
 mod flags;
+#[cfg(target_env = "gnu")]
+mod heap;
 mod readers;
 mod target;
 
@@ -20,6 +22,8 @@ const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    heap::keep_small();
     let flags = Flags::read();
     let filter = std::env::var(LOG_VARIABLE).ok().and_then(|text| text.parse().ok());
     start_log(filter.unwrap_or_else(|| Targets::new().with_default(Level::INFO)));

@@ -25,7 +25,7 @@ impl Readers {
         let (target, task) = &mut self.host;
         if *target != config.host {
             task.abort();
-            // Its last report must come before the pipeline forgets it.
+            // Its last report must come before the sink forgets it.
             let _cancelled = task.await;
             self.sink.forget(&target.address.to_string());
             *self = Self::start(config, self.sink.clone());

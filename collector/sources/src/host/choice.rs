@@ -1,32 +1,30 @@
 //! Which ports to watch.
 
-use regex::Regex;
-
 use super::port::{Kind, Port};
 use crate::{Failure, FailureKind};
 
 struct Pattern {
     text: String,
-    regex: Regex,
+    glob: glob::Pattern,
 }
 
 impl Pattern {
-    fn new(glob: &str) -> Result<Self, Failure> {
-        let literal = regex::escape(glob);
-        let wild = [(r"\*", ".*"), (r"\?", "."), (r"\[!", "[^"), (r"\[", "["), (r"\]", "]"), (r"\-", "-")];
-        let body = wild.iter().fold(literal, |text, (escaped, meaning)| text.replace(escaped, meaning));
-        let regex = Regex::new(&format!("^{body}$")).map_err(|_| {
+    fn new(text: &str) -> Result<Self, Failure> {
+        // A port's name is no path, so `**` means no more than `*`.
+        let mut letters: Vec<_> = text.chars().collect();
+        letters.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+        let glob = glob::Pattern::new(&String::from_iter(letters)).map_err(|_| {
             let forms = "write a name, or a glob such as eth* or mlx5_[0-3]";
-            Failure::new(FailureKind::Setup, format!("ports: cannot read {glob:?}; {forms}"))
+            Failure::new(FailureKind::Setup, format!("ports: cannot read {text:?}; {forms}"))
         })?;
-        Ok(Self { text: glob.to_owned(), regex })
+        Ok(Self { text: text.to_owned(), glob })
     }
 
     /// A port answers to its network device's name, its RDMA device's and its RDMA port's.
     fn matches(&self, port: &Port) -> bool {
         let link = port.link.iter().map(|link| link.name.clone());
         let rdma = port.rdma.iter().flat_map(|rdma| [rdma.device.clone(), rdma.name()]);
-        self.regex.is_match(&port.name) || link.chain(rdma).any(|name| self.regex.is_match(&name))
+        self.glob.matches(&port.name) || link.chain(rdma).any(|name| self.glob.matches(&name))
     }
 }
 
@@ -117,6 +115,7 @@ mod tests {
         assert_eq!(choose(&HOST, &["*"]), "eth0 eth1 veth-a");
         assert_eq!(choose(&HOST, &["eth[1-3]", "eth0v?", "eth0.7", "veth-a"]), "eth1 eth0v0 veth-a eth0.7");
         assert_eq!(choose(&HOST, &["!eth0"]), "eth1");
+        assert_eq!(choose(&HOST, &["e**[!0]"]), "eth1");
     }
 
     #[test]

@@ -117,7 +117,7 @@ impl Tally {
     }
 
     fn follow(&mut self, watched: &Watched, function: &Function) {
-        let files = sysfs::Counters::open(&function.folder);
+        let files = sysfs::Folder::open(&function.folder);
         let counters = self.followed.entry(function.clone()).or_default();
         for (name, entry) in
             watched.table(Source::HwCounters).iter().filter(|(_, e)| is_counted_apart(e.signal))

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::port::{Driver, Kind, Link, RdmaPort, RdmaState};
-use super::sysfs::{is_function, link_name, list, number, text};
+use super::sysfs::{Folder, is_function, link_name, list, number, text};
 
 /// The first entries of a GID table belong to the port's own network device; later ones may be a VLAN's.
 const OWN_GIDS: usize = 4;
@@ -101,10 +101,10 @@ fn guid(gid: &str) -> Option<String> {
     (guid != 0).then(|| format!("{guid:#018x}"))
 }
 
-pub(super) fn state(port_folder: &Path) -> RdmaState {
+pub(super) fn state(port_folder: &Folder) -> RdmaState {
     RdmaState {
-        logical: number(port_folder, "state"),
-        physical: number(port_folder, "phys_state"),
-        rate_bps: number::<f64>(port_folder, "rate").map(|gigabits| gigabits * 1e9),
+        logical: port_folder.number("state"),
+        physical: port_folder.number("phys_state"),
+        rate_bps: port_folder.number::<f64>("rate").map(|gigabits| gigabits * 1e9),
     }
 }

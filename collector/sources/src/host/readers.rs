@@ -10,8 +10,9 @@ use super::functions::Tally;
 use super::kernel::{Group, Kernel};
 use super::port::{Epoch, Kind, LinkState};
 use super::reading::{Reading, priorities};
+use super::sysfs::Folder;
 use super::watched::Watched;
-use super::{optic, pcie, rdma, sysfs};
+use super::{optic, pcie, rdma};
 
 /// Spaces out the attempts at a read that keeps failing, since each may put an error in the kernel's log.
 #[derive(Default)]
@@ -95,11 +96,15 @@ impl RdmaReader {
     pub(super) fn read(&mut self, kernel: &dyn Kernel, watched: &Watched, with_counters: bool) -> Reading {
         let (port, mut reading) = (&watched.port, Reading::default());
         let Some(rdma) = &port.rdma else { return reading };
-        let folder = rdma::port_folder(kernel.sysfs(), rdma);
-        let hardware = (Source::HwCounters, "hw_counters", rdma::hw_counters_folder(kernel.sysfs(), rdma));
-        let counters = with_counters.then(|| (Source::Counters, "counters", folder.join("counters")));
-        for (source, table, path) in [hardware].into_iter().chain(counters) {
-            let files = sysfs::Counters::open(&path);
+        let folder = Folder::open(&rdma::port_folder(kernel.sysfs(), rdma));
+        let hardware = match rdma.counted_by_device {
+            true => Folder::open(&rdma::hw_counters_folder(kernel.sysfs(), rdma)),
+            false => folder.subfolder("hw_counters"),
+        };
+        let counters = with_counters.then(|| (Source::Counters, "counters", folder.subfolder("counters")));
+        for (source, table, files) in
+            [(Source::HwCounters, "hw_counters", hardware)].into_iter().chain(counters)
+        {
             for (name, entry) in watched.table(source).iter().filter(|(_, entry)| port.admits(source, entry))
             {
                 let backoff = self.backoffs.entry((table, entry.id)).or_default();

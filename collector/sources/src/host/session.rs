@@ -16,7 +16,7 @@ use super::port::LinkState;
 use super::readers::{NetReader, RdmaReader, details};
 use super::reading::Reading;
 use super::roll::Roll;
-use super::round::{Reader, Round};
+use super::round::{Reader, Round, SpareThread};
 use super::survey::Surveyor;
 use super::sysfs::is_handed_over;
 use super::watched::{Catalog, Watched};
@@ -75,6 +75,7 @@ pub(super) struct Session {
     feed: Feed,
     kernel: Arc<dyn Kernel>,
     surveyor: Reader<Surveyor>,
+    spare: SpareThread,
     nics: Option<Vec<Nic>>,
     ledger: Ledger,
     roll: Roll,
@@ -95,6 +96,7 @@ impl Session {
         Ok(Self {
             feed: feed.clone(),
             surveyor: Reader::new(Surveyor::new(kernel.clone(), choice, catalog)),
+            spare: SpareThread::default(),
             kernel,
             nics: None,
             ledger: Ledger::new(feed.name_device(name), Protocol::Host),
@@ -114,7 +116,7 @@ impl Session {
         // RDMA files do not wait for the RTNL lock, so they go first.
         let rdma: Vec<_> = nics.iter().map(|nic| self.ask_rdma(nic, &mut round)).collect();
         let net: Vec<_> = nics.iter().map(|nic| self.ask_net(nic, &mut round)).collect();
-        round.run(limit).await;
+        round.run(self.spare.clone(), limit).await;
         let answers = nics.iter().zip(net.into_iter().zip(rdma));
         let answers: Vec<_> = answers
             .map(|(nic, (net, rdma))| {
@@ -122,7 +124,7 @@ impl Session {
             })
             .collect();
 
-        let slow = self.ask_details(&mut nics).run(timeout);
+        let slow = self.ask_details(&mut nics).run(self.spare.clone(), timeout);
         if self.feed.once() {
             slow.await;
         } else {
@@ -136,7 +138,7 @@ impl Session {
     async fn survey(&mut self, limit: Duration) -> Result<(), Failure> {
         let mut round = Round::default();
         let mut answer = round.add(&self.surveyor, Surveyor::survey);
-        round.run(limit).await;
+        round.run(self.spare.clone(), limit).await;
         let mut survey = match (answer.try_recv(), &mut self.nics) {
             (Ok(Ok(survey)), _) => survey,
             (Ok(Err(error)), None) => {

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use rustix::fs::{CWD, Mode, OFlags, open, openat};
 
@@ -19,19 +20,37 @@ fn read<T>(folder: impl AsFd, path: &Path, parse: impl FnOnce(&str) -> T) -> io:
     Ok(parse(String::from_utf8_lossy(&bytes[..length]).trim()))
 }
 
-/// A folder of counters, held open so that the kernel walks its path once and not for each file.
-pub(super) struct Counters(rustix::io::Result<OwnedFd>);
+/// A folder of attributes, held open so that the kernel walks its path once and not for each file.
+/// One that cannot be opened gives its error for each of them.
+pub(super) struct Folder(rustix::io::Result<OwnedFd>);
 
-impl Counters {
-    /// A folder that cannot be opened gives its error for each counter.
+impl Folder {
+    const FLAGS: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
     pub(super) fn open(folder: &Path) -> Self {
-        Self(open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()))
+        Self(open(folder, Self::FLAGS, Mode::empty()))
+    }
+
+    fn handle(&self) -> rustix::io::Result<&OwnedFd> {
+        self.0.as_ref().map_err(|&error| error)
+    }
+
+    pub(super) fn subfolder(&self, name: &str) -> Self {
+        Self(self.handle().and_then(|folder| openat(folder, name, Self::FLAGS, Mode::empty())))
     }
 
     pub(super) fn count(&self, name: &str) -> io::Result<u64> {
-        let folder = self.0.as_ref().map_err(|&error| error)?;
-        read(folder, name.as_ref(), str::parse)?.map_err(io::Error::other)
+        read(self.handle()?, name.as_ref(), str::parse)?.map_err(io::Error::other)
     }
+
+    /// As [`number`].
+    pub(super) fn number<T: FromStr>(&self, name: &str) -> Option<T> {
+        read(self.handle().ok()?, name.as_ref(), leading_number).ok()?
+    }
+}
+
+fn leading_number<T: FromStr>(text: &str) -> Option<T> {
+    text.split([':', ' ']).next()?.parse().ok()
 }
 
 /// An attribute's text, empty if it cannot be read.
@@ -40,8 +59,8 @@ pub(super) fn text(folder: &Path, name: &str) -> String {
 }
 
 /// The number at the start of an attribute such as `4: ACTIVE` or `16.0 GT/s PCIe`.
-pub(super) fn number<T: std::str::FromStr>(folder: &Path, name: &str) -> Option<T> {
-    text(folder, name).split([':', ' ']).next()?.parse().ok()
+pub(super) fn number<T: FromStr>(folder: &Path, name: &str) -> Option<T> {
+    leading_number(&text(folder, name))
 }
 
 /// The names in a folder, in order; none if it is missing.
