@@ -133,6 +133,12 @@ impl Belief {
         (1..CONFIRMING_READINGS).contains(&self.doubts)
     }
 
+    /// Whether nothing is held against its latest readings.
+    #[inline]
+    pub fn is_steady(&self) -> bool {
+        self.doubts == 0
+    }
+
     /// When the last reading that was believed arrived.
     pub fn believed_at(&self) -> Time {
         self.at

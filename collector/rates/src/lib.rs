@@ -11,5 +11,5 @@ mod refresh;
 
 pub use counter::{Belief, Counter, Increment, Stamp};
 pub use limits::{SLOWEST_REFRESH_SECONDS, is_possible_reading};
-pub use port_series::{PortSeries, Series};
+pub use port_series::{Leads, PortSeries, Series, SeriesState};
 pub use refresh::{Refresh, timer_period};

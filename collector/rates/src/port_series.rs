@@ -6,7 +6,7 @@
 
 use std::ops::Deref;
 
-use fabricscope_model::{Sample, Signal, reserve_gently};
+use fabricscope_model::{PortSlot, Quality, Sample, Signal, reserve_gently};
 use serde::{Deserialize, Serialize};
 
 /// A port has fewer series than signals times indices, which fits 16 bits.
@@ -28,7 +28,30 @@ struct Shared<T> {
     users: u16,
 }
 
-/// The series of one port, in the order in which they were added. `T` must hold all that its behaviour depends on.
+/// What a consumer knows of a series. It must hold all that its behaviour depends on, but for a counter's total.
+pub trait SeriesState: Clone + PartialEq {
+    /// Whether it is a counter's, and a repeated total would do the same to it whatever that total is.
+    fn is_steady_counter(&self) -> bool;
+}
+
+/// Where repeated totals have led one port's states. It holds for one batch.
+#[derive(Debug, Default)]
+pub struct Leads {
+    port: usize,
+    steps: Vec<(StateId, StateId)>,
+}
+
+impl Leads {
+    #[inline]
+    fn at(&mut self, port: usize) -> &mut Vec<(StateId, StateId)> {
+        if std::mem::replace(&mut self.port, port) != port {
+            self.steps.clear();
+        }
+        &mut self.steps
+    }
+}
+
+/// The series of one port, in the order in which they were added.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PortSeries<T> {
     entries: Vec<Entry>,
@@ -62,7 +85,7 @@ impl<T> Deref for Series<'_, T> {
     }
 }
 
-impl<T: Clone + PartialEq> PortSeries<T> {
+impl<T: SeriesState> PortSeries<T> {
     /// Whether it has no series.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
@@ -116,28 +139,49 @@ impl<T: Clone + PartialEq> PortSeries<T> {
         self.entries.len() - 1
     }
 
-    /// Lets `change` bring one series' state and total up to date with `sample`.
+    /// Lets `change` bring one series' state and total up to date with `sample`. If it only repeats its total, and
+    /// another series has just shown what that does to their state, it follows that one and the result is the default.
     #[inline]
-    pub fn take<R>(
+    pub fn take<R: Default>(
         &mut self,
-        position: usize,
+        slot: PortSlot,
         sample: Sample,
+        leads: &mut Leads,
         change: impl FnOnce(&mut T, &mut u64, Signal) -> R,
     ) -> R {
-        let Entry { mut total, signal, state: id, .. } = self.entries[position];
+        let (entry, leads) = (&mut self.entries[slot.series()], leads.at(slot.port()));
+        let Entry { mut total, signal, state: id, .. } = *entry;
+        let is_unchanged = total == sample.value.as_counter();
+        let is_repeat = is_unchanged && sample.quality == Quality::Good;
+        if let Some(lead) = leads.iter().position(|&(from, _)| is_repeat && from == id) {
+            entry.state = leads[lead].1;
+            self.states[usize::from(entry.state)].users += 1;
+            self.states[usize::from(id)].users -= 1;
+            if self.states[usize::from(id)].users == 0 {
+                leads.retain(|&(from, to)| from != id && to != id);
+            }
+            return R::default();
+        }
         // A first reading shows no growth either.
-        let may_be_still = signal.is_cumulative() && (total == sample.value.as_counter() || total == 0);
+        let may_be_still = signal.is_cumulative() && (is_unchanged || total == 0);
         let shared = &mut self.states[usize::from(id)];
-        let result = if shared.users == 1 && !may_be_still {
-            change(&mut shared.state, &mut total, signal)
-        } else {
-            let mut state = shared.state.clone();
-            shared.users -= 1;
-            let result = change(&mut state, &mut total, signal);
-            self.entries[position].state = self.share(state, may_be_still);
-            result
-        };
-        self.entries[position].total = total;
+        let is_alone = shared.users == 1;
+        if is_alone {
+            leads.retain(|&(from, to)| from != id && to != id);
+        }
+        if is_alone && !may_be_still {
+            let result = change(&mut shared.state, &mut total, signal);
+            entry.total = total;
+            return result;
+        }
+        let may_lead = is_repeat && !is_alone && shared.state.is_steady_counter();
+        let mut state = shared.state.clone();
+        shared.users -= 1;
+        let result = change(&mut state, &mut total, signal);
+        let next = self.share(state, may_be_still);
+        leads.extend(may_lead.then_some((id, next)));
+        let entry = &mut self.entries[slot.series()];
+        (entry.total, entry.state) = (total, next);
         result
     }
 
@@ -170,11 +214,17 @@ impl<T: Clone + PartialEq> PortSeries<T> {
 
 #[cfg(test)]
 mod tests {
-    use fabricscope_model::{BatchWriter, Protocol, Quality, Time, Value};
+    use fabricscope_model::{BatchWriter, Protocol, Time, Value};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{Belief, Counter, Increment, Stamp};
+    use crate::{Belief, Stamp};
+
+    impl SeriesState for Belief {
+        fn is_steady_counter(&self) -> bool {
+            self.is_steady()
+        }
+    }
 
     fn priorities() -> PortSeries<Belief> {
         let mut port = PortSeries::default();
@@ -191,34 +241,49 @@ mod tests {
     fn read(
         port: &mut PortSeries<Belief>,
         priority: usize,
+        leads: &mut Leads,
         (sample, stamp): (Sample, Stamp),
-    ) -> Option<Increment> {
-        port.take(priority, sample, |belief, total, signal| belief.read(total, signal, sample, stamp))
+    ) {
+        port.take(PortSlot::new(0, priority), sample, leads, |belief, total, signal| {
+            belief.read(total, signal, sample, stamp)
+        });
     }
 
     #[test]
     fn counters_that_stand_still_share_a_state_whatever_their_totals() {
         let mut port = priorities();
         for (second, busy) in [(0, 50), (1, 60), (2, 70)] {
+            let mut leads = Leads::default();
             for priority in 0..8 {
                 let total = if priority == 3 { busy } else { priority as u64 };
-                read(&mut port, priority, reading(second, total, Quality::Good));
+                read(&mut port, priority, &mut leads, reading(second, total, Quality::Good));
             }
         }
         assert_eq!(port.iter().map(|series| series.total).collect::<Vec<_>>(), [0, 1, 2, 70, 4, 5, 6, 7]);
         assert!(port.states().count() <= 2 && port.states.len() <= 3);
     }
 
+    fn any_reading() -> impl Strategy<Value = (usize, u64, Quality)> {
+        let total = prop_oneof![6 => Just(2), 1 => 0..4u64];
+        let quality = prop_oneof![8 => Just(Quality::Good), 1 => prop::sample::select(Quality::ALL)];
+        (0..8usize, total, quality)
+    }
+
     proptest! {
         #[test]
-        fn sharing_changes_no_increment(
-            readings in prop::collection::vec((0..8usize, 0..4u64, prop::sample::select(Quality::ALL), 0..8), 0..300)
+        fn sharing_changes_nothing_that_is_known_of_a_series(
+            batches in prop::collection::vec(prop::collection::vec(any_reading(), 0..30), 0..20)
         ) {
-            let (mut port, mut alone) = (priorities(), [Counter::default(); 8]);
-            for (turn, (priority, total, odd, chance)) in readings.into_iter().enumerate() {
-                let (sample, stamp) = reading(turn / 12, total, if chance == 0 { odd } else { Quality::Good });
-                let expected = alone[priority].read(Signal::PfcRxFrames, sample, stamp);
-                prop_assert_eq!(read(&mut port, priority, (sample, stamp)), expected);
+            let (mut port, mut alone) = (priorities(), [(0, Belief::default()); 8]);
+            for (second, batch) in batches.into_iter().enumerate() {
+                let mut leads = Leads::default();
+                for (priority, total, quality) in batch {
+                    let (sample, stamp) = reading(second, total, quality);
+                    let (believed, belief) = &mut alone[priority];
+                    belief.read(believed, Signal::PfcRxFrames, sample, stamp);
+                    read(&mut port, priority, &mut leads, (sample, stamp));
+                    prop_assert!(port.iter().map(|series| (series.total, *series.state)).eq(alone));
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 use fabricscope_model::{
     Batch, Cable, Fact, FactKey, Name, PortSlot, Protocol, Quality, Time, module_serial,
 };
-use fabricscope_rates::Stamp;
+use fabricscope_rates::{Leads, Stamp};
 
 use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
 use super::series::{Status, Track};
@@ -24,7 +24,7 @@ impl Fabric {
             self.take_fact(id, at, fact);
         }
 
-        let stamp = Stamp::new(at, batch.device_time);
+        let (stamp, mut leads) = (Stamp::new(at, batch.device_time), Leads::default());
         let mut map = std::mem::take(&mut self.slots);
         // A series gets its slot at its first sample, so that one which is only named leaves no trace.
         let slots = map.resolve(&batch.layout, |_| None);
@@ -38,7 +38,7 @@ impl Fabric {
                 }
             };
             let series = &mut self.port_slots[slot.port()].series;
-            self.must_rewire |= series.take(slot.series(), sample, |track, total, signal| {
+            self.must_rewire |= series.take(slot, sample, &mut leads, |track, total, signal| {
                 let was_gone = track.status == Status::Gone;
                 track.take(total, signal, sample, stamp, beat);
                 was_gone != (track.status == Status::Gone)

@@ -1,7 +1,7 @@
 //! One series: a counter's increments that wait to be judged, or a gauge's latest reading.
 
 use fabricscope_model::{Quality, Sample, Signal, Time};
-use fabricscope_rates::{Belief, Stamp, is_possible_reading};
+use fabricscope_rates::{Belief, SeriesState, Stamp, is_possible_reading};
 use serde::{Deserialize, Serialize};
 
 use super::cadence::{Closing, Group};
@@ -83,6 +83,12 @@ pub(super) struct Silence {
     pub pace: f32,
     /// Whether the device leaves out the counters that have not changed.
     pub means_no_growth: bool,
+}
+
+impl SeriesState for Track {
+    fn is_steady_counter(&self) -> bool {
+        self.tally().is_some_and(|tally| tally.counter.is_steady())
+    }
 }
 
 impl Track {

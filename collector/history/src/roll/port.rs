@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fabricscope_model::{Name, PortRef, Quality, Sample, Signal, Time, Work};
-use fabricscope_rates::{Belief, PortSeries, Stamp, is_possible_reading};
+use fabricscope_model::{Name, PortRef, PortSlot, Quality, Sample, Signal, Time, Work};
+use fabricscope_rates::{Belief, Leads, PortSeries, SeriesState, Stamp, is_possible_reading};
 
 use super::mean::{Mean, to_places, to_two_digits};
 use crate::rollup::{Event, FecBin, Levels, Rollup, Span};
@@ -40,6 +40,12 @@ enum Content {
         value: Option<f32>,
         mean: Mean,
     },
+}
+
+impl SeriesState for Content {
+    fn is_steady_counter(&self) -> bool {
+        matches!(self, Self::Counter { counter, .. } if counter.is_steady())
+    }
 }
 
 /// The fields of a [`Rollup`] that the beats add to. The rest are worked out from the series.
@@ -112,8 +118,8 @@ impl Port {
         })
     }
 
-    pub fn take(&mut self, position: usize, sample: Sample, stamp: Stamp) {
-        let has_fallen = self.series.take(position, sample, |content, believed, signal| match content {
+    pub fn take(&mut self, slot: PortSlot, sample: Sample, stamp: Stamp, leads: &mut Leads) {
+        let has_fallen = self.series.take(slot, sample, leads, |content, believed, signal| match content {
             Content::Counter { counter, lately, total, .. } => {
                 let Some(increment) = counter.read(believed, signal, sample, stamp) else { return false };
                 *lately += increment.amount as f32;

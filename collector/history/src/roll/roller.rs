@@ -9,7 +9,7 @@ use fabricscope_model::{
     Batch, Culprit, Fact, FactKey, Incident, Input, Labels, LayoutMap, Name, Note, PortRef, PortSlot, Record,
     Severity, Silence, Time, Work, module_serial,
 };
-use fabricscope_rates::Stamp;
+use fabricscope_rates::{Leads, Stamp};
 use hashbrown::HashMap;
 
 use super::port::{Port, Row, is_kept};
@@ -157,10 +157,10 @@ impl Roller {
             let port = is_kept(series.signal).then(|| port_named(series.port, ports))?;
             Some(PortSlot::new(port, ports[port].position(series.signal, series.index)))
         });
-        let stamp = Stamp::new(at, batch.device_time);
+        let (stamp, mut leads) = (Stamp::new(at, batch.device_time), Leads::default());
         for &sample in &batch.samples {
             if let Some(slot) = slots[sample.series.position()] {
-                ports[slot.port()].take(slot.series(), sample, stamp);
+                ports[slot.port()].take(slot, sample, stamp, &mut leads);
             }
         }
         let mut boot_id = None;

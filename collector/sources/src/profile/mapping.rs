@@ -130,6 +130,7 @@ pub struct Mapping<X = NoExtras> {
 
 impl<X> Mapping<X> {
     /// Converts a value. `None` means that it is no usable reading: `N/A`, an infinity, a negative count.
+    #[inline]
     pub fn convert(&self, raw: Raw<'_>) -> Option<Converted> {
         let raw = if self.values.is_empty() { raw } else { self.stand_in(raw) };
         match self.to {
@@ -150,6 +151,7 @@ impl<X> Mapping<X> {
         }
     }
 
+    #[inline]
     fn value(&self, kind: SignalKind, raw: Raw<'_>) -> Option<Value> {
         let scale = match kind {
             SignalKind::Gauge => return self.reading(raw).map(Value::gauge),
@@ -158,6 +160,7 @@ impl<X> Mapping<X> {
         };
         // Whole multipliers and divisors keep a 64-bit count exact.
         let count = match raw.count() {
+            Some(count) if (0.75..1.5).contains(&scale) => count,
             Some(count) if scale >= 0.75 => count.wrapping_mul(scale.round() as u64),
             Some(count) => count / (1.0 / scale).round() as u64,
             None if kind == SignalKind::Duration => {
