@@ -171,6 +171,9 @@ impl Collector {
             let log = process.stderr();
             Some(log.split_once("listening on ")?.1.split_once('\n')?.0.trim().to_owned())
         });
+        if process.stderr().contains("catching up") {
+            process.logged("caught up");
+        }
         Self { process, url }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::mem::discriminant;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::identity::Identities;
 use crate::inlet::{Message, reach};
 use crate::presence::{PresenceLog, patience};
 use crate::relay::{Publishers, Term};
+use crate::restart::{Feed, Handover, Targets};
 use crate::{Duty, Fabric, Inlet};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -51,10 +53,21 @@ fn with_jobs(fabric: &Fabric, mut incident: Incident) -> Incident {
     incident
 }
 
+/// What waits for an engine that is catching up after a restart.
+struct Restart {
+    feed: Feed,
+    /// Notes on incidents, whose ids only the engine can tell.
+    notes: Vec<Arc<Note>>,
+}
+
 pub(crate) struct Driver {
     duty: Duty,
     /// `None` while this process does not diagnose.
     engine: Option<Engine>,
+    restart: Option<Restart>,
+    /// The last run's targets that may turn out to be gone; `None` until they have been read.
+    inherited: Option<Targets>,
+    inventory_is_complete: bool,
     identities: Identities,
     presence: PresenceLog,
     /// While a correlator replays what its predecessor has judged already: what that one published.
@@ -76,6 +89,9 @@ impl Driver {
         Self {
             duty,
             engine: None,
+            restart: None,
+            inherited: None,
+            inventory_is_complete: false,
             identities: Identities::default(),
             presence: PresenceLog::default(),
             rehearsal: None,
@@ -89,23 +105,64 @@ impl Driver {
         }
     }
 
-    /// Goes on with `engine`, after the incidents that were `published` before and the `targets` that it knows.
-    pub(crate) fn resume<'a>(
-        &mut self,
-        engine: Engine,
-        published: Vec<Incident>,
-        targets: impl Iterator<Item = &'a Reach>,
-    ) {
-        targets.for_each(|target| self.presence.follow_target(target));
-        self.engine = Some(engine);
-        self.reconcile(published);
+    /// Diagnoses with an engine that knows nothing yet.
+    pub(crate) fn begin(&mut self, fabric: Name) {
+        self.engine = Some(Engine::new(fabric));
     }
 
-    /// Announces only what differs between the engine's incidents and the `published` ones.
-    fn reconcile(&mut self, published: Vec<Incident>) {
+    /// Leaves each record to `feed`, until an engine is handed over.
+    pub(crate) fn await_engine(&mut self, feed: Feed) {
+        tracing::info!("catching up with the last run; collecting has begun, and verdicts follow");
+        self.restart = Some(Restart { feed, notes: Vec::new() });
+        self.fabric.set_catching_up(true);
+    }
+
+    fn take_over(&mut self, mut handover: Handover) {
+        let Some(Restart { notes, .. }) = self.restart.take() else { return };
+        handover.work_off(&self.fabric);
+        let Handover { engine, checkpoint, known, published, missed, changes, recorder, .. } = handover;
+        missed.into_iter().for_each(|change| self.announce(change));
+        self.reconcile(known, published);
+        for change in changes {
+            let change = self.identities.public(change);
+            self.announce(change);
+        }
+        recorder.supply_checkpoint(checkpoint);
+        self.engine = Some(engine);
+        self.show_open();
+        notes.into_iter().for_each(|note| self.input(self.last_tick(), Input::Note(note)));
+        self.fabric.set_catching_up(false);
+        let taken = self.fabric.clock.now().since(self.origin.epoch).as_secs_f64();
+        tracing::info!("caught up after {taken:.1} s");
+    }
+
+    fn last_tick(&self) -> Time {
+        (self.next.tick - TICK).max(self.origin.epoch)
+    }
+
+    fn inherit(&mut self, targets: Targets) {
+        targets.values().for_each(|target| self.presence.follow_target(target));
+        // What this run has found since is newer.
+        for input in self.fabric.targets().iter().filter_map(|status| reach(status, false)) {
+            self.presence.observe(self.last_tick(), &input);
+        }
+        self.inherited = Some(targets);
+        self.forget_absent_targets();
+    }
+
+    fn forget_absent_targets(&mut self) {
+        let inherited = self.inherited.as_mut().filter(|_| self.inventory_is_complete).map(std::mem::take);
+        for (target, reach) in inherited.into_iter().flatten() {
+            if !self.fabric.targets.lock().contains_key(&target) {
+                self.input(self.last_tick(), Input::Reach(Reach { removed: true, ..reach }));
+            }
+        }
+    }
+
+    /// Announces only what differs between the incidents that are `known` to the engine and the `published` ones.
+    fn reconcile(&mut self, known: Vec<Incident>, published: Vec<Incident>) {
         let mut published: HashMap<_, _> = published.into_iter().map(|old| (old.id.clone(), old)).collect();
         published.values().for_each(|old| self.fabric.publish(old.clone()));
-        let known: Vec<Incident> = self.engine.iter().flat_map(Engine::incidents).cloned().collect();
         let lost = |old: &&Incident| old.state == State::Open && known.iter().all(|new| new.id != old.id);
         self.identities = Identities::new(published.values().filter(lost).cloned().collect());
         for new in known.into_iter().rev() {
@@ -122,29 +179,40 @@ impl Driver {
     pub(crate) fn run(mut self, queue: &Receiver<Message>) {
         let own_clock = self.duty != Duty::Correlate;
         loop {
-            // A tick goes by the stamp of the message behind it, not by the clock. With a backlog the engine's
-            // time then lags with its input, and waiting samples are not taken for silence.
-            match queue.recv_timeout(if own_clock {
-                self.next.tick.since(self.fabric.clock.now())
-            } else {
-                TICK
-            }) {
-                Ok(Message::Batch { target, at, batch }) => {
-                    self.advance(at);
-                    self.batch(&target, at, batch);
-                }
-                Ok(Message::Input(at, input)) if own_clock => {
-                    self.advance(at);
-                    self.input(at, input);
-                }
-                Ok(Message::Input(_, input)) => self.input(self.next.tick, input),
-                Ok(Message::Relayed(record)) => self.relayed(record),
-                Ok(Message::Term(term)) => self.term(term),
+            let patience = if own_clock { self.next.tick.since(self.fabric.clock.now()) } else { TICK };
+            match queue.recv_timeout(patience).map(|message| self.take(message)) {
+                Ok(ControlFlow::Continue(())) => {}
                 Err(RecvTimeoutError::Timeout) if own_clock => self.advance(self.fabric.clock.now()),
                 Err(RecvTimeoutError::Timeout) => self.show_links(),
-                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
+                Ok(ControlFlow::Break(())) | Err(RecvTimeoutError::Disconnected) => return,
             }
         }
+    }
+
+    pub(crate) fn take(&mut self, message: Message) -> ControlFlow<()> {
+        // A tick goes by the stamp of the message behind it, not by the clock. With a backlog the engine's
+        // time then lags with its input, and waiting samples are not taken for silence.
+        match message {
+            Message::Batch { target, at, batch } => {
+                self.advance(at);
+                self.batch(&target, at, batch);
+            }
+            Message::Input(at, input) if self.duty != Duty::Correlate => {
+                self.advance(at);
+                self.input(at, input);
+            }
+            Message::Input(_, input) => self.input(self.next.tick, input),
+            Message::Relayed(record) => self.relayed(record),
+            Message::Term(term) => self.term(term),
+            Message::Recalled(targets) => self.inherit(targets),
+            Message::InventoryComplete => {
+                self.inventory_is_complete = true;
+                self.forget_absent_targets();
+            }
+            Message::Handover(handover) => self.take_over(*handover),
+            Message::Stop => return ControlFlow::Break(()),
+        }
+        ControlFlow::Continue(())
     }
 
     fn advance(&mut self, now: Time) {
@@ -152,8 +220,13 @@ impl Driver {
         if !due(&mut self.next.tick, tick, TICK) {
             return;
         }
-        self.stamp(tick, Input::Tick);
-        self.fabric.counts.lock().ticked_at = Some(tick);
+        // Time stands still for the engine until it can be told which targets are gone, lest it miss them.
+        if self.restart.is_none() || self.inherited.is_some() || self.sequence == 0 {
+            self.stamp(tick, Input::Tick);
+        }
+        if self.restart.is_none() {
+            self.fabric.counts.lock().ticked_at = Some(tick);
+        }
         self.show_links();
         if due(&mut self.next.upkeep, tick, UPKEEP) {
             self.upkeep(tick);
@@ -183,11 +256,10 @@ impl Driver {
         });
         drop(targets);
 
-        let Some(engine) = self.engine.as_ref().filter(|_| self.rehearsal.is_none()) else { return };
-        let open = engine.incidents().filter(|incident| incident.state == State::Open);
-        let open = open.map(|incident| with_jobs(&self.fabric, self.identities.public(incident.clone())));
-        let mut open: Vec<_> = open.map(Arc::new).collect();
-        open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
+        if self.engine.is_none() || self.rehearsal.is_some() {
+            return;
+        }
+        let mut open = self.show_open();
         if due(&mut self.next.reminder, now, REMINDER) {
             self.fabric.forget_old_incidents();
             let presences = Arc::new(self.presence.at(now));
@@ -198,6 +270,16 @@ impl Driver {
             open.extend(self.identities.orphans().cloned().map(Arc::new));
             self.fabric.outlets.iter().for_each(|outlet| outlet.still_open(&open, &presences));
         }
+    }
+
+    /// Shows readers the present evidence of the open incidents, and returns those.
+    fn show_open(&mut self) -> Vec<Arc<Incident>> {
+        let all = self.engine.iter().flat_map(Engine::incidents);
+        let open = all.filter(|incident| incident.state == State::Open);
+        let open = open.map(|incident| with_jobs(&self.fabric, self.identities.public(incident.clone())));
+        let open: Vec<_> = open.map(Arc::new).collect();
+        open.iter().for_each(|incident| self.fabric.publish(incident.clone()));
+        open
     }
 
     fn input(&mut self, at: Time, input: Input) {
@@ -212,6 +294,9 @@ impl Driver {
                 self.settings.push(input.clone());
             }
             Input::Note(note) if note.incident.is_some() => {
+                if let Some(restart) = &mut self.restart {
+                    return restart.notes.push(note.clone());
+                }
                 let incident = note.incident.as_deref().map(|id| self.identities.engine_id(id).to_owned());
                 return self.stamp(at, Input::Note(Arc::new(Note { incident, ..Note::clone(note) })));
             }
@@ -246,6 +331,7 @@ impl Driver {
                 let Some((engine, published)) = self.engine.take().zip(self.rehearsal.take()) else { return };
                 let open: Vec<_> = published.iter().filter(|old| old.state == State::Open).collect();
                 self.fabric.outlets.iter().for_each(|outlet| outlet.new_engine(&|| engine.save()));
+                let known = engine.incidents().cloned().collect();
                 self.engine = Some(engine);
                 // The outlets saw none of the rehearsal: pages need the targets' labels, and replays the settings.
                 let targets = self.fabric.targets();
@@ -255,7 +341,7 @@ impl Driver {
                     self.stamp(self.next.tick, input);
                 }
                 self.fabric.outlets.iter().for_each(|outlet| outlet.inherit(&open));
-                self.reconcile(published);
+                self.reconcile(known, published);
                 self.fabric.counts.lock().standby = false;
             }
             Term::Ends => {
@@ -285,6 +371,11 @@ impl Driver {
     fn stamp(&mut self, at: Time, input: Input) {
         self.presence.observe(at, &input);
         let record = Record { origin: self.origin.clone(), sequence: self.sequence, at, input };
+        if let Some(restart) = &self.restart {
+            self.sequence += 1;
+            self.fabric.outlets.iter().for_each(|outlet| outlet.record(&record));
+            return restart.feed.push(&record);
+        }
         let public = self.rehearsal.is_none() && (self.engine.is_some() || self.duty == Duty::Publish);
         if public {
             self.sequence += 1;

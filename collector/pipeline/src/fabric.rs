@@ -1,7 +1,7 @@
 //! What readers see of one fabric while the pipeline runs.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
@@ -32,6 +32,8 @@ pub struct PipelineCounts {
     pub config_stale: bool,
     /// This is a correlator that does not own its fabric now, and so knows nothing of it.
     pub standby: bool,
+    /// After a restart, the fabric is being read and the engine has not yet judged what was read.
+    pub catching_up: bool,
 }
 
 /// One fabric's present state. Every lock in it is held only to copy.
@@ -96,9 +98,17 @@ impl Fabric {
         self.counts.lock().config_stale = !current;
     }
 
+    /// Says whether the engine is still catching up after a restart.
+    pub fn set_catching_up(&self, catching_up: bool) {
+        self.counts.lock().catching_up = catching_up;
+    }
+
     /// The engine's view of every link. It is built only on request, so this blocks until the next tick;
-    /// `None` means that the engine did not answer in time.
+    /// `None` means that the engine did not answer in time, or is catching up.
     pub fn links(&self) -> Option<Arc<[LinkView]>> {
+        if self.counts().catching_up {
+            return None;
+        }
         let (reply, answer) = channel();
         self.link_requests.lock().push(reply);
         answer.recv_timeout(Duration::from_secs(10)).ok()
@@ -176,16 +186,28 @@ impl Fabric {
     /// Keeps a long run's memory flat. A replay does not call this, and so shows every incident.
     pub fn forget_old_incidents(&self) {
         let incidents = &mut *self.incidents.lock();
-        for (info, most) in [(true, MAX_RESOLVED_INFO), (false, MAX_RESOLVED)] {
-            let resolved = incidents.values().filter(|incident| incident.state == State::Resolved);
-            let mut alike: Vec<_> =
-                resolved.filter(|incident| (incident.severity == Severity::Info) == info).cloned().collect();
-            if alike.len() > most {
-                alike.sort_by_key(|incident| Reverse(incident.ended_at));
-                alike[most..].iter().for_each(|old| drop(incidents.remove(&old.id)));
-            }
+        let all = incidents.values().map(|one| (&*one.id, one.state, one.severity, one.ended_at));
+        let outdated: Vec<_> = outdated(all).into_iter().map(str::to_owned).collect();
+        outdated.iter().for_each(|id| drop(incidents.remove(id)));
+    }
+}
+
+/// The ids of the resolved incidents that memory has no room for, given each one's id, state, severity and end.
+pub(crate) fn outdated<'a>(
+    incidents: impl Iterator<Item = (&'a str, State, Severity, Option<Time>)>,
+) -> HashSet<&'a str> {
+    let (mut info, mut others) = (Vec::new(), Vec::new());
+    for (id, _, severity, end) in incidents.filter(|&(_, state, ..)| state == State::Resolved) {
+        if severity == Severity::Info { &mut info } else { &mut others }.push((Reverse(end), id));
+    }
+    let mut outdated = HashSet::new();
+    for (mut alike, most) in [(info, MAX_RESOLVED_INFO), (others, MAX_RESOLVED)] {
+        if alike.len() > most {
+            alike.sort_unstable();
+            outdated.extend(alike[most..].iter().map(|&(_, id)| id));
         }
     }
+    outdated
 }
 
 impl std::fmt::Debug for Fabric {

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use fabricscope_model::{Batch, Input, Name, Reach, Record, Sink, TargetStatus, Time};
 
+use crate::restart::{Handover, Targets};
 use crate::{Fabric, Term};
 
 /// The most samples that may wait: 64 MB, and one sweep of the largest fabric that one collector is sized for.
@@ -21,10 +22,19 @@ fn batch_weight(batch: &Batch) -> usize {
 }
 
 pub(crate) enum Message {
-    Batch { target: Name, at: Time, batch: Batch },
+    Batch {
+        target: Name,
+        at: Time,
+        batch: Batch,
+    },
     Input(Time, Input),
     Relayed(Record),
     Term(Term),
+    /// The last run's targets.
+    Recalled(Targets),
+    /// All of this run's targets have been started.
+    InventoryComplete,
+    Handover(Box<Handover>),
     Stop,
 }
 

@@ -20,6 +20,7 @@ mod page;
 mod presence;
 mod relay;
 mod replayer;
+mod restart;
 mod silences;
 mod state_file;
 mod table;

@@ -1,14 +1,15 @@
 //! The handle on a running pipeline.
 
-use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 
-use fabricscope_model::{Input, Name, Reach};
+use fabricscope_model::Name;
 
 use crate::driver::Driver;
 use crate::inlet::Message;
+use crate::restart::CatchUp;
 use crate::{Duty, Fabric, Inlet, Memory};
 
 /// A running pipeline.
@@ -16,21 +17,33 @@ pub struct Pipeline {
     inlet: Arc<Inlet>,
     fabric: Arc<Fabric>,
     thread: JoinHandle<()>,
-    inherited: BTreeMap<Name, Reach>,
 }
 
 impl Pipeline {
-    /// Starts the thread. `collector` is the id that its records carry.
+    /// Starts the thread, and another that reads what the last run left. `collector` is the id that its records carry.
     pub fn start(fabric: Arc<Fabric>, collector: Name, memory: Memory, duty: Duty) -> std::io::Result<Self> {
         let (inlet, queue) = Inlet::new(fabric.clone());
         let inlet = Arc::new(inlet);
         let mut driver = Driver::new(fabric.clone(), inlet.clone(), collector, duty);
-        if duty == Duty::Standalone {
-            driver.resume(memory.engine, memory.incidents, memory.targets.values());
+        // A correlator goes by Kafka, and not by its own recording.
+        let earlier = memory.earlier.filter(|_| duty != Duty::Correlate);
+        let mut catch_up = earlier.map(|earlier| CatchUp::new(earlier, inlet.clone()));
+        match &mut catch_up {
+            Some(catch_up) if duty == Duty::Standalone => driver.await_engine(catch_up.open_backlog()),
+            None if duty == Duty::Standalone => driver.begin(memory.fabric),
+            _ => {}
         }
-        let inherited = if duty == Duty::Correlate { BTreeMap::new() } else { memory.targets };
-        let thread = std::thread::Builder::new().name("pipeline".into()).spawn(move || driver.run(&queue))?;
-        Ok(Self { inlet, fabric, thread, inherited })
+        let thread = Builder::new().name("pipeline".into()).spawn(move || driver.run(&queue))?;
+        if let Some(catch_up) = catch_up {
+            let inlet = inlet.clone();
+            Builder::new().name("catch-up".into()).spawn(move || {
+                // A collector whose engine will never come must not look alive.
+                if catch_unwind(AssertUnwindSafe(|| catch_up.run())).is_err() {
+                    inlet.send(Message::Stop);
+                }
+            })?;
+        }
+        Ok(Self { inlet, fabric, thread })
     }
 
     /// Where sources deliver.
@@ -40,12 +53,8 @@ impl Pipeline {
 
     /// Tells the engine which targets of the last run are gone, so that their silence is no fault.
     /// Call it once all of this run's targets have been started.
-    pub fn forget_absent_targets(&mut self) {
-        for (target, reach) in std::mem::take(&mut self.inherited) {
-            if !self.fabric.targets.lock().contains_key(&target) {
-                self.inlet.input(Input::Reach(Reach { removed: true, ..reach }));
-            }
-        }
+    pub fn forget_absent_targets(&self) {
+        self.inlet.send(Message::InventoryComplete);
     }
 
     /// Whether the thread has died. A collector that no longer judges must not look alive.
@@ -67,7 +76,7 @@ impl Pipeline {
 
 #[cfg(test)]
 mod tests {
-    use fabricscope_model::{BatchWriter, Protocol, Record, Signal, Sink, Value};
+    use fabricscope_model::{BatchWriter, Input, Protocol, Record, Signal, Sink, Value};
     use parking_lot::Mutex;
 
     use super::*;

@@ -1,72 +1,83 @@
-//! The flight recorder as an outlet, and the resumption from what it holds.
+//! The flight recorder as an outlet, and what it holds of the last run.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use fabricscope_engine::Engine;
-use fabricscope_model::{Incident, Input, Name, Reach, Record};
-use fabricscope_recording::{Entry, Error, Recorder, RecorderCounts, Retention};
+use fabricscope_model::{Incident, Name, Record, Time};
+use fabricscope_recording::{Entry, Error, Past, Recorder, RecorderCounts, Recording, Retention};
 use parking_lot::RwLock;
 
-use crate::{Outlet, OutletStatus, Replayer};
+use crate::{Outlet, OutletStatus};
+
+/// How long the disk may take to write records that are to be read back.
+const FLUSH: Duration = Duration::from_secs(30);
 
 /// What a pipeline starts from.
 pub struct Memory {
-    pub(crate) engine: Engine,
-    /// The last recorded state of each incident.
-    pub(crate) incidents: Vec<Incident>,
-    /// The targets that the engine expects to hear from.
-    pub(crate) targets: BTreeMap<Name, Reach>,
+    pub(crate) fabric: Name,
+    /// `None` if there was no earlier run.
+    pub(crate) earlier: Option<Earlier>,
+}
+
+/// What earlier runs have recorded, and the recorder that goes on from there.
+pub(crate) struct Earlier {
+    pub(crate) past: Past,
+    pub(crate) recorder: Arc<RecorderOutlet>,
 }
 
 impl Memory {
     /// Nothing known.
     pub fn blank(fabric: Name) -> Self {
-        Self { engine: Engine::new(fabric), incidents: Vec::new(), targets: BTreeMap::new() }
+        Self { fabric, earlier: None }
     }
 
-    /// Takes a data folder, and brings an engine to where the last collector in it stopped.
+    /// Takes a data folder. What it holds is read once the pipeline runs.
     pub fn open(
         folder: &Path,
         retention: Retention,
         fabric: &Name,
     ) -> Result<(Self, Arc<dyn Outlet>), Error> {
         let (recorder, past) = Recorder::open(folder, retention)?;
-        let (mut replayer, mut targets) = (Replayer::default(), BTreeMap::new());
-        for entry in past.entries {
-            let entry = entry?;
-            match &entry {
-                Entry::Record(record) | Entry::InForce(record) if record.origin.fabric != *fabric => {
-                    let theirs = &record.origin.fabric;
-                    let why = format!("it holds fabric {theirs:?}; choose another --data-dir");
-                    return Err(Error::new(folder, why));
-                }
-                Entry::Record(record) | Entry::InForce(record) => follow_target(&mut targets, record),
-                Entry::Loss(why) => tracing::warn!("{why}"),
-                Entry::Checkpoint(_) => {}
-            }
-            replayer.play(&entry);
+        if let Some(theirs) = past.fabric()?.filter(|theirs| theirs != fabric) {
+            return Err(Error::new(folder, format!("it holds fabric {theirs:?}; choose another --data-dir")));
         }
-        let memory = Self { engine: replayer.into_engine(fabric), incidents: past.incidents, targets };
-        let counts = recorder.counts();
-        Ok((memory, Arc::new(RecorderOutlet { recorder: RwLock::new(Some(recorder)), counts })))
+        let (counts, folder) = (recorder.counts(), folder.to_owned());
+        let recorder = Arc::new(RecorderOutlet { recorder: RwLock::new(Some(recorder)), counts, folder });
+        let earlier = (!past.is_empty()).then(|| Earlier { past, recorder: recorder.clone() });
+        Ok((Self { fabric: fabric.clone(), earlier }, recorder))
     }
 }
 
-fn follow_target(targets: &mut BTreeMap<Name, Reach>, record: &Record) {
-    match &record.input {
-        Input::Reach(reach) if reach.removed => drop(targets.remove(&reach.target)),
-        Input::Reach(reach) => drop(targets.insert(reach.target.clone(), reach.clone())),
-        _ => {}
-    }
-}
-
-struct RecorderOutlet {
+pub(crate) struct RecorderOutlet {
     recorder: RwLock<Option<Recorder>>,
     counts: Arc<RecorderCounts>,
+    folder: PathBuf,
+}
+
+impl RecorderOutlet {
+    pub(crate) fn postpone_checkpoint(&self) {
+        self.recorder.read().iter().for_each(Recorder::postpone_checkpoint);
+    }
+
+    pub(crate) fn supply_checkpoint(&self, engine_state: Vec<u8>) {
+        if let Some(recorder) = &*self.recorder.read() {
+            recorder.supply_checkpoint(engine_state);
+        }
+    }
+
+    /// This run's records so far, from this one on. Those that cannot be read are left out.
+    pub(crate) fn read_back(&self, epoch: Time, sequence: u64) -> impl Iterator<Item = Record> + use<> {
+        if let Some(recorder) = &*self.recorder.read() {
+            recorder.flush(FLUSH);
+        }
+        let entries = Recording::in_folder(&self.folder).and_then(|all| all.entries_from(epoch, sequence));
+        entries.into_iter().flatten().filter_map(move |entry| match entry {
+            Ok(Entry::Record(record)) if record.origin.epoch == epoch => Some(record),
+            _ => None,
+        })
+    }
 }
 
 impl Outlet for RecorderOutlet {

@@ -27,6 +27,33 @@ fn parse_line<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
         .then(|| serde_json::from_slice(line).ok())?
 }
 
+/// Where a line is in its file.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Place {
+    number: u64,
+    offset: u64,
+    pub(crate) length: usize,
+}
+
+impl Place {
+    pub(crate) fn read(&self, file: &File) -> io::Result<Vec<u8>> {
+        let mut line = vec![0; self.length];
+        file.read_exact_at(&mut line, self.offset).map(|()| line)
+    }
+}
+
+pub(crate) fn damaged(path: &Path, place: &Place, loss: &str) -> Error {
+    Error::on_line(path, place.number, format!("the line is damaged; {loss} is lost"))
+}
+
+/// `None` if there is no such file.
+pub(crate) fn open(path: &Path) -> Result<Option<File>> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(Some).in_file(path),
+    }
+}
+
 /// Gives each sound line to `take`, and returns those that are damaged. `loss` says what a line holds.
 /// A file that does not exist has no lines.
 pub(crate) fn read<T: DeserializeOwned>(
@@ -34,18 +61,25 @@ pub(crate) fn read<T: DeserializeOwned>(
     loss: &str,
     mut take: impl FnMut(T),
 ) -> Result<Vec<Error>> {
-    let mut file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        file => BufReader::new(file.in_file(path)?),
-    };
-    let (mut damage, mut bytes) = (Vec::new(), Vec::new());
-    for line in 1.. {
+    open(path)?.map_or(Ok(Vec::new()), |file| scan(&file, path, loss, |item, _| take(item)))
+}
+
+/// The same for an open file, with each line's place.
+pub(crate) fn scan<T: DeserializeOwned>(
+    file: &File,
+    path: &Path,
+    loss: &str,
+    mut take: impl FnMut(T, Place),
+) -> Result<Vec<Error>> {
+    let (mut file, mut damage, mut bytes, mut offset) = (BufReader::new(file), Vec::new(), Vec::new(), 0);
+    for number in 1.. {
         bytes.clear();
-        file.read_until(b'\n', &mut bytes).in_file(path)?;
+        let place = Place { number, offset, length: file.read_until(b'\n', &mut bytes).in_file(path)? };
+        offset += place.length as u64;
         match parse_line(&bytes) {
-            Some(item) => take(item),
+            Some(item) => take(item, place),
             None if !bytes.ends_with(b"\n") => break,
-            None => damage.push(Error::on_line(path, line, format!("the line is damaged; {loss} is lost"))),
+            None => damage.push(damaged(path, &place, loss)),
         }
     }
     Ok(damage)

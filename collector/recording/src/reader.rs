@@ -1,5 +1,7 @@
 //! Reads a recording: a data folder, which may be live, or one file.
 
+mod past;
+
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -9,6 +11,7 @@ use std::time::Duration;
 use fabricscope_model::{Incident, Job, Record, Time};
 use serde::de::DeserializeOwned;
 
+pub use self::past::Past;
 use crate::error::InFile;
 use crate::folder::{self, Segment};
 use crate::format::{Block, DeviceFilter, Found, Frames, Header, Kind, Names, Position, decompress};
@@ -168,7 +171,7 @@ impl Recording {
             from.zip(segment.end).is_none_or(|(from, end)| end > from)
                 && to.is_none_or(|to| segment.start <= to)
         };
-        Entries::new(self, self.segments.iter().filter(overlaps))
+        Entries::new(self, self.lead_in(overlaps).iter().chain(self.segments.iter().filter(overlaps)))
     }
 
     /// Reads from the record with this epoch and sequence number, or from the oldest later one that is kept.

@@ -1,5 +1,7 @@
 //! The recorder and the reader together.
 
+mod journal;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -227,7 +229,7 @@ fn one_device_and_one_sequence_number_can_be_asked_for() {
 fn a_restart_finds_the_last_checkpoint_the_records_since_and_the_incidents() {
     let (dir, records) = (tempdir().unwrap(), night(0..15));
     let (recorder, past) = Recorder::open(dir.path(), ten_second_segments()).unwrap();
-    assert_eq!(past.entries.count(), 0);
+    assert_eq!(past.entries().unwrap().count(), 0);
     feed(&recorder, &records);
     for state in [State::Open, State::Resolved] {
         recorder.incident(&incident(state));
@@ -241,12 +243,12 @@ fn a_restart_finds_the_last_checkpoint_the_records_since_and_the_incidents() {
     let (recorder, past) = Recorder::open(dir.path(), ten_second_segments()).unwrap();
     feed(&recorder, &night(20..22));
     recorder.close(PATIENCE);
-    let resumed = read(past.entries);
+    let resumed = read(past.entries().unwrap());
     assert_eq!(
         (resumed.checkpoints, resumed.records),
         (vec!["before 45".to_owned()], all_words(&records[45..]))
     );
-    assert_eq!(past.incidents, [incident(State::Resolved)]);
+    assert_eq!(past.raised().unwrap().during(None, None), [incident(State::Resolved)]);
     let whole = read_all(dir.path());
     assert_eq!((whole.checkpoints.len(), whole.losses.len()), (2, 0));
 }

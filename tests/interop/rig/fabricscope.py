@@ -81,6 +81,8 @@ class Server(Process):
         listen = [] if "--listen" in command else ["--listen", "127.0.0.1:0"]
         super().__init__([*command, *listen], env)
         self.url = self.wait_for_log("listening on ")
+        if "catching up" in self.log:
+            self.wait_for_log("caught up")
 
     def get(self, path: str) -> str:
         with HTTP.open(self.url + path, timeout=60) as reply:

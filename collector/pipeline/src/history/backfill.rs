@@ -4,16 +4,21 @@ use std::path::Path;
 use std::time::Duration;
 
 use fabricscope_history::{Options, Roller, Span};
-use fabricscope_model::{Incident, Input, Time};
-use fabricscope_recording::{Entry, Error, Recording};
+use fabricscope_model::{Input, Time};
+use fabricscope_recording::{Entry, Error, Raised, Recording};
 
 use super::shelf::Shelf;
 use crate::Fabric;
 
 /// Counters need a reading from before a hole.
 const LEAD: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(100);
 
 pub(super) fn backfill(fabric: &Fabric, shelf: &Shelf, folder: &Path, options: Options, on_piece: impl Fn()) {
+    // Verdicts come first, and only the engine knows the links.
+    while fabric.counts().catching_up {
+        std::thread::sleep(POLL);
+    }
     let fill_all = || {
         let (recording, until) = (Recording::in_folder(folder)?, fabric.clock.started_at());
         let earlier = recording.stretches().into_iter().filter(|&(from, _)| from < until);
@@ -22,7 +27,7 @@ pub(super) fn backfill(fabric: &Fabric, shelf: &Shelf, folder: &Path, options: O
         if holes.is_empty() {
             return Ok(());
         }
-        let (incidents, _) = recording.incidents()?;
+        let (incidents, _) = recording.raised()?;
         let filler = Filler { fabric, shelf, recording, incidents, options };
         holes.into_iter().try_for_each(|hole| filler.fill(hole, &on_piece))
     };
@@ -35,8 +40,7 @@ struct Filler<'a> {
     fabric: &'a Fabric,
     shelf: &'a Shelf,
     recording: Recording,
-    /// In order of detection.
-    incidents: Vec<Incident>,
+    incidents: Raised,
     options: Options,
 }
 
@@ -44,8 +48,7 @@ impl Filler<'_> {
     fn fill(&self, hole: Span, on_piece: &impl Fn()) -> Result<(), Error> {
         let mut roller =
             Roller::new(self.options.beat(), vec![Span { from: Time::default(), to: hole.from }]);
-        let mut incidents =
-            self.incidents.iter().filter(|incident| hole.contains(incident.detected_at)).peekable();
+        let mut incidents = self.incidents.each(|incident| hole.contains(incident.detected_at)).peekable();
         let learn_links =
             |roller: &mut Roller| self.fabric.links().iter().for_each(|links| roller.set_links(links));
         let write = |piece| {
@@ -62,7 +65,7 @@ impl Filler<'_> {
             }
             roller.take(&record);
             while let Some(incident) = incidents.next_if(|incident| incident.detected_at < record.at) {
-                roller.count(incident);
+                roller.count(&incident);
             }
             roller.take_finished().into_iter().for_each(write);
         }

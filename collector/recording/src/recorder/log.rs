@@ -14,7 +14,7 @@ use fabricscope_model::{Incident, Record, State, Time};
 use super::keeper::Chore;
 use super::shared::{Message, Shared, samples};
 use crate::format::{Encoder, Extent, Kind, LOG_BLOCK_WEIGHT, write_frame, write_head};
-use crate::{InForce, folder, journal};
+use crate::{InForce, Raised, folder, journal, provisional};
 
 /// The longest that a record waits in memory.
 const ROUND: Duration = Duration::from_millis(400);
@@ -42,20 +42,18 @@ pub(super) struct Writer {
     /// The open incidents, with which a new journal begins if this one is deleted.
     open: BTreeMap<String, Incident>,
     journal_failed: bool,
-    journal_grew: bool,
+    upkeep: journal::Upkeep,
     /// When each recorded incident started and ended.
     marks: BTreeMap<String, (Time, Option<Time>)>,
+    /// The first segment's checkpoint is still to come, and this is the head that its log has meanwhile.
+    awaits_checkpoint: bool,
+    provisional: Option<provisional::Head>,
 }
 
 impl Writer {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        number: u64,
-        incidents: &[Incident],
-        chores: Sender<Chore>,
-    ) -> Self {
-        let open = incidents.iter().filter(|past| past.state == State::Open);
+    pub(super) fn new(shared: Arc<Shared>, number: u64, journal_share: u64, chores: Sender<Chore>) -> Self {
         Self {
+            upkeep: journal::Upkeep::new(&shared.dir, journal_share),
             shared,
             chores,
             log: Log::Due(None),
@@ -65,14 +63,28 @@ impl Writer {
             in_force: InForce::default(),
             now: Time::default(),
             unwritten: BTreeMap::new(),
-            open: open.map(|past| (past.id.clone(), past.clone())).collect(),
+            open: BTreeMap::new(),
             journal_failed: false,
-            journal_grew: false,
-            marks: incidents.iter().map(|past| (past.id.clone(), (past.started_at, past.ended_at))).collect(),
+            marks: BTreeMap::new(),
+            awaits_checkpoint: false,
+            provisional: None,
         }
     }
 
+    fn recall_incidents(&mut self) {
+        let (raised, damage) = Raised::in_folder(&self.shared.dir).unwrap_or_else(|error| {
+            self.shared.report("cannot read the list of incidents", error);
+            Default::default()
+        });
+        damage.iter().for_each(|damage| tracing::warn!("{damage}"));
+        let open = raised.read(|past| past.state == State::Open);
+        self.open = open.into_iter().map(|past| (past.id.clone(), past)).collect();
+        self.marks =
+            raised.summaries().map(|past| (past.id.clone(), (past.started_at, past.ended_at))).collect();
+    }
+
     pub(super) fn run(mut self) {
+        self.recall_incidents();
         loop {
             let (messages, closed) = {
                 let mut queue = self.shared.queue.lock();
@@ -143,6 +155,8 @@ impl Writer {
                 self.shared.log_bytes.store(0, Relaxed);
                 self.shared.queue.lock().checkpoint_waits = false;
             }
+            Message::CheckpointPostponed => self.awaits_checkpoint = true,
+            Message::CheckpointSupplied(state) => self.complete_head(&state),
             Message::Inherit(in_force) => self.in_force = *in_force,
             Message::Flushed(done) => {
                 self.write_all();
@@ -179,11 +193,41 @@ impl Writer {
         let path = folder::segment_path(&self.shared.dir, self.number, &[first.at], "log");
         let file = File::create_new(&path)?;
         let mut out = BufWriter::new(&file);
-        let written = write_head(&mut out, first, checkpoint, &self.in_force).and_then(|()| out.flush());
+        let written = match self.awaits_checkpoint {
+            true => provisional::Head::write(&mut out, first).map(|head| self.provisional = Some(head)),
+            false => write_head(&mut out, first, checkpoint, &self.in_force),
+        };
+        let written = written.and_then(|()| out.flush());
         drop(out);
         written.or_else(|error| fs::remove_file(&path).and(Err(error)))?;
         self.number += 1;
         Ok(Log::Open(Arc::new(file), path))
+    }
+
+    fn complete_head(&mut self, checkpoint: &[u8]) {
+        // A restart from the checkpoint would not raise these incidents again.
+        self.write_all();
+        self.awaits_checkpoint = false;
+        match (self.provisional.take(), &mut self.log) {
+            (Some(head), Log::Open(file, path)) => match head.replace(path, checkpoint) {
+                Ok(replaced) => *file = Arc::new(replaced),
+                Err(error) => self.fail(&error),
+            },
+            (_, Log::Due(due)) => *due = Some(checkpoint.to_vec()),
+            _ => {}
+        }
+        self.delegate();
+    }
+
+    fn incident_cutoff(&self) -> Time {
+        self.now - self.shared.retention.incident_max_age.max(self.shared.retention.max_age)
+    }
+
+    fn compact_journal(&mut self) {
+        match self.upkeep.compact(&self.shared.dir, self.now, self.incident_cutoff()) {
+            Ok(removed) => self.marks.retain(|id, _| !removed.contains(id)),
+            Err(error) => self.shared.report("cannot shorten the list of incidents", error),
+        }
     }
 
     /// Tells the keeper that earlier logs are finished, and what retention must know.
@@ -191,13 +235,16 @@ impl Writer {
         if !self.shared.holds_folder() {
             return;
         }
-        let cutoff = self.now - self.shared.retention.incident_max_age.max(self.shared.retention.max_age);
-        let known = self.marks.len();
+        if self.awaits_checkpoint {
+            // This chore only has the log synced.
+            let log = if let Log::Open(file, _) = &self.log { Some(file.clone()) } else { None };
+            return drop(self.chores.send(Chore { log, ..Chore::default() }));
+        }
+        let (cutoff, known) = (self.incident_cutoff(), self.marks.len());
         self.marks.retain(|_, (_, end)| end.is_none_or(|end| end >= cutoff));
-        if (std::mem::take(&mut self.journal_grew) || self.marks.len() < known)
-            && let Err(error) = journal::compact(&self.shared.dir, cutoff)
-        {
-            self.shared.report("cannot shorten the list of incidents", error);
+        self.upkeep.has_waste |= self.marks.len() < known;
+        if self.upkeep.is_due(&self.shared.dir, self.now) {
+            self.compact_journal();
         }
         let marks = self.marks.values().flat_map(|&(start, end)| [Some(start), end]).flatten().collect();
         let log = if let Log::Open(file, _) = &self.log { Some(file.clone()) } else { None };
@@ -255,7 +302,10 @@ impl Writer {
         }
         match journal::append(&self.shared.dir, self.unwritten.values()) {
             Ok(()) => {
-                (self.unwritten, self.journal_grew, self.journal_failed) = (BTreeMap::new(), true, false)
+                (self.unwritten, self.upkeep.has_waste, self.journal_failed) = (BTreeMap::new(), true, false);
+                if self.upkeep.is_overdue(&self.shared.dir) {
+                    self.compact_journal();
+                }
             }
             Err(_) if self.journal_failed => {}
             Err(error) => {

@@ -20,20 +20,12 @@ pub use self::shared::RecorderCounts;
 use self::shared::{Message, Queue, Shared, samples};
 use crate::error::InFile;
 use crate::format::{LOG_BLOCK_WEIGHT, weight};
-use crate::{Entries, InForce, Recording, Result, Retention, folder};
+use crate::{InForce, Past, Result, Retention, folder, journal};
 
 /// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
 const MAX_QUEUE_WEIGHT: usize = 1 << 22;
 /// How often a recorder that cannot write tries a new segment.
 const RETRY: Duration = Duration::from_secs(30);
-
-/// What the folder held when it was opened, for resuming after a restart.
-pub struct Past {
-    /// The newest checkpoint, what was in force there, and every record since. Empty for a new folder.
-    pub entries: Entries,
-    /// The last recorded state of each incident, in order of detection.
-    pub incidents: Vec<Incident>,
-}
 
 /// Owns a data folder. Only [`Recorder::flush`] and [`Recorder::close`] ever wait for the disk.
 pub struct Recorder {
@@ -47,10 +39,10 @@ impl Recorder {
         let lock = folder::lock(dir).in_file(dir)?;
         folder::check_format(dir)?;
         folder::remove_drafts(dir).in_file(dir)?;
-        let recording = Recording::in_folder(dir)?;
-        let (incidents, damage) = recording.incidents()?;
-        damage.iter().for_each(|damage| tracing::warn!("{damage}"));
-        let past = Past { entries: recording.latest_entries()?, incidents };
+        let past = Past::in_folder(dir)?;
+        // The segments get what the journal's share leaves.
+        let journal_share = journal::share(retention.max_size);
+        let retention = Retention { max_size: retention.max_size - journal_share, ..retention };
         let number = folder::next_number(dir)?;
 
         let shared = Arc::new(Shared {
@@ -63,7 +55,7 @@ impl Recorder {
             log_bytes: AtomicU64::new(0),
         });
         let (chores, inbox) = mpsc::channel();
-        let writer = log::Writer::new(shared.clone(), number, &past.incidents, chores);
+        let writer = log::Writer::new(shared.clone(), number, journal_share, chores);
         let keeper = keeper::Keeper::new(shared.clone(), number);
         let threads = vec![
             thread::Builder::new().name("sealer".into()).spawn(move || keeper.run(&inbox)).in_file(dir)?,
@@ -143,6 +135,19 @@ impl Recorder {
         let mut queue = self.shared.queue.lock();
         (queue.segment_start, queue.checkpoint_waits) = (Some(None), true);
         self.send_now(&mut queue, Message::Checkpoint(engine_state));
+    }
+
+    /// Begins the first segment before the engine's state is known. Until [`Self::supply_checkpoint`], begin no
+    /// other; nothing is sealed or removed meanwhile, since that state is still being read from the older ones.
+    pub fn postpone_checkpoint(&self) {
+        let mut queue = self.shared.queue.lock();
+        queue.segment_start = Some(None);
+        queue.messages.push(Message::CheckpointPostponed);
+    }
+
+    /// Gives that segment the engine's state before its first record. Queue the incidents of its records first.
+    pub fn supply_checkpoint(&self, engine_state: Vec<u8>) {
+        self.send_now(&mut self.shared.queue.lock(), Message::CheckpointSupplied(engine_state));
     }
 
     /// Waits until what has been queued is written, or `patience` is over. Returns whether it was in time.

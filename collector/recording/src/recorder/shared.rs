@@ -49,6 +49,8 @@ pub(super) enum Message {
     Dropped(u64, Time, Time),
     Incident(Box<Incident>),
     Checkpoint(Vec<u8>),
+    CheckpointPostponed,
+    CheckpointSupplied(Vec<u8>),
     Inherit(Box<InForce>),
     Flushed(SyncSender<()>),
 }
