@@ -11,6 +11,7 @@ use fabricscope_pipeline::{Duty, Fabric, LinkView};
 use parking_lot::Mutex;
 
 use crate::History;
+use crate::catching_up::CATCHING_UP;
 
 /// The engine's thread builds the links, so however many people watch, it is asked at most this often.
 const LINKS_FRESH: Duration = Duration::from_secs(1);
@@ -60,8 +61,11 @@ impl Console {
         }
     }
 
-    /// Why this collector gives no verdict on the fabric, if another does.
+    /// Why this collector gives no verdict on the fabric, if it gives none.
     pub(crate) fn abstention(&self) -> Option<&'static str> {
+        if self.fabric.counts().catching_up {
+            return Some(CATCHING_UP);
+        }
         let standby =
             self.fabric.counts().standby.then_some("Standing by: another correlator owns this fabric");
         standby.or((self.duty == Duty::Publish)

@@ -40,6 +40,9 @@ impl Known {
             _ if console.fabric.counts().standby => {
                 Err("This correlator stands by, so it cannot tell what is covered.")
             }
+            None if console.fabric.counts().catching_up => {
+                Err("The collector is catching up after a restart, so what is covered is not known yet.")
+            }
             None => Err("The engine does not answer, so what is covered is not known."),
             Some(links) => Ok(devices(console, links)),
         })

@@ -5,6 +5,7 @@ mod address;
 mod agent;
 mod api;
 mod auth;
+mod catching_up;
 mod console;
 mod covered;
 mod discovery;
@@ -64,6 +65,7 @@ pub fn router(console: Console, collecting: Option<Collecting>, access: Access) 
             .merge(notes::form(notes, &access));
     }
     guarded = guarded.nest("/api/v1", api).layer(from_fn(http::limit_body));
+    guarded = guarded.layer(from_fn_with_state(console.fabric.clone(), catching_up::withhold));
     if let Some(token) = access.token {
         guarded = guarded.layer(from_fn_with_state(token, auth::require_token));
     }
@@ -80,6 +82,8 @@ async fn ready(State(console): State<Arc<Console>>) -> (StatusCode, &'static str
     let counts = console.fabric.counts();
     if counts.standby {
         (StatusCode::SERVICE_UNAVAILABLE, "standing by\n")
+    } else if counts.catching_up {
+        (StatusCode::SERVICE_UNAVAILABLE, "catching up\n")
     } else if console.past.is_some() || tried && counts.ticked_at.is_some() {
         (StatusCode::OK, "ready\n")
     } else {

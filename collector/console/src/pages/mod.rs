@@ -34,6 +34,7 @@ pub use self::audit::audit_report;
 use self::page::{Drawn, Nothing, Page, SCRIPT, STYLE};
 use crate::Console;
 use crate::api::{READING, Refusal, blocking};
+use crate::catching_up::SECTIONS_SHOWN;
 use crate::scene::Scene;
 
 const ICON: &str = include_str!("../../assets/icon.svg");
@@ -118,8 +119,12 @@ async fn draw(
 ) -> Result<Response, Refusal> {
     let turn = queue.acquire().await;
     blocking(move || {
+        let is_catching_up = console.fabric.counts().catching_up;
         let (_turn, scene) = (turn, Scene::new(&console, true));
         let (status, page) = match body(&scene) {
+            Ok(page) if SECTIONS_SHOWN.contains(&page.section) => (StatusCode::OK, page),
+            // The overview says why, and gives way to the page that was asked for when it next refreshes.
+            _ if is_catching_up => (StatusCode::OK, overview::page(&scene, Nothing {})?),
             Ok(page) => (StatusCode::OK, page),
             Err(refusal) => (refusal.0, apology(&refusal)?),
         };

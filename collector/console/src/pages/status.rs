@@ -166,7 +166,7 @@ fn troubles(scene: &Scene<'_>) -> Vec<String> {
     let (fabric, counts) = (&scene.console.fabric, scene.console.fabric.counts());
     let dropped = counts.dropped_samples as usize;
     let own = [
-        (!scene.engine_answers).then(|| "The engine does not answer.".to_owned()),
+        (!scene.engine_answers && !counts.catching_up).then(|| "The engine does not answer.".to_owned()),
         lag(scene).map(|lag| format!("The engine is {} behind.", text::span(lag))),
         (dropped > 0)
             .then(|| format!("The engine could not keep up, and lost {}.", text::count(dropped, "sample"))),

@@ -2,6 +2,7 @@
 
 mod api;
 mod discovery;
+mod catching_up;
 mod hosts;
 mod jobs;
 mod pages;
