@@ -65,6 +65,9 @@ impl OwnMetrics {
         let help = "State files that were torn and set aside, and that nobody has removed yet.";
         Family::start(encoder, Gauge, "fabricscope_torn_files", help)?
             .row(&[], fabric.torn_files.list().len() as u64)?;
+        let help = "1 after a restart, until the engine has judged what was collected meanwhile, else 0.";
+        Family::start(encoder, Gauge, "fabricscope_catching_up", help)?
+            .row(&[], u64::from(counts.catching_up))?;
         let help = "1 on a correlator that does not own its fabric now, else 0.";
         Family::start(encoder, Gauge, "fabricscope_standby", help)?.row(&[], u64::from(counts.standby))?;
         if counts.standby {
