@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use fabricscope_engine::Engine;
 use fabricscope_model::{Incident, Input, Root, printable};
-use fabricscope_recording::Entry;
+use fabricscope_recording::{Entry, Raised};
 
 use super::anonymise::{Anonymiser, Census};
 use super::filter::Filter;
@@ -120,8 +120,8 @@ impl Export<'_> {
     ) -> Result<(Opened, Option<Incident>), Error> {
         let mut opened = open()?;
         let Some(id) = self.incident else { return Ok((opened, None)) };
-        let known = match opened.raised.clone() {
-            Some(raised) => raised,
+        let known = match &opened.raised {
+            Some(raised) => raised.named(id),
             // Only a replay can say when the incident was, so the input is read twice.
             None => {
                 let window = opened.window(self.bounds)?;
@@ -174,12 +174,10 @@ fn compare_verdicts(chosen: &Incident, exported: &[Incident], anonymiser: &mut A
 }
 
 /// The incidents of what was exported: as the collector raised them, or else as the replay did.
-fn incidents(mut player: Player, raised: Option<Vec<Incident>>) -> Vec<Incident> {
+fn incidents(mut player: Player, raised: Option<Raised>) -> Vec<Incident> {
     let (from, to) = player.contents.span.unzip();
-    let exported = |incident: &Incident| Window { from, to }.touches(incident);
     let replayed = player.finish();
-    let Some(mut raised) = raised else { return replayed };
-    raised.retain(exported);
+    let Some(mut raised) = raised.map(|raised| raised.during(from, to)) else { return replayed };
     bring_up_to_date(&mut raised, &replayed);
     raised
 }

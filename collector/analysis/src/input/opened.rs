@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use fabricscope_model::{Cable, Incident, Job, Time};
-use fabricscope_recording::{Recording, counters};
+use fabricscope_model::{Cable, Job, Time};
+use fabricscope_recording::{Raised, Recording, counters};
 
 use super::owners::with_one_owner;
 use super::progress::{Progress, Watched};
@@ -58,7 +58,7 @@ pub struct Opened {
     /// The first and the last time, where they are known before reading.
     pub span: Option<(Time, Time)>,
     /// The incidents as the collector raised them, if the input is a collector's own recording.
-    pub raised: Option<Vec<Incident>>,
+    pub raised: Option<Raised>,
     /// The jobs that it has recorded.
     pub(crate) jobs: Vec<Job>,
     /// The data folder that it is, with the time that each of its segments covers.
@@ -83,7 +83,7 @@ impl Opened {
         let path = Path::new(name);
         if Recording::is_at(path) {
             let recording = Recording::open(path).bad_input()?;
-            let (raised, damage) = recording.incidents().bad_input()?;
+            let (raised, damage) = recording.raised().bad_input()?;
             damage.iter().for_each(warn);
             let (jobs, damage) = recording.jobs().bad_input()?;
             damage.iter().for_each(warn);
@@ -130,7 +130,7 @@ impl Opened {
     }
 
     /// Takes the incidents that were raised, unless other cabling was asked for, which may change them.
-    pub(crate) fn take_valid_raised(&mut self) -> Option<Vec<Incident>> {
+    pub(crate) fn take_valid_raised(&mut self) -> Option<Raised> {
         self.raised.take().filter(|_| self.options.cabling.is_none())
     }
 

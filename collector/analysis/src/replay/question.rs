@@ -55,7 +55,8 @@ impl Replay {
         incident: Option<&str>,
         rules: Option<Arc<str>>,
     ) -> Result<Self, Error> {
-        let chosen = incident.zip(opened.raised.as_ref()).map(|(id, raised)| find(raised, id).cloned());
+        let chosen =
+            incident.zip(opened.raised.as_ref()).map(|(id, raised)| find(&raised.named(id), id).cloned());
         let chosen = chosen.transpose().bad_input()?;
         let window = opened.window(bounds.around(chosen.as_ref()))?;
         Ok(Self {
@@ -107,7 +108,10 @@ impl Replay {
         let played = Window { from: Some(first), to: Some(last) };
         let mut before = match &mut in_force {
             Some(in_force) => in_force.finish(),
-            None => raised.into_iter().flatten().filter(|incident| played.touches(incident)).collect(),
+            None => raised
+                .filter(|_| other_rules)
+                .map(|raised| raised.during(played.from, played.to))
+                .unwrap_or_default(),
         };
         if let Some(id) = &wanted {
             let known = if other_rules { &before } else { &incidents };
@@ -131,7 +135,9 @@ impl Replay {
 pub fn incidents(mut opened: Opened, window: Window) -> Result<Vec<Incident>, Error> {
     let raised = opened.take_valid_raised();
     let replay = || Ok::<_, Error>(play_past(opened, window, |_, _, _| {})?.finish());
-    let Some(mut raised) = raised else { return replay() };
+    let Some(mut raised) = raised.map(|raised| raised.during(window.from, window.to)) else {
+        return replay();
+    };
     if raised.iter().any(|incident| incident.state == State::Open && window.touches(incident)) {
         bring_up_to_date(&mut raised, &replay()?);
     }
