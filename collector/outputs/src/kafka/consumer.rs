@@ -21,14 +21,20 @@ use super::{KafkaError, Options};
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(15);
 
-const READER: [(&str, &str); 5] = [
+/// How much is fetched ahead, by every consumer.
+const FETCHING: [(&str, &str); 2] = [
+    ("queued.max.messages.kbytes", "16384"),
+    // librdkafka would rest for a second whenever that is full, and so read 16 MB a second at most.
+    ("fetch.queue.backoff.ms", "10"),
+];
+
+const READER: [(&str, &str); 4] = [
     // Partitions are assigned by hand and nothing is committed, so no real group is joined or moved.
     ("group.id", "fabricscope-replay"),
     ("enable.auto.commit", "false"),
     ("enable.partition.eof", "true"),
     // A reader that retention has passed goes on with what is left.
     ("auto.offset.reset", "earliest"),
-    ("queued.max.messages.kbytes", "16384"),
 ];
 
 /// Keeps librdkafka off standard error, and remembers why it last failed: its error codes alone say too little.
@@ -67,7 +73,7 @@ pub(super) fn consumer(
     options: &Options,
     defaults: &[(&str, &str)],
 ) -> Result<BaseConsumer<Quiet>, KafkaError> {
-    let (config, tokens) = options.client_config(defaults)?;
+    let (config, tokens) = options.client_config(&[&FETCHING, defaults].concat())?;
     Ok(config.create_with_context(Quiet { reason: Mutex::default(), tokens })?)
 }
 

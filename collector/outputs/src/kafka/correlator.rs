@@ -30,14 +30,13 @@ const ROUND: Duration = Duration::from_millis(100);
 /// With no message to prove it, an outage is over once no error has come for this long and the broker answers.
 const CALM: Duration = Duration::from_secs(3);
 
-const GROUP: [(&str, &str); 9] = [
+const GROUP: [(&str, &str); 8] = [
     ("auto.offset.reset", "latest"),
     ("enable.auto.offset.store", "false"),
     ("auto.commit.interval.ms", "1000"),
     ("partition.assignment.strategy", "cooperative-sticky"),
     ("session.timeout.ms", "10000"),
     ("fetch.wait.max.ms", "100"),
-    ("queued.max.messages.kbytes", "16384"),
     // A correlator may start before any collector has made the topic.
     ("allow.auto.create.topics", "true"),
     ("topic.metadata.refresh.interval.ms", "5000"),

@@ -11,9 +11,13 @@ use fabricscope_model::{
 };
 use fabricscope_proto::samples as wire;
 use prost::Message;
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint};
 
 use super::value::{Undecodable, from_wire, to_wire};
 use super::{Format, json};
+
+/// The number of the field `samples` of a batch.
+const SAMPLES_FIELD: u32 = 9;
 
 /// Builds messages, reusing the last one's strings so that a sample costs no allocation.
 #[derive(Default)]
@@ -111,8 +115,8 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn decode(&mut self, payload: &[u8]) -> Result<Vec<Record>, Undecodable> {
         // No field of ours has the tag that `{` would be.
-        let message =
-            if payload.starts_with(b"{") { json::decode(payload)? } else { wire::Batch::decode(payload)? };
+        let (message, encoded) =
+            if payload.starts_with(b"{") { (json::decode(payload)?, Vec::new()) } else { unpack(payload)? };
         if message.fabric.is_empty() {
             return Err("it names no fabric".into());
         }
@@ -144,33 +148,58 @@ impl Decoder {
             records.push(record(
                 message.sequence,
                 message.time_unix_nanos,
-                Input::Batch(self.batch(&message)?),
+                Input::Batch(self.batch(&message, &encoded)?),
             ));
         }
         Ok(records)
     }
 
-    fn batch(&mut self, message: &wire::Batch) -> Result<Batch, Undecodable> {
+    fn batch(&mut self, message: &wire::Batch, encoded: &[&[u8]]) -> Result<Batch, Undecodable> {
         let protocol = message.protocol.parse()?;
         let writer = (self.writers.entry((message.collector.clone(), message.device.clone(), protocol)))
             .or_insert_with(|| BatchWriter::new(message.device.as_str(), protocol));
-        let filled = fill(writer, message);
+        let filled = fill(writer, message, encoded);
         let batch = writer.take(message.device_time_unix_nanos.map(Time::from_nanos));
         filled.map(|()| batch)
     }
 }
 
-fn fill(writer: &mut BatchWriter, message: &wire::Batch) -> Result<(), Undecodable> {
-    for sample in &message.samples {
-        let Ok(signal) = sample.signal.parse::<Signal>() else { continue };
-        let quality = if sample.quality.is_empty() { Quality::Good } else { sample.quality.parse()? };
-        let value = match sample.value.map(from_wire) {
-            Some((kind, value)) if kind == signal.kind() && value.to_f64(kind).is_finite() => value,
-            None if quality == Quality::Gone => Value::default(),
-            _ => return Err(format!("{signal} has no value of its kind").into()),
-        };
-        let series = writer.series(&sample.port, signal, sample.index.map(u8::try_from).transpose()?);
-        writer.push_with(series, value, quality);
+/// Decodes all of a message but its samples, which are given as they are: each would cost two allocations.
+fn unpack(mut payload: &[u8]) -> Result<(wire::Batch, Vec<&[u8]>), Undecodable> {
+    let (mut message, mut samples) = (wire::Batch::default(), Vec::new());
+    while !payload.is_empty() {
+        match decode_key(&mut payload)? {
+            (SAMPLES_FIELD, WireType::LengthDelimited) => {
+                let length = usize::try_from(decode_varint(&mut payload)?)?;
+                samples.push(payload.split_off(..length).ok_or("it ends within a sample")?);
+            }
+            (field, kind) => message.merge_field(field, kind, &mut payload, DecodeContext::default())?,
+        }
+    }
+    Ok((message, samples))
+}
+
+fn add_sample(writer: &mut BatchWriter, sample: &wire::Sample) -> Result<(), Undecodable> {
+    let Ok(signal) = sample.signal.parse::<Signal>() else { return Ok(()) };
+    let quality = if sample.quality.is_empty() { Quality::Good } else { sample.quality.parse()? };
+    let value = match sample.value.map(from_wire) {
+        Some((kind, value)) if kind == signal.kind() && value.to_f64(kind).is_finite() => value,
+        None if quality == Quality::Gone => Value::default(),
+        _ => return Err(format!("{signal} has no value of its kind").into()),
+    };
+    let series = writer.series(&sample.port, signal, sample.index.map(u8::try_from).transpose()?);
+    writer.push_with(series, value, quality);
+    Ok(())
+}
+
+/// Adds the message's samples, those of it that are still `encoded`, and its facts.
+fn fill(writer: &mut BatchWriter, message: &wire::Batch, encoded: &[&[u8]]) -> Result<(), Undecodable> {
+    message.samples.iter().try_for_each(|sample| add_sample(writer, sample))?;
+    let mut sample = wire::Sample::default();
+    for &bytes in encoded {
+        sample.clear();
+        sample.merge(bytes)?;
+        add_sample(writer, &sample)?;
     }
     for fact in &message.facts {
         let Ok(key) = fact.key.parse() else { continue };
@@ -227,6 +256,15 @@ mod tests {
             let decoded = Decoder::default().decode(&encode(&records(), format)).unwrap();
             assert_eq!(decoded.len(), 3);
             assert_eq!(String::from_utf8(encode(&decoded, Format::Json)).unwrap(), JSON);
+        }
+    }
+
+    #[test]
+    fn a_message_that_is_cut_short_gives_no_part_of_a_sample() {
+        let whole = encode(&records(), Format::Protobuf);
+        for length in 0..whole.len() {
+            let (ours, strict) = (unpack(&whole[..length]), wire::Batch::decode(&whole[..length]));
+            assert_eq!(ours.ok().map(|(_, samples)| samples.len()), strict.ok().map(|all| all.samples.len()));
         }
     }
 
