@@ -10,11 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from bench.agent import host
+from bench.catch_up import catch_up
 from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp_exporter, telegraf
 from bench.fabric import fabric, field, largest, recorded
 from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject, warm_up
 from bench.panels import panels
+from bench.restart import restart
 
 from rig import wait_for
 from rig.kafka import Broker
@@ -148,7 +150,7 @@ def memory() -> None:
 
 def main() -> None:
     rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, history)}
-    rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels)}
+    rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels, restart, catch_up)}
     listing = "\n".join(f"  {name:10}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(
         "tests/bench/run",
