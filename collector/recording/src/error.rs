@@ -20,6 +20,10 @@ impl Error {
         Self { path: path.to_owned(), line: None, cause: cause.to_string() }
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
+    }
+
     pub(crate) fn with_advice(self, sentence: &str) -> Self {
         Self { cause: format!("{}. {sentence}", self.cause), ..self }
     }

@@ -11,7 +11,7 @@ use fabricscope_model::Time;
 
 use crate::error::InFile;
 use crate::format::{VERSION, too_new};
-use crate::{Error, Result};
+use crate::{Error, Result, Step};
 
 const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "fabricscope recording ";
@@ -24,9 +24,11 @@ const UNFINISHED: &str = "tmp";
 pub(crate) struct Segment {
     /// Gives the order, which a clock that steps back cannot upset.
     pub(crate) number: u64,
-    /// The sealed file if there is one, else the log.
+    /// The sealed file if there is one, else the log, else the least thinned file.
     pub(crate) path: PathBuf,
+    /// Whether that is anything but a log.
     pub(crate) sealed: bool,
+    pub(crate) thinned: Option<Step>,
     /// No record is much earlier than this.
     pub(crate) start: Time,
     /// No record is this late. For a log it is the next segment's start, if there is one.
@@ -34,6 +36,24 @@ pub(crate) struct Segment {
     /// Every file with the segment's number, and their size.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) bytes: u64,
+}
+
+impl Segment {
+    /// Its files in the order in which to remove them, so that a crash leaves nothing that is not listed.
+    pub(crate) fn files_with_own_last(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().filter(|file| **file != self.path).chain([&self.path])
+    }
+
+    /// Whether a file that holds its records would be a better `path`.
+    fn prefers(&self, thinned: Option<Step>, sealed: bool) -> bool {
+        self.path.file_name().is_none() || (thinned, !sealed) < (self.thinned, !self.sealed)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn sealed(number: u32, start: Time, end: Time, bytes: u64) -> Self {
+        let (path, files) = Default::default();
+        Self { number: number.into(), path, sealed: true, thinned: None, start, end: Some(end), files, bytes }
+    }
 }
 
 /// The name of a segment's file: its number, one or two times, and what it holds.
@@ -55,14 +75,16 @@ pub(crate) fn segments(dir: &Path) -> Result<Vec<Segment>> {
             number,
             path: PathBuf::new(),
             sealed: false,
+            thinned: None,
             start,
             end: None,
             files: Vec::new(),
             bytes: 0,
         };
         let segment = found.entry(number).or_insert(blank);
-        if suffix == "parquet" || suffix == "log" && !segment.sealed {
-            (segment.sealed, segment.start, segment.end) = (suffix == "parquet", start, end);
+        let (thinned, sealed) = (Step::of_suffix(suffix), suffix != "log");
+        if (thinned.is_some() || matches!(suffix, "parquet" | "log")) && segment.prefers(thinned, sealed) {
+            (segment.thinned, segment.sealed, segment.start, segment.end) = (thinned, sealed, start, end);
             segment.path.clone_from(&path);
         }
         segment.bytes += bytes;

@@ -1,7 +1,7 @@
 //! Files: recordings, counter files, cabling files and exports.
 //!
 //! A [`Recorder`] appends records to a log and seals each finished log into Parquet; a [`Recording`] reads both.
-//! Files only grow, a block with a bad checksum never existed, and old data goes by deleting a file.
+//! Files only grow, a block with a bad checksum never existed, and old data goes by thinning or deleting a file.
 
 pub mod cabling;
 pub mod counters;
@@ -14,8 +14,10 @@ mod in_force;
 mod jobs;
 mod journal;
 mod lines;
+mod lookback;
 mod notes;
 mod openmetrics;
+mod pressure;
 mod provisional;
 mod reader;
 mod recorder;
@@ -23,6 +25,7 @@ mod retention;
 pub mod table;
 #[cfg(test)]
 mod tests;
+mod thin;
 
 pub use error::{Error, Result};
 pub use folder::Draft;
@@ -30,8 +33,10 @@ pub use format::ParquetWriter;
 pub use in_force::InForce;
 pub use jobs::JobJournal;
 pub use journal::{Raised, Summary};
+pub use lookback::Lookback;
 pub use notes::NoteJournal;
 pub use openmetrics::OpenMetricsWriter;
 pub use reader::{Entries, Entry, Past, Recording};
 pub use recorder::{Recorder, RecorderCounts};
 pub use retention::Retention;
+pub use thin::{Step, Thinned, thin_folder};

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{Incident, Job, Record, Time};
@@ -16,7 +17,11 @@ use crate::error::InFile;
 use crate::folder::{self, Segment};
 use crate::format::{Block, DeviceFilter, Found, Frames, Header, Kind, Names, Position, decompress};
 use crate::jobs::Stored;
-use crate::{Error, JobJournal, Result, journal};
+use crate::thin::{Head, Merge, incidents};
+use crate::{Error, JobJournal, Result, Step, Thinned, journal};
+
+/// An incident may still be open this long after its fault has ended.
+const LONGEST_HOLD: Duration = Duration::from_secs(86_400);
 
 /// What a reader meets, in order.
 #[derive(Debug)]
@@ -30,6 +35,11 @@ pub enum Entry {
     Record(Record),
     /// Something is missing here. Show it to the user.
     Loss(Error),
+    /// A thinned segment begins, and what was in force there follows. No engine can go on through it, so it comes
+    /// with the last state of the incidents that the collector raised in it, among others.
+    Thinned(Thinned, Arc<[Incident]>),
+    /// What such a segment has kept, for a reader that [asks](Entries::with_kept). Never give it to an engine.
+    Kept(Record),
 }
 
 /// The segments that a recording had when it was opened.
@@ -62,8 +72,18 @@ impl Recording {
         }
         let bytes = path.metadata().in_file(path)?.len();
         let (start, files) = (Time::from_nanos(i64::MIN), Vec::new());
-        let segment =
-            Segment { number: 0, path: path.to_owned(), sealed: true, start, end: None, files, bytes };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let thinned = name.split_once('.').and_then(|(_, suffix)| Step::of_suffix(suffix));
+        let segment = Segment {
+            number: 0,
+            path: path.to_owned(),
+            sealed: true,
+            thinned,
+            start,
+            end: None,
+            files,
+            bytes,
+        };
         let recording = Self { dir: None, segments: vec![segment] };
         if recording.headers(&recording.segments[0], |_, _| true)? {
             return Ok(recording);
@@ -79,7 +99,7 @@ impl Recording {
         Ok(Self { dir: Some(dir.to_owned()), segments: folder::segments(dir)? })
     }
 
-    /// Opens a segment, which may have been sealed since it was listed. `None` if retention has removed it.
+    /// Opens a segment, which may have been sealed or thinned since it was listed. `None` if retention has removed it.
     fn open_segment(&self, segment: &Segment) -> Result<Option<(PathBuf, Frames)>> {
         let (path, file) = match (File::open(&segment.path), &self.dir) {
             (Err(error), Some(dir)) if error.kind() == io::ErrorKind::NotFound => {
@@ -117,7 +137,7 @@ impl Recording {
                 continue;
             }
             self.headers(segment, |_, Header { kind, extent, .. }| {
-                if matches!(kind, Some(Kind::Records | Kind::Rows)) {
+                if matches!(kind, Some(Kind::Records | Kind::Rows | Kind::Thinned)) {
                     widen(extent.first, extent.last);
                 }
                 false
@@ -126,9 +146,15 @@ impl Recording {
         Ok(span)
     }
 
-    /// The time that each segment of a data folder may cover. That of the one being written has no end.
+    /// Whether the last segment that begins by this time is thinned.
+    pub fn is_thinned_at(&self, time: Time) -> bool {
+        self.segments.iter().rfind(|segment| segment.start <= time).is_some_and(|last| last.thinned.is_some())
+    }
+
+    /// The time that each full segment of a data folder may cover. That of the one being written has no end.
     pub fn stretches(&self) -> Vec<(Time, Time)> {
-        self.segments.iter().map(|segment| (segment.start, segment.end.unwrap_or(Time::LAST))).collect()
+        let full = self.segments.iter().filter(|segment| segment.thinned.is_none());
+        full.map(|segment| (segment.start, segment.end.unwrap_or(Time::LAST))).collect()
     }
 
     /// The last recorded state of each incident, in order of detection, and any damage among them.
@@ -233,6 +259,14 @@ pub struct Entries {
     follows: bool,
     skip_to: Option<Position>,
     total_bytes: u64,
+    gives_checkpoints: bool,
+    gives_kept: bool,
+    /// The thinned segment being read.
+    merge: Option<Merge>,
+    /// The incidents of the thinned segments, once one has been met.
+    raised: Option<Arc<[Incident]>>,
+    /// The segment that was opened last.
+    opened: Option<Segment>,
 }
 
 impl Entries {
@@ -252,7 +286,23 @@ impl Entries {
             unbroken: false,
             follows: false,
             skip_to: None,
+            gives_checkpoints: true,
+            gives_kept: false,
+            merge: None,
+            raised: None,
+            opened: None,
         }
+    }
+
+    /// All that thinning takes from a segment.
+    pub(crate) fn to_thin(segment: &Segment) -> Self {
+        let alone = Recording { dir: None, segments: Vec::new() };
+        Self { gives_checkpoints: false, ..Self::new(&alone, [segment]).with_kept() }
+    }
+
+    /// Also gives what thinned segments have kept.
+    pub fn with_kept(self) -> Self {
+        Self { gives_kept: true, ..self }
     }
 
     /// Leaves out, without decoding them, the batches of all other devices.
@@ -282,17 +332,64 @@ impl Entries {
         cause.map(|cause| Entry::Loss(Error::new(self.recording.dir.as_ref().unwrap_or(&self.path), cause)))
     }
 
+    fn begin_thinned(&mut self, payload: &[u8]) -> Option<Entry> {
+        (self.unbroken, self.reached) = (false, None);
+        let head = Head::parse(payload);
+        if !self.gives_kept || head.is_err() {
+            self.frames = None;
+        }
+        let head = match head {
+            Ok(_) if self.skip_to.is_some() => return None,
+            Ok(head) => head,
+            Err(cause) => return self.loss(cause),
+        };
+        let stretch = head.stretch;
+        self.merge = self.gives_kept.then(|| Merge::new(head));
+        Some(Entry::Thinned(stretch, self.raised_from(stretch)))
+    }
+
+    /// The incidents of this thinned stretch and of those that are still to be read.
+    fn raised_from(&mut self, stretch: Thinned) -> Arc<[Incident]> {
+        let read = || {
+            let last = self.waiting.back().map_or(stretch.to, |segment| segment.end.unwrap_or(Time::LAST));
+            let raised = self
+                .recording
+                .dir
+                .as_ref()
+                .map(|dir| incidents::during(dir, stretch.from - LONGEST_HOLD, last));
+            raised
+                .transpose()
+                .inspect_err(|error| tracing::warn!("{error}"))
+                .ok()
+                .flatten()
+                .unwrap_or_default()
+                .into()
+        };
+        self.raised.get_or_insert_with(read).clone()
+    }
+
+    /// Thinned segments have no sequence numbers, so beside one a hole shows only in the segments' own.
+    fn hole_before(&mut self, next: &Segment) -> Option<Entry> {
+        let last = self.opened.replace(next.clone()).filter(|last| last.number + 1 != next.number)?;
+        let (dir, from) = self.recording.dir.as_ref().zip(last.end)?;
+        let cause =
+            last.thinned.or(next.thinned).map(|_| format!("nothing is kept from {from} to {}", next.start));
+        cause.map(|cause| Entry::Loss(Error::new(dir, cause)))
+    }
+
     /// Takes in one frame, and gives its entry if it is one.
     fn enter(&mut self, header: Header) -> Option<Entry> {
         let kind = header.kind?;
         let reached = self.epoch.map(|epoch| Position { epoch, sequence: header.extent.next_sequence });
         let passed = match kind {
+            Kind::Checkpoint if !self.gives_checkpoints => true,
             Kind::Checkpoint | Kind::InForce => self.follows || self.skip_to.is_some(),
             Kind::Records | Kind::Rows => {
                 self.reached = reached.map(|position| (position, header.extent.last));
                 reached.zip(self.skip_to).is_some_and(|(reached, wanted)| reached <= wanted)
             }
-            Kind::Start | Kind::Loss => false,
+            Kind::Start | Kind::Loss | Kind::Thinned => false,
+            Kind::Changes | Kind::Kept => self.merge.is_none(),
             Kind::Incident | Kind::Job | Kind::End => true,
         };
         let frames = self.frames.as_ref().filter(|_| !passed)?;
@@ -302,6 +399,12 @@ impl Entries {
                 .map(|start| self.begin_segment(start, header.extent.first)),
             Kind::Checkpoint => decompress(&payload).map(|state| Some(Entry::Checkpoint(state))),
             Kind::Loss => Some(self.loss(String::from_utf8_lossy(&payload))),
+            Kind::Thinned => Some(self.begin_thinned(&payload)),
+            Kind::Changes | Kind::Kept => self
+                .merge
+                .as_mut()?
+                .add(kind, payload, &mut self.names, self.devices.as_deref())
+                .map(|()| None),
             _ => {
                 self.block =
                     Some((header, Block::open(kind, payload, &mut self.names, self.devices.as_deref())?));
@@ -340,10 +443,18 @@ impl Entries {
                 Found::Damage(cause) => self.loss(cause),
             });
         }
+        if let Some(merge) = &mut self.merge {
+            match merge.next() {
+                Ok(Some(record)) => return Ok(Some(Entry::Kept(record))),
+                Ok(None) => self.merge = None,
+                Err(cause) => return Ok(self.loss(cause)),
+            }
+        }
         if let Some(segment) = self.waiting.pop_front() {
             (self.follows, self.epoch) = (false, None);
             if let Some((path, frames)) = self.recording.open_segment(&segment)? {
                 (self.path, self.frames) = (path, Some(frames));
+                return Ok(self.hole_before(&segment));
             }
         }
         Ok(None)
@@ -354,7 +465,7 @@ impl Iterator for Entries {
     type Item = Result<Entry>;
 
     fn next(&mut self) -> Option<Result<Entry>> {
-        while self.frames.is_some() || !self.waiting.is_empty() {
+        while self.frames.is_some() || self.merge.is_some() || !self.waiting.is_empty() {
             if let Some(entry) = self.step().transpose() {
                 return Some(entry);
             }

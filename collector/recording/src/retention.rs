@@ -1,4 +1,4 @@
-//! How much is kept, and which segments go first.
+//! How much is kept, and for how long.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 const MIN_BYTES: u64 = 1_000_000;
 const MAX_LOG_BYTES: u64 = 1 << 30;
 /// How long before and after an incident's start, and its end, counts as around it.
-const INCIDENT_MARGIN: Duration = Duration::from_secs(600);
+pub(crate) const INCIDENT_MARGIN: Duration = Duration::from_secs(600);
 
 /// The `[recording]` table of the configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Retention {
     /// The same for incidents, and the segments around them.
     #[serde(deserialize_with = "duration")]
     pub incident_max_age: Duration,
-    /// The most bytes that all segments may take.
+    /// The most bytes that all segments may take. Old ones are thinned to stay within it.
     #[serde(deserialize_with = "size")]
     pub max_size: u64,
     /// How much time one segment holds.
@@ -49,35 +49,17 @@ impl Retention {
         (self.max_size / 8).min(MAX_LOG_BYTES)
     }
 
-    /// The segments to remove at `now`, given the times at which incidents started or ended. The newest stays.
-    pub(crate) fn expired<'a>(&self, segments: &'a [Segment], now: Time, marks: &[Time]) -> Vec<&'a Segment> {
-        let Some((_, finished)) = segments.split_last() else { return Vec::new() };
-        let end = |segment: &Segment| segment.end.unwrap_or(now);
-        let around_incident = |segment: &&Segment| {
-            let near = segment.start - INCIDENT_MARGIN..end(segment) + INCIDENT_MARGIN;
-            end(segment) >= now - self.incident_max_age && marks.iter().any(|mark| near.contains(mark))
-        };
-        // Room is left for the log to grow until the next segment begins.
-        let mut room = self.max_size - self.max_log_bytes();
-        // Incidents may claim half of it, so that a noisy month cannot crowd out last night.
-        let mut claim = room / 2;
-        let mut others = Vec::new();
-        for segment in finished.iter().rev() {
-            if around_incident(&segment) && segment.bytes <= claim {
-                (claim, room) = (claim - segment.bytes, room - segment.bytes);
-            } else {
-                others.push(segment);
-            }
-        }
-        let fits = |segment: &&Segment| {
-            let kept =
-                segment.bytes <= room && (end(segment) >= now - self.max_age || around_incident(segment));
-            room = room.saturating_sub(segment.bytes);
-            kept
-        };
-        let kept: Vec<u64> = others.iter().copied().filter(fits).map(|segment| segment.number).collect();
-        others.retain(|segment| !kept.contains(&segment.number));
-        others
+    /// What finished segments may take. The rest is for the log to grow in until the next segment begins.
+    pub(crate) fn room(&self) -> u64 {
+        self.max_size - self.max_log_bytes()
+    }
+
+    /// Whether a finished segment is too old at `now`, given the times at which incidents started or ended.
+    pub(crate) fn is_expired(&self, segment: &Segment, now: Time, marks: &[Time]) -> bool {
+        let end = segment.end.unwrap_or(now);
+        let near = segment.start - INCIDENT_MARGIN..end + INCIDENT_MARGIN;
+        let is_held = || end >= now - self.incident_max_age && marks.iter().any(|mark| near.contains(mark));
+        end < now - self.max_age && !is_held()
     }
 }
 
@@ -115,19 +97,10 @@ mod tests {
     /// The days that remain of ten daily segments of 100 bytes, on the tenth day.
     fn kept(retention: Retention, incident_days: &[u32]) -> Vec<u64> {
         let day = |number: u32| Time::default() + number * DAY;
-        let segment = |number: u32| Segment {
-            number: number.into(),
-            path: Default::default(),
-            sealed: true,
-            start: day(number),
-            end: Some(day(number + 1)),
-            files: Vec::new(),
-            bytes: 100,
-        };
-        let segments: Vec<Segment> = (0..10).map(segment).collect();
         let marks: Vec<Time> = incident_days.iter().map(|&number| day(number) + DAY / 2).collect();
-        let expired = retention.expired(&segments, day(9) + DAY / 2, &marks);
-        (0..10).filter(|&number| expired.iter().all(|segment| segment.number != number)).collect()
+        let segments = (0..10).map(|number| Segment::sealed(number, day(number), day(number + 1), 100));
+        let kept = segments.filter(|segment| !retention.is_expired(segment, day(9) + DAY / 2, &marks));
+        kept.map(|segment| segment.number).collect()
     }
 
     #[test]
@@ -135,13 +108,6 @@ mod tests {
         let retention = Retention { max_age: 2 * DAY, incident_max_age: 7 * DAY, ..Retention::default() };
         assert_eq!(kept(retention, &[]), [7, 8, 9]);
         assert_eq!(kept(retention, &[0, 4]), [4, 7, 8, 9]);
-    }
-
-    #[test]
-    fn incidents_cannot_crowd_out_the_latest_segments() {
-        let retention = Retention { max_size: 480, ..Retention::default() };
-        assert_eq!(kept(retention, &[]), [5, 6, 7, 8, 9]);
-        assert_eq!(kept(retention, &[0, 1, 2, 3]), [2, 3, 7, 8, 9]);
     }
 
     #[test]

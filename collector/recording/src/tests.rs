@@ -124,6 +124,7 @@ fn read(entries: Entries) -> Read {
             Entry::InForce(record) => read.in_force.push(words(&record)),
             Entry::Record(record) => read.records.push(words(&record)),
             Entry::Loss(loss) => read.losses.push(loss.to_string()),
+            Entry::Thinned(..) | Entry::Kept(_) => panic!("nothing here is thinned"),
         }
     }
     read

@@ -170,10 +170,12 @@ fn log(input: &[u8]) -> usize {
     let file = file(&fabricscope_recording::fuzz::frame(parts(input)).expect("a vector takes all"));
     let Ok(recording) = Recording::open(file.path()) else { return 0 };
     let _refusal_is_fine = (recording.span(), recording.incidents());
-    diagnose(recording.entries(None, None).map_while(Result::ok).filter_map(|entry| match entry {
-        Entry::Record(record) | Entry::InForce(record) => Some(record),
-        Entry::Checkpoint(_) | Entry::Loss(_) => None,
-    }))
+    diagnose(recording.entries(None, None).with_kept().map_while(Result::ok).filter_map(
+        |entry| match entry {
+            Entry::Record(record) | Entry::InForce(record) => Some(record),
+            Entry::Checkpoint(_) | Entry::Loss(_) | Entry::Thinned(..) | Entry::Kept(_) => None,
+        },
+    ))
 }
 
 fn job_list(input: &[u8]) -> usize {

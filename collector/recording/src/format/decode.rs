@@ -72,7 +72,11 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    fn word(&mut self, text: &str) -> Word {
+    pub(super) fn writer(&mut self, device: Name, protocol: Protocol) -> &mut BatchWriter {
+        self.writers.entry((device.clone(), protocol)).or_insert_with(|| BatchWriter::new(device, protocol))
+    }
+
+    pub(super) fn word(&mut self, text: &str) -> Word {
         *self.words.entry_ref(text).or_insert_with(|| {
             let word = Word::new(text);
             if matches!(word, Word { signal: None, fact: None, protocol: None, quality: None }) {
@@ -95,7 +99,7 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// Opens the payload of a `Records`, `Rows` or `InForce` frame.
+    /// Opens the payload of a `Records`, `Rows`, `InForce` or `Changes` frame.
     pub(crate) fn open(
         kind: Kind,
         payload: Bytes,
@@ -120,8 +124,7 @@ impl Block {
                 streams.push(None);
                 continue;
             }
-            let writer = names.writers.entry((device.clone(), protocol));
-            let writer = writer.or_insert_with(|| BatchWriter::new(device, protocol));
+            let writer = names.writer(device, protocol);
             let (mut ids, mut signals) = (Vec::new(), Vec::new());
             read_series(series, |port, word, index| {
                 ids.push(words.get(word)?.signal.map(|signal| writer.series(port, signal, index)));

@@ -29,12 +29,15 @@ pub(crate) enum Kind {
     Incident = 7,
     End = 8,
     Job = 9,
+    Thinned = 10,
+    Changes = 11,
+    Kept = 12,
 }
 
 impl Kind {
     pub(crate) fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
-        [Start, Checkpoint, InForce, Records, Rows, Loss, Incident, End, Job]
+        [Start, Checkpoint, InForce, Records, Rows, Loss, Incident, End, Job, Thinned, Changes, Kept]
             .into_iter()
             .find(|&kind| kind as u8 == number)
     }
@@ -122,7 +125,10 @@ impl Header {
     pub(crate) fn damaged(&self) -> String {
         let Extent { first, last, .. } = self.extent;
         let loss = match self.kind {
-            Some(Kind::Records | Kind::Rows) => format!("its records from {first} to {last} are lost"),
+            Some(Kind::Records | Kind::Rows | Kind::Thinned) => {
+                format!("its records from {first} to {last} are lost")
+            }
+            Some(Kind::Kept) => format!("one device's thinned readings from {first} to {last} are lost"),
             _ => "it held no samples".to_owned(),
         };
         format!("the block at byte {} is damaged; {loss}", self.offset)
@@ -140,7 +146,7 @@ pub(crate) struct Frames {
     file: File,
     length: u64,
     offset: u64,
-    /// A sealed file whose `End` frame is still to come.
+    /// A sealed or thinned file whose `End` frame is still to come.
     expects_end: bool,
     last_time: Option<Time>,
 }
@@ -185,6 +191,7 @@ impl Frames {
         let header = Header::parse(&self.read(start, HEADER_BYTES)?, start)?;
         if let Some(header) = header.filter(|header| header.end() <= self.length) {
             (self.offset, self.last_time) = (header.end(), Some(header.extent.last));
+            self.expects_end |= header.kind == Some(Kind::Thinned);
             if header.kind == Some(Kind::End) {
                 (self.offset, self.expects_end) = (self.length, false);
             }

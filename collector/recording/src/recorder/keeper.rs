@@ -1,4 +1,4 @@
-//! The thread that does the slow work: it syncs the log, seals finished ones and applies retention.
+//! The thread that does the slow work: it syncs the log, seals finished ones, and thins and removes old segments.
 
 use std::fs::{self, File};
 use std::sync::Arc;
@@ -11,7 +11,11 @@ use fabricscope_model::Time;
 use super::seal::seal;
 use super::shared::Shared;
 use crate::error::InFile;
-use crate::{Result, folder};
+use crate::folder::{self, Segment};
+use crate::pressure::Relief;
+use crate::thin::incidents::{self, Mark};
+use crate::thin::thin_segment;
+use crate::{Lookback, Result};
 
 /// What a power cut may lose.
 const SYNC_EVERY: Duration = Duration::from_secs(5);
@@ -31,25 +35,35 @@ pub(super) struct Keeper {
     shared: Arc<Shared>,
     chore: Chore,
     finished_bytes: u64,
+    /// The incidents' marks, while the segments take more than their room.
+    pressed: Option<Vec<Mark>>,
+    has_fallen_short: bool,
 }
 
 impl Keeper {
     pub(super) fn new(shared: Arc<Shared>, first_number: u64) -> Self {
-        Self { shared, chore: Chore { finished_below: first_number, ..Chore::default() }, finished_bytes: 0 }
+        let chore = Chore { finished_below: first_number, ..Chore::default() };
+        let mut keeper = Self { shared, chore, finished_bytes: 0, pressed: None, has_fallen_short: false };
+        let _reported_by_the_first_chore = keeper.survey();
+        keeper
     }
 
-    /// Works until the writer has gone.
+    /// Works until the writer has gone. Room is made a segment at a time, so that the log is synced and sealed between.
     pub(super) fn run(mut self, inbox: &Receiver<Chore>) {
         loop {
-            match inbox.recv_timeout(SYNC_EVERY) {
+            match inbox.recv_timeout(if self.pressed.is_some() { Duration::ZERO } else { SYNC_EVERY }) {
                 Ok(chore) => {
                     self.chore = inbox.try_iter().last().unwrap_or(chore);
                     self.tidy();
                 }
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => self.make_room(),
                 Err(RecvTimeoutError::Disconnected) => {
                     self.chore.finished_below = u64::MAX;
-                    return self.tidy();
+                    self.tidy();
+                    while self.pressed.is_some() {
+                        self.make_room();
+                    }
+                    return;
                 }
             }
             let Some(log) = &self.chore.log else { continue };
@@ -76,9 +90,12 @@ impl Keeper {
         }
     }
 
+    fn is_out_of_time(&self) -> bool {
+        self.shared.queue.lock().closed.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     fn seal_logs(&self) -> Result<()> {
-        let out_of_time =
-            || self.shared.queue.lock().closed.is_some_and(|deadline| Instant::now() >= deadline);
+        let out_of_time = || self.is_out_of_time();
         let mut result = Ok(());
         for segment in folder::segments(&self.shared.dir)? {
             let log = segment.files.iter().find(|file| file.extension().is_some_and(|end| end == "log"));
@@ -91,22 +108,80 @@ impl Keeper {
         result
     }
 
+    /// Publishes the recording's reach and size, and gives the segments that may be thinned or removed.
+    fn survey(&mut self) -> Result<Vec<Segment>> {
+        let mut segments = folder::segments(&self.shared.dir)?;
+        let lookback = Lookback::of(&segments);
+        *self.shared.counts.lookback.lock() = lookback;
+        self.shared.counts.disk_bytes.store(lookback.bytes, Relaxed);
+        let is_finished = |segment: &Segment| segment.number < self.chore.finished_below;
+        self.finished_bytes = segments.iter().filter(|one| is_finished(one)).map(|one| one.bytes).sum();
+        // The newest stays, for a restart.
+        segments.pop();
+        segments.retain(is_finished);
+        Ok(segments)
+    }
+
     fn remove_expired(&mut self) -> Result<()> {
-        let segments = folder::segments(&self.shared.dir)?;
-        let finished = segments.iter().filter(|segment| segment.number < self.chore.finished_below);
-        self.finished_bytes = finished.map(|segment| segment.bytes).sum();
-        if self.chore.now == Time::default() {
+        let segments = self.survey()?;
+        let Chore { now, marks, .. } = &self.chore;
+        if *now == Time::default() {
             return Ok(());
         }
-        for segment in self.shared.retention.expired(&segments, self.chore.now, &self.chore.marks) {
-            if segment.number < self.chore.finished_below {
-                // The segment's own file goes last, so that a crash leaves nothing that is not listed.
-                let others = segment.files.iter().filter(|file| **file != segment.path);
-                others.chain([&segment.path]).try_for_each(|file| fs::remove_file(file).in_file(file))?;
-                self.finished_bytes -= segment.bytes;
-            }
+        segments
+            .iter()
+            .filter(|one| self.shared.retention.is_expired(one, *now, marks))
+            .try_for_each(remove)?;
+        self.survey()?;
+        if self.finished_bytes > self.shared.retention.room() {
+            // Room must be made even if the incidents cannot be read.
+            self.pressed = Some(Vec::new());
+            self.pressed = Some(incidents::marks(&self.shared.dir)?);
         }
-        self.shared.counts.disk_bytes.store(self.finished_bytes, Relaxed);
         Ok(())
     }
+
+    /// Thins or removes one segment, if they take more than their room.
+    fn make_room(&mut self) {
+        let Some(marks) = self.pressed.take().filter(|_| self.shared.holds_folder()) else { return };
+        match self.relieve(&marks) {
+            Ok(may_need_more) => self.pressed = may_need_more.then_some(marks),
+            Err(error) => self.shared.report("cannot apply retention", error),
+        }
+    }
+
+    /// A collector that is stopping leaves the work to its next start, unless the folder would stay too large.
+    fn should_stop(&self) -> bool {
+        let is_closed = self.shared.queue.lock().closed.is_some();
+        is_closed && (self.finished_bytes <= self.shared.retention.max_size || self.is_out_of_time())
+    }
+
+    fn relieve(&mut self, marks: &[Mark]) -> Result<bool> {
+        let segments = self.survey()?;
+        let relief = self.shared.retention.relief(&segments, self.chore.now, marks);
+        let Some(Relief { segment, step, falls_short }) = relief.filter(|_| !self.should_stop()) else {
+            return Ok(false);
+        };
+        if falls_short && !std::mem::replace(&mut self.has_fallen_short, true) {
+            tracing::warn!(
+                "{}: recording.max_size is too small for max_age at a step of a minute, so the oldest readings are \
+                 thinned to ten minutes, and then removed. {}",
+                self.shared.dir.display(),
+                self.shared.counts.lookback().describe(self.chore.now)
+            );
+        }
+        match step.map(|step| thin_segment(&self.shared.dir, segment, step, &|| self.should_stop())) {
+            Some(Ok(())) => {}
+            Some(Err(error)) => {
+                self.shared.report("cannot thin a segment, so it is removed to keep within max_size", error);
+                remove(segment)?;
+            }
+            None => remove(segment)?,
+        }
+        Ok(true)
+    }
+}
+
+fn remove(segment: &Segment) -> Result<()> {
+    segment.files_with_own_last().try_for_each(|file| fs::remove_file(file).in_file(file))
 }

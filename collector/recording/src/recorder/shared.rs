@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use fabricscope_model::{Incident, Input, Record, Time};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{InForce, Retention, folder};
+use crate::{InForce, Lookback, Retention, folder};
 
 /// Recording resumes at once after a deletion. It is reported for this long, so that scrapes and alerts see it.
 const DELETION_SHOWN: Duration = Duration::from_secs(600);
@@ -30,9 +30,15 @@ pub struct RecorderCounts {
     /// Whether recording has stopped, as on a full disk. It starts again by itself.
     pub stopped: AtomicBool,
     pub(super) deleted_at: Mutex<Option<Instant>>,
+    pub(super) lookback: Mutex<Lookback>,
 }
 
 impl RecorderCounts {
+    /// How far back the recording reaches, and its size.
+    pub fn lookback(&self) -> Lookback {
+        Lookback { bytes: self.disk_bytes.load(Relaxed), ..*self.lookback.lock() }
+    }
+
     /// What is wrong with the recording, if anything.
     pub fn trouble(&self) -> Option<&'static str> {
         if self.stopped.load(Relaxed) {
