@@ -10,6 +10,7 @@ use fabricscope_engine::LinkView;
 use fabricscope_history::Health;
 use fabricscope_jobs::Jobs;
 use fabricscope_model::{Incident, Name, Note, Severity, Silence, State, TargetStatus, Time};
+use fabricscope_recording::Lookback;
 use parking_lot::Mutex;
 
 use crate::{Clock, Outlet, OutletStatus, SeriesTable, TornFiles};
@@ -86,6 +87,11 @@ impl Fabric {
     /// Every destination of every outlet.
     pub fn outlets(&self) -> Vec<OutletStatus> {
         self.outlets.iter().flat_map(|outlet| outlet.status()).collect()
+    }
+
+    /// How far back the recording reaches, if there is one.
+    pub fn lookback(&self) -> Option<Lookback> {
+        self.outlets.iter().find_map(|outlet| outlet.lookback())
     }
 
     /// The pipeline's running totals.

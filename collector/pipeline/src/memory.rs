@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use fabricscope_model::{Incident, Name, Record, Time};
-use fabricscope_recording::{Entry, Error, Past, Recorder, RecorderCounts, Recording, Retention};
+use fabricscope_recording::{Entry, Error, Lookback, Past, Recorder, RecorderCounts, Recording, Retention};
 use parking_lot::RwLock;
 
 use crate::{Outlet, OutletStatus};
@@ -106,6 +106,10 @@ impl Outlet for RecorderOutlet {
             dropped: self.counts.dropped_samples.load(Relaxed),
             error: self.counts.trouble().map(Into::into),
         }]
+    }
+
+    fn lookback(&self) -> Option<Lookback> {
+        Some(self.counts.lookback())
     }
 
     fn close(&self, deadline: Instant) {

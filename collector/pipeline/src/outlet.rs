@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use fabricscope_model::{Incident, Record};
+use fabricscope_recording::Lookback;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -36,6 +37,11 @@ pub trait Outlet: Send + Sync {
 
     /// How each of its destinations is doing.
     fn status(&self) -> Vec<OutletStatus>;
+
+    /// How far back its recording reaches, if it keeps one.
+    fn lookback(&self) -> Option<Lookback> {
+        None
+    }
 
     /// Delivers what is queued, giving up at `deadline`.
     fn close(&self, _deadline: Instant) {}

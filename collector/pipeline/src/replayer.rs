@@ -50,7 +50,8 @@ impl Replayer {
             }
             Entry::InForce(_) if self.checkpoint_is_complete() => {}
             Entry::InForce(record) | Entry::Record(record) => return self.apply(record),
-            Entry::Loss(_) => {}
+            Entry::Thinned(..) => self.engines.clear(),
+            Entry::Loss(_) | Entry::Kept(_) => {}
         }
         Played::default()
     }
@@ -88,6 +89,11 @@ impl Replayer {
     /// A fabric's engine after the entries so far.
     pub fn engine(&self, fabric: &str) -> Option<&Engine> {
         self.restored.as_ref().or(self.engines.get(fabric))
+    }
+
+    /// Takes a fabric's engine away, so that the next record of it begins a new one.
+    pub fn take_engine(&mut self, fabric: &str) -> Option<Engine> {
+        self.engines.remove(fabric)
     }
 
     /// Every fabric's engine.
