@@ -21,4 +21,5 @@ mod replay;
 mod secrets;
 mod state_files;
 mod targets;
+mod thinned;
 mod windows;

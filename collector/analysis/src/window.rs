@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fabricscope_model::{Incident, Time, parse_duration};
+use fabricscope_recording::Thinned;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
@@ -181,6 +182,11 @@ pub struct Window {
 }
 
 impl Window {
+    /// Whether any of a thinned stretch lies in it.
+    pub fn has_thinned(&self, stretch: &Thinned) -> bool {
+        stretch.overlaps(self.from, self.to)
+    }
+
     /// Whether the window has begun at this time.
     pub fn has_begun(&self, at: Time) -> bool {
         self.from.is_none_or(|from| at >= from)

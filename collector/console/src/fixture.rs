@@ -10,6 +10,7 @@ use fabricscope_model::{
     Role, Signal, State, Time, Value,
 };
 use fabricscope_pipeline::{LinkView, PortView};
+use fabricscope_recording::Entry;
 use serde_json::json;
 
 use crate::{Console, History};
@@ -17,7 +18,7 @@ use crate::{Console, History};
 /// Records held in memory.
 #[derive(Default)]
 pub struct Tape {
-    records: Vec<Record>,
+    pub records: Vec<Record>,
     writers: HashMap<String, BatchWriter>,
 }
 
@@ -46,9 +47,10 @@ impl History for Tape {
         _: Time,
         _: Time,
         _: &[Name],
-        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(&Entry) -> ControlFlow<()>,
     ) -> Result<(), String> {
-        let _stopped_or_not = self.records.iter().try_for_each(visit);
+        let _stopped_or_not =
+            self.records.iter().try_for_each(|record| visit(&Entry::Record(record.clone())));
         Ok(())
     }
 }

@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use fabricscope_model::{Name, Record, Time};
+use fabricscope_model::{Name, Time};
 use fabricscope_recording::{Entry, Recording};
+
+/// Batches may be this far out of order.
+const DISORDER: Duration = Duration::from_secs(10);
 
 /// Past samples, for the charts.
 pub trait History: Send + Sync {
@@ -13,13 +17,13 @@ pub trait History: Send + Sync {
     fn begins(&self) -> Option<Time>;
 
     /// Visits, in order, at least the batches of `devices` that arrived from `from` to `to`, until
-    /// `visit` breaks.
+    /// `visit` breaks. It is also shown each thinned stretch as that begins.
     fn read(
         &self,
         from: Time,
         to: Time,
         devices: &[Name],
-        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(&Entry) -> ControlFlow<()>,
     ) -> Result<(), String>;
 }
 
@@ -37,23 +41,24 @@ impl History for Recorded {
         from: Time,
         to: Time,
         devices: &[Name],
-        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(&Entry) -> ControlFlow<()>,
     ) -> Result<(), String> {
         let recording = Recording::open(&self.0).map_err(|error| error.to_string())?;
         let devices: HashSet<_> = devices.iter().cloned().collect();
         let wanted = move |name: &str| devices.contains(name);
-        let mut outcome = Ok(());
-        for entry in recording.entries(Some(from), Some(to)).only_devices(wanted) {
-            match entry.map_err(|error| error.to_string())? {
-                // Batches may be a little out of order.
-                Entry::Record(record) if record.at.since(to).as_secs() > 10 => break,
-                Entry::Record(record) | Entry::InForce(record) => {
-                    if visit(&record).is_break() {
-                        break;
-                    }
-                }
+        let (mut outcome, mut step) = (Ok(()), Duration::ZERO);
+        for entry in recording.entries(Some(from), Some(to)).with_kept().only_devices(wanted) {
+            let entry = entry.map_err(|error| error.to_string())?;
+            match &entry {
+                Entry::Record(record) if record.at > to + DISORDER => break,
+                // A step's totals come at its end.
+                Entry::Kept(record) if record.at > to + step => break,
+                Entry::Thinned(stretch, _) => step = stretch.step.length(),
                 Entry::Loss(loss) => outcome = Err(loss.to_string()),
-                Entry::Checkpoint(_) => {}
+                _ => {}
+            }
+            if visit(&entry).is_break() {
+                break;
             }
         }
         outcome

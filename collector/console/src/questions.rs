@@ -95,8 +95,8 @@ fn count(history: &dyn History, devices: &[Name], (from, to): (Time, Time)) -> C
 fn tally(history: &dyn History, devices: &[Name], from: Time, to: Time) -> Counted {
     let (mut tally, started, mut is_late) =
         (Tally::new(Window { from: Some(from), to: Some(to) }), Instant::now(), false);
-    history.read(from - MARGIN, to + MARGIN, devices, &mut |record| {
-        tally.take(record);
+    history.read(from - MARGIN, to + MARGIN, devices, &mut |entry| {
+        tally.follow(entry);
         is_late = started.elapsed() > LONGEST_READING;
         if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;

@@ -57,6 +57,10 @@ impl Server {
         notes: Arc<Notes>,
         recording: Option<&Path>,
     ) {
+        if let Some(lookback) = fabric.lookback() {
+            let (used, most) = (lookback.bytes / 1_000_000, config.retention.max_size / 1_000_000);
+            tracing::info!("{}; it takes {used} of {most} MB", lookback.describe(fabric.clock.now()));
+        }
         let exporter = Exporter::start(fabric.clone(), config.metrics.clone());
         let metrics =
             Arc::new(move |openmetrics, out: &mut dyn std::fmt::Write| exporter.write(openmetrics, out));

@@ -61,7 +61,8 @@ fn worse_measures(a: &Port, b: &Port) -> Vec<(&'static str, f64, f64)> {
     rates.chain(gauges).collect()
 }
 
-fn fabric_measures(common: &[(&PortRef, [&Port; 2])]) -> Vec<Pair> {
+/// Thinning keeps peaks and drops ordinary readings, so only a side that `is_full` has percentiles.
+fn fabric_measures(common: &[(&PortRef, [&Port; 2])], is_full: [bool; 2]) -> Vec<Pair> {
     let pair = |measure: String, [before, after]: [Option<f64>; 2]| Pair { measure, before, after };
     let mut pairs = Vec::new();
     for (rate, name) in RATES {
@@ -79,7 +80,10 @@ fn fabric_measures(common: &[(&PortRef, [&Port; 2])]) -> Vec<Pair> {
             merged.iter_mut().zip(ports).for_each(|(all, port)| all.merge(of_port(port)));
         }
         pairs.extend([50, 95, 99].map(|percent| {
-            pair(format!("{name}_p{percent}"), merged.each_ref().map(|all| all.percentile(percent)))
+            pair(
+                format!("{name}_p{percent}"),
+                [0, 1].map(|side| merged[side].percentile(percent).filter(|_| is_full[side])),
+            )
         }));
     };
     percentiles("utilisation", |port| &port.utilisation);
@@ -148,11 +152,13 @@ pub fn compare(before: &Side, after: &Side) -> Findings {
             .filter(|one| one.severity > Severity::Info && one.merged_into.is_none())
             .cloned()
             .collect(),
+        thinned: side.thinned,
     });
-    let measures = fabric_measures(&common);
+    let measures = fabric_measures(&common, [before, after].map(|side| side.thinned.is_none()));
+    let is_unmeasured = measures.iter().all(|pair| pair.before.zip(pair.after).is_none());
     let verdict = if !worse.is_empty() || !later.incidents.is_empty() {
         Judgement::Fail
-    } else if !unobserved.is_empty() || measures.iter().all(|pair| pair.before.zip(pair.after).is_none()) {
+    } else if !unobserved.is_empty() || is_unmeasured || after.thinned.is_some() {
         Judgement::CannotTell
     } else {
         Judgement::Pass

@@ -1,6 +1,7 @@
 //! The result of a comparison. Its JSON form is published.
 
 use fabricscope_model::{FactKey, Incident, Name, PortRef, Time};
+use fabricscope_recording::Thinned;
 use serde::Serialize;
 
 /// One side, in brief.
@@ -14,6 +15,9 @@ pub struct Overview {
     pub ports: usize,
     /// Those of severity warning or critical.
     pub incidents: Vec<Incident>,
+    /// The part of which only thinned readings were left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinned: Option<Thinned>,
 }
 
 /// A number on both sides.
@@ -63,7 +67,7 @@ pub enum Judgement {
     Pass,
     /// A port is worse, or there is an incident.
     Fail,
-    /// Too little was measured on both sides.
+    /// Too little was measured on both sides, or the later one is thinned.
     CannotTell,
 }
 

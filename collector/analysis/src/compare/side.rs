@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fabricscope_model::{FactKey, Incident, Input, Member, Name, PortFilter, PortRef, Time};
-use fabricscope_recording::Entry;
+use fabricscope_recording::{Entry, Thinned};
 
 use super::measure::{Port, Ports};
 use crate::Error;
@@ -20,6 +20,7 @@ pub struct Side {
     /// As they stood at the window's end.
     pub(super) facts: Facts,
     pub(super) incidents: Vec<Incident>,
+    pub(super) thinned: Option<Thinned>,
 }
 
 impl Side {
@@ -29,12 +30,14 @@ impl Side {
         let (mut ports, mut facts) = (Ports::default(), Facts::new());
         while let Some(entry) = reading.next_entry()? {
             player.play(&entry);
-            let (Entry::InForce(record) | Entry::Record(record)) = &entry else { continue };
+            let (Entry::InForce(record) | Entry::Record(record) | Entry::Kept(record)) = &entry else {
+                continue;
+            };
             let Input::Batch(batch) = &record.input else { continue };
             ports.add(
                 record.at,
                 batch,
-                matches!(entry, Entry::Record(_)) && window.has_begun(record.at),
+                !matches!(entry, Entry::InForce(_)) && window.has_begun(record.at),
                 chosen,
             );
             for fact in batch.facts.iter().filter(|fact| chosen.chooses(&batch.device, fact.port.as_deref()))
@@ -55,6 +58,6 @@ impl Side {
                 || ends.any(|(device, port)| chosen.chooses(device, port.map(|port| &**port)))
         };
         let incidents = player.finish().into_iter().filter(concerns_chosen).collect();
-        Ok(Some(Self { span, ports: ports.into_seen(), facts, incidents }))
+        Ok(Some(Self { span, ports: ports.into_seen(), facts, incidents, thinned: player.contents.thinned }))
     }
 }

@@ -18,6 +18,7 @@ use crate::{BadInput, Error};
 
 /// The saved state of an engine holds names, so an anonymised export works out its own from this far before.
 const ANONYMOUS_WARM_UP: Duration = Duration::from_secs(3600);
+const NOT_REPLAYABLE: &str = "thinned readings do not replay, so only --format csv and openmetrics take them";
 
 /// What to export, and where to.
 pub struct Export<'a> {
@@ -61,10 +62,22 @@ impl Export<'_> {
             (whole || stop_after.is_some()).then(|| Player::new(window, None).with_jobs(jobs.clone()));
         let mut reading =
             if self.anonymise { read_anew(opened, window)? } else { opened.read(window, true)? };
-        let (mut samples, mut begun) = (0, false);
+        let (mut samples, mut begun, mut has_thinned) = (0, false, false);
         while let Some(mut entry) = reading.next_entry()? {
-            let is_new = matches!(entry, Entry::Record(_));
-            if let Entry::InForce(original) | Entry::Record(original) = &mut entry {
+            match &entry {
+                Entry::Thinned(stretch, _) => {
+                    has_thinned |= window.has_thinned(stretch);
+                    // Its incidents hold names.
+                    if self.anonymise {
+                        continue;
+                    }
+                }
+                // An engine would take them for all that there was.
+                Entry::Kept(_) if output.replays() => continue,
+                _ => {}
+            }
+            let is_new = matches!(entry, Entry::Record(_) | Entry::Kept(_));
+            if let Entry::InForce(original) | Entry::Record(original) | Entry::Kept(original) = &mut entry {
                 let mut record = original.clone();
                 let is_wanted = self.filter.narrow(&mut record);
                 if let Some(anonymiser) = &mut anonymiser {
@@ -98,6 +111,14 @@ impl Export<'_> {
             }
         }
         drop(reading);
+        match (has_thinned, output.replays()) {
+            (true, true) if samples == 0 => return Err(anyhow!(NOT_REPLAYABLE)).bad_input(),
+            (true, true) => tracing::warn!("{NOT_REPLAYABLE}; the rest is exported"),
+            (true, false) => {
+                tracing::warn!("the export holds thinned readings, so a replay of it would miss faults")
+            }
+            (false, _) => {}
+        }
         if samples == 0 {
             return Err(anyhow!("no sample matches the window and the filters, so nothing is exported"))
                 .bad_input();
@@ -147,7 +168,7 @@ fn anonymiser(opened: Opened, window: Window) -> Result<Anonymiser, Error> {
     census.count_jobs(&opened.jobs);
     let mut reading = read_anew(opened, window)?;
     while let Some(entry) = reading.next_entry()? {
-        if let Entry::InForce(record) | Entry::Record(record) = &entry {
+        if let Entry::InForce(record) | Entry::Record(record) | Entry::Kept(record) = &entry {
             census.count(record);
         }
     }

@@ -165,6 +165,15 @@ impl Opened {
         }
     }
 
+    /// Why the links' state at the window's end cannot be told, if it cannot.
+    pub(crate) fn thinned_end(&self, window: Window) -> Option<String> {
+        let Source::Recording(recording) = &self.source else { return None };
+        let end = window.to.or(self.span.map(|span| span.1))?;
+        let why =
+            || format!("the recording is thinned at {}, and this needs every reading", to_the_second(end));
+        recording.is_thinned_at(end).then(why)
+    }
+
     /// The entries up to the window's end, from early enough before it for an engine to be ready at its start.
     /// `checkpoints` is false for an engine that must not inherit verdicts, as when the rules differ.
     pub fn read(self, window: Window, checkpoints: bool) -> Result<Reading, Error> {
@@ -174,7 +183,7 @@ impl Opened {
         let stream = match self.source {
             Source::Recording(recording) => {
                 let from = window.from.map(|from| if checkpoints { from } else { from - WARM_UP });
-                Stream::Entries(Box::new(recording.entries(from, window.to)))
+                Stream::Entries(Box::new(recording.entries(from, window.to).with_kept()))
             }
             Source::Server(server) => {
                 let (from, to) = (window.from.unwrap_or_default() - WARM_UP, window.to.unwrap_or_default());
@@ -193,6 +202,7 @@ impl Opened {
             cabling: self.options.cabling,
             cabled: BTreeSet::new(),
             held: None,
+            thinned: None,
             count: 0,
             progress: (self.options.progress)("replaying"),
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_model::{Cable, Input, Name, Record, Time, printable};
-use fabricscope_recording::{Entries, Entry};
+use fabricscope_recording::{Entries, Entry, Thinned};
 
 use super::progress::Progress;
 use crate::window::Window;
@@ -30,7 +30,7 @@ pub(super) enum Stream {
     Records(Records),
 }
 
-/// An input being read. It logs each loss, and shows its progress.
+/// An input being read. It logs each loss and what was thinned, and shows its progress.
 pub struct Reading {
     pub(super) stream: Stream,
     pub(super) window: Window,
@@ -43,8 +43,15 @@ pub struct Reading {
     pub(super) cabled: BTreeSet<Name>,
     /// An entry that waits behind its fabric's cabling.
     pub(super) held: Option<Entry>,
+    pub(super) thinned: Option<Thinned>,
     pub(super) count: u64,
     pub(super) progress: Box<dyn Progress>,
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        self.thinned.iter().for_each(|thinned| tracing::warn!("{thinned}"));
+    }
 }
 
 impl Reading {
@@ -64,7 +71,14 @@ impl Reading {
                     warn(loss);
                     return Ok(Some(entry));
                 }
-                Entry::InForce(record) | Entry::Record(record) => record,
+                Entry::Thinned(stretch, _) if self.window.is_over(stretch.from) => return Ok(None),
+                Entry::Thinned(stretch, _) => {
+                    if self.window.has_thinned(stretch) {
+                        stretch.add_to(&mut self.thinned);
+                    }
+                    return Ok(Some(entry));
+                }
+                Entry::InForce(record) | Entry::Record(record) | Entry::Kept(record) => record,
             };
             self.show_progress(record.at);
             let over = self.window.is_over(record.at);

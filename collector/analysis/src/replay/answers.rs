@@ -28,11 +28,7 @@ pub fn why(opened: Opened, question: Question) -> Result<Verdict, Error> {
     // A window that the input does not hold is no mistake here: the answer is "cannot tell".
     let window = opened.fill(subject.window);
     let mut tally = Tally::new(window);
-    let reviewed = review(opened, window, |entry| {
-        if let Entry::Record(record) | Entry::InForce(record) = entry {
-            tally.take(record);
-        }
-    })?;
+    let reviewed = review(opened, window, |entry| tally.follow(entry))?;
     let window = reviewed.past.window(window.from, window.to);
     let (verdict, _) =
         reviewed.observed().why(subject, window, |_| Ok(tally)).map_err(anyhow::Error::msg).bad_input()?;
@@ -41,6 +37,12 @@ pub fn why(opened: Opened, question: Question) -> Result<Verdict, Error> {
 
 /// Which hosts are at fault at the end of the window?
 pub fn drain_list(opened: Opened, window: Window, question: &drain::Question) -> Result<DrainList, Error> {
+    if let Some(why) = opened.thinned_end(window) {
+        return Ok(DrainList {
+            refusal: Some(format!("It cannot be told, since {why}")),
+            ..DrainList::default()
+        });
+    }
     Ok(review(opened, window, |_| {})?.observed().drain_list(question))
 }
 
@@ -56,18 +58,25 @@ pub fn repairs(
     options: Options,
     keep_in: Option<&Path>,
 ) -> Result<Health, Error> {
+    refuse_thinned_end(&opened, window)?;
     let chronicle = Chronicle::new(&opened, window, options, keep_in)?;
     Ok(chronicled(opened, chronicle, |_, _, _| {})?.0)
 }
 
 /// Is the fabric fit to hand over at the end of the window?
 pub fn audit(opened: Opened, window: Window, question: &audit::Question) -> Result<Audit, Error> {
+    refuse_thinned_end(&opened, window)?;
     let (chronicle, mut review) =
         (Chronicle::new(&opened, window, Options::default(), None)?, Review::new(window));
     let (health, player) =
         chronicled(opened, chronicle, |entry, _, player| review.follow(entry, &[], player))?;
     let Reviewed { fabric, past, .. } = review.finish(&player, Vec::new());
     Ok(audit::audit(past.to, &past.links, &fabric.table.snapshot(), &health.digests, question))
+}
+
+fn refuse_thinned_end(opened: &Opened, window: Window) -> Result<(), Error> {
+    let refusal = |why| Err(anyhow::anyhow!("{why}; give a later --to")).bad_input();
+    opened.thinned_end(window).map_or(Ok(()), refusal)
 }
 
 /// Plays as much as the chronicle needs. `observe` is shown each entry once it is played.
@@ -92,7 +101,7 @@ fn review(opened: Opened, window: Window, mut observe: impl FnMut(&Entry)) -> Re
     let mut review = Review::new(window);
     let mut player = play_past(opened, window, |entry, changes, player| {
         review.follow(entry, changes, player);
-        if matches!(entry, Entry::Record(record) | Entry::InForce(record) if review.fabric() == Some(&record.origin.fabric))
+        if !matches!(entry, Entry::Record(record) | Entry::InForce(record) if review.fabric() != Some(&record.origin.fabric))
         {
             observe(entry);
         }

@@ -26,6 +26,8 @@ pub struct Chronicle {
     /// Where new pieces are written; they stay in memory without one.
     keep_in: Option<Store>,
     notes: Vec<Note>,
+    /// What is in force in a thinned segment must not count as time observed.
+    is_thinned: bool,
     /// The part of the window that has to be played.
     pub(super) to_play: Window,
 }
@@ -63,12 +65,20 @@ impl Chronicle {
             to_play.from = window.from.max(Some(first_hole.min(end - LEAST_PLAYED)));
         }
         let (roller, keep_in) = (Roller::new(options.beat(), known), keep_in.map(Store::in_folder));
-        Ok(Self { options, fabric: None, roller, archive, keep_in, notes, to_play })
+        Ok(Self { options, fabric: None, roller, archive, keep_in, notes, is_thinned: false, to_play })
     }
 
     /// Takes an entry that `player` has just played, and the changes that it gave.
     pub fn follow(&mut self, entry: &Entry, changes: &[Incident], player: &Player) -> Result<(), Error> {
-        let (Entry::Record(record) | Entry::InForce(record)) = entry else { return Ok(()) };
+        match entry {
+            Entry::Thinned(..) => self.is_thinned = true,
+            Entry::Checkpoint(_) | Entry::Record(_) => self.is_thinned = false,
+            _ => {}
+        }
+        let record = match entry {
+            Entry::Record(record) | Entry::InForce(record) if !self.is_thinned => record,
+            _ => return Ok(()),
+        };
         if *self.fabric.get_or_insert_with(|| record.origin.fabric.clone()) != record.origin.fabric {
             return Ok(());
         }

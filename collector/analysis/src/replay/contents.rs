@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fabricscope_engine::{Sight, visibility};
 use fabricscope_model::{FactKey, Input, Kind, LayoutMap, Name, Record, Role, Signal, Time};
+use fabricscope_recording::Thinned;
 use hashbrown::HashSet;
 
 /// Something that an input could not have shown.
@@ -25,6 +26,8 @@ pub struct Contents {
     pub span: Option<(Time, Time)>,
     /// How many stretches were lost or damaged, in the window or on the way to it.
     pub losses: u64,
+    /// The part in which no engine ran, and whose incidents are those that the collector raised.
+    pub thinned: Option<Thinned>,
     signals: BTreeSet<Signal>,
     known_series: LayoutMap<()>,
     /// Whether a cabling plan or a neighbour was seen.

@@ -7,6 +7,7 @@ mod contents;
 mod player;
 mod question;
 mod review;
+mod survey;
 mod windows;
 
 pub use answers::{audit, cabling, drain_list, repairs, why};

@@ -8,9 +8,10 @@ use fabricscope_engine::{Engine, Listing, OverrideUse};
 use fabricscope_jobs::{Jobs, Wiring};
 use fabricscope_model::{Incident, Input, Job, Name, Protocol, Record, State};
 use fabricscope_pipeline::{Played, Replayer};
-use fabricscope_recording::Entry;
+use fabricscope_recording::{Entry, Thinned};
 
 use super::contents::Contents;
+use super::survey::Survey;
 use crate::window::{INCIDENT_MARGIN, Window};
 
 /// Plays entries, and reports on one window of them.
@@ -18,6 +19,8 @@ use crate::window::{INCIDENT_MARGIN, Window};
 pub struct Player {
     window: Window,
     replayer: Replayer,
+    /// Stands in for the engine's view of the links, in a thinned segment.
+    survey: Option<Survey>,
     incidents: BTreeMap<String, Incident>,
     /// The samples come from a file, whose end is the only sign that no more will come.
     from_file: bool,
@@ -45,17 +48,43 @@ impl Player {
 
     /// Takes one entry, and returns the incidents that it changed.
     pub fn play(&mut self, entry: &Entry) -> Vec<Incident> {
-        if let Entry::InForce(record) | Entry::Record(record) = entry {
+        if let Entry::InForce(record) | Entry::Record(record) | Entry::Kept(record) = entry {
             self.contents.learn(record);
         }
         match entry {
             Entry::Record(record) => self.count(record),
+            Entry::Kept(record) => {
+                self.count(record);
+                self.survey(record);
+            }
+            Entry::Thinned(stretch, raised) => self.adopt(*stretch, raised),
             Entry::Loss(_) => self.contents.losses += 1,
             Entry::Checkpoint(_) | Entry::InForce(_) => {}
         }
         let Played { inherited, changes } = self.replayer.play(entry);
         self.remember(inherited.into_iter().chain(changes.iter().cloned()));
         changes
+    }
+
+    /// No engine can judge a thinned stretch, so its incidents are those that were `raised`.
+    fn adopt(&mut self, stretch: Thinned, raised: &[Incident]) {
+        if !self.window.has_thinned(&stretch) {
+            return;
+        }
+        stretch.add_to(&mut self.contents.thinned);
+        let its_time = Window { from: Some(stretch.from), to: Some(stretch.to) };
+        let is_left_open = |id| self.incidents.get(id).is_some_and(|known| known.state == State::Open);
+        let adopted =
+            raised.iter().filter(|incident| its_time.touches(incident) || is_left_open(&incident.id));
+        self.remember(adopted.cloned().collect::<Vec<_>>());
+    }
+
+    fn survey(&mut self, record: &Record) {
+        let fabric = &record.origin.fabric;
+        if let Some(engine) = self.replayer.take_engine(fabric) {
+            self.survey = Some(Survey::new(engine));
+        }
+        self.survey.get_or_insert_with(|| Survey::new(Engine::new(fabric.clone()))).take(record);
     }
 
     fn remember(&mut self, incidents: impl IntoIterator<Item = Incident>) {
@@ -78,7 +107,7 @@ impl Player {
 
     /// A fabric's engine after the entries so far.
     pub fn engine(&self, fabric: &str) -> Option<&Engine> {
-        self.replayer.engine(fabric)
+        self.replayer.engine(fabric).or(self.survey.as_ref().map(|survey| &survey.engine))
     }
 
     /// What each override applies to now, in whichever fabric it applies to most.

@@ -90,8 +90,9 @@ impl Replay {
         let player_of = |rules| Player::new(window, rules).with_listings(listings.clone());
         let mut player = player_of(rules).with_jobs(std::mem::take(&mut opened.jobs));
         let mut in_force = (other_rules && raised.is_none()).then(|| player_of(None));
-        let mut reading = opened.read(window, !other_rules)?;
+        let (mut reading, mut has_judged) = (opened.read(window, !other_rules)?, false);
         while let Some(entry) = reading.next_entry()? {
+            has_judged |= matches!(&entry, Entry::Record(record) if window.has_begun(record.at));
             let changes = player.play(&entry);
             in_force.iter_mut().for_each(|in_force| drop(in_force.play(&entry)));
             observe(&entry, &changes, &player)?;
@@ -104,6 +105,10 @@ impl Replay {
         let Some((first, last)) = player.contents.span else {
             return Err(anyhow!("the input holds no records of this window and fabric")).bad_input();
         };
+        if other_rules && !has_judged {
+            return Err(anyhow!("other rules cannot be tried on this window, since all of it is thinned"))
+                .bad_input();
+        }
 
         let played = Window { from: Some(first), to: Some(last) };
         let mut before = match &mut in_force {

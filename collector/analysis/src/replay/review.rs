@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fabricscope_model::{Incident, Input, Job, Name, Protocol, Record, Severity, State, TargetStatus, Time};
 use fabricscope_pipeline::{Fabric, LinkView, Outlet};
-use fabricscope_recording::Entry;
+use fabricscope_recording::{Entry, Thinned};
 
 use super::player::Player;
 use super::windows::Windows;
@@ -43,6 +43,8 @@ pub struct Past {
     pub last_links: Arc<[LinkView]>,
     /// Every target.
     pub targets: Vec<TargetStatus>,
+    /// The part of which only thinned readings were left.
+    pub thinned: Option<Thinned>,
 }
 
 impl Past {
@@ -64,6 +66,7 @@ pub struct Review {
     /// By device.
     targets: BTreeMap<Name, TargetStatus>,
     windows: Windows,
+    thinned: Option<Thinned>,
     /// A fabric is usually well again by the end of a replay, so the map shows its worst moment.
     worst: Option<(Harm, Time, Arc<[LinkView]>)>,
 }
@@ -78,12 +81,15 @@ impl Review {
     pub fn follow(&mut self, entry: &Entry, changes: &[Incident], player: &Player) {
         match entry {
             Entry::InForce(record) => self.recall(record),
-            Entry::Record(record) => {
+            Entry::Record(record) | Entry::Kept(record) => {
                 let changes = if self.window.has_begun(record.at) { changes } else { &[] };
                 let links = || player.engine(&record.origin.fabric).map(|engine| engine.links());
                 self.observe(record, changes, || links().unwrap_or_default());
             }
-            Entry::Checkpoint(_) | Entry::Loss(_) => {}
+            Entry::Thinned(stretch, _) if self.window.has_thinned(stretch) => {
+                stretch.add_to(&mut self.thinned)
+            }
+            Entry::Checkpoint(_) | Entry::Loss(_) | Entry::Thinned(..) => {}
         }
     }
 
@@ -204,7 +210,7 @@ impl Review {
         Reviewed {
             fabric,
             coverage: self.coverage,
-            past: Past { from, to, moment, links: links.into(), last_links, targets },
+            past: Past { from, to, moment, links: links.into(), last_links, targets, thinned: self.thinned },
         }
     }
 }

@@ -75,6 +75,10 @@ impl Observed<'_> {
             verdict.figures = Some(figures);
         }
         verdict.unobserved = sight.unobserved();
+        if let Some(thinned) = tally.and_then(|tally| tally.thinned) {
+            add_unseen(footprint, verdict, "only thinned readings are left, which cannot clear it");
+            verdict.notes.push(format!("The totals are right and the timing is coarse: {thinned}."));
+        }
         if let Err(why) = &counted {
             add_unseen(footprint, verdict, &format!("the counters could not be read: {why}"));
         }

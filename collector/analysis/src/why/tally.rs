@@ -10,6 +10,7 @@ use fabricscope_model::{
 };
 use fabricscope_pipeline::Outlet;
 use fabricscope_rates::Stamp;
+use fabricscope_recording::{Entry, Thinned};
 
 use crate::window::Window;
 use crate::{Coverage, Meter};
@@ -141,12 +142,24 @@ pub struct Tally {
     /// The bytes of each port's wait tick, by device and port key.
     tick_bytes: HashMap<(Name, String), f64>,
     pub(super) heard: Coverage,
+    pub(super) thinned: Option<Thinned>,
 }
 
 impl Tally {
     /// A tally of `window`. Give it a reading of each series from before the window too.
     pub fn new(window: Window) -> Self {
         Self { window, ..Self::default() }
+    }
+
+    /// Takes an entry of a recording.
+    pub fn follow(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Record(record) | Entry::InForce(record) | Entry::Kept(record) => self.take(record),
+            Entry::Thinned(stretch, _) if self.window.has_thinned(stretch) => {
+                stretch.add_to(&mut self.thinned)
+            }
+            Entry::Thinned(..) | Entry::Checkpoint(_) | Entry::Loss(_) => {}
+        }
     }
 
     /// Takes a record.

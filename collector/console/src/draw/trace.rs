@@ -56,6 +56,8 @@ pub(super) struct CounterTracer {
     changes: u32,
     neighbouring_changes: u32,
     grew_last: bool,
+    /// Whether its latest reading is a thinned one. The gaps between those say nothing of the device.
+    is_thinned: bool,
 }
 
 fn is_usable(sample: Sample) -> bool {
@@ -77,10 +79,13 @@ impl Tracer {
         }
     }
 
-    pub fn add(&mut self, axis: &Axis, signal: Signal, sample: Sample, stamp: Stamp) {
+    pub fn add(&mut self, axis: &Axis, signal: Signal, sample: Sample, stamp: Stamp, is_thinned: bool) {
         match self {
             Self::Gauge(gauge) => gauge.add(axis, sample, stamp.at()),
-            Self::Counter(counter) => counter.add(axis, signal, sample, stamp),
+            Self::Counter(counter) => {
+                counter.is_thinned = is_thinned;
+                counter.add(axis, signal, sample, stamp);
+            }
         }
     }
 
@@ -143,6 +148,9 @@ impl CounterTracer {
         }
         self.last = is_usable(sample).then_some(at);
         let Some(step) = self.meter.read(signal, sample, stamp) else { return };
+        if self.is_thinned {
+            return self.add_thinned(axis, signal, step, at);
+        }
         let gap = at.since(step.since);
         if gap.abs_diff(std::mem::replace(&mut self.gap, gap)) <= gap / 4 {
             self.pace = Some(gap);
@@ -153,6 +161,14 @@ impl CounterTracer {
             self.changes += 1;
             self.neighbouring_changes += u32::from(grew_before);
             self.add_growth(axis, signal, step, at);
+        }
+    }
+
+    fn add_thinned(&mut self, axis: &Axis, signal: Signal, step: Step, at: Time) {
+        (self.pace, self.gap) = (None, Duration::ZERO);
+        self.fill_both(axis.steps_in(step.since, at), 0.0, f64::max);
+        if step.amount > 0.0 {
+            self.add_growth(axis, signal, Step { accrual_seconds: step.seconds, ..step }, at);
         }
     }
 
@@ -181,7 +197,7 @@ impl CounterTracer {
 
     fn hold(&mut self, axis: &Axis, until: Time) {
         let patience = self.pace.map_or(LEAD_IN, |pace| 3 * pace + LONGEST_SPREAD);
-        if let Some(at) = self.last.filter(|&at| until.since(at) > patience) {
+        if let Some(at) = self.last.filter(|&at| until.since(at) > patience && !self.is_thinned) {
             self.fill_both(axis.steps_in(at, until), 0.0, f64::max);
         }
     }

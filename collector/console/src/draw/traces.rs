@@ -8,6 +8,7 @@ use fabricscope_analysis::Coverage;
 use fabricscope_model::{Batch, FactKey, Input, LayoutMap, Name, PortRef, Record, Signal, Time, port_key};
 use fabricscope_pipeline::Outlet;
 use fabricscope_rates::Stamp;
+use fabricscope_recording::{Entry, Thinned};
 
 use super::axis::Axis;
 use super::trace::{Cells, LEAD_IN, Trace, Tracer};
@@ -19,6 +20,8 @@ type Key = (usize, Signal, Option<u8>);
 /// Each cell holds the worst value of its step, so that a long window hides no burst.
 pub(crate) struct Traces {
     pub axis: Axis,
+    /// The part of the window of which only thinned readings were left.
+    pub thinned: Option<Thinned>,
     /// Each device and port key.
     ports: Vec<(Name, String)>,
     slots: LayoutMap<Option<usize>>,
@@ -84,8 +87,18 @@ impl Timers {
 impl Traces {
     pub fn new(axis: Axis, ports: impl Iterator<Item = PortRef>) -> Self {
         let ports: BTreeSet<_> = ports.map(|port| (port.device, port_key(&port.port))).collect();
-        let (slots, positions, tracers, traces, facts, heard) = Default::default();
-        Self { axis, ports: ports.into_iter().collect(), slots, positions, tracers, traces, facts, heard }
+        let (slots, positions, tracers, traces, facts, heard, thinned) = Default::default();
+        Self {
+            axis,
+            thinned,
+            ports: ports.into_iter().collect(),
+            slots,
+            positions,
+            tracers,
+            traces,
+            facts,
+            heard,
+        }
     }
 
     /// Fills them all in one pass over the history. On an error they hold what was read until then.
@@ -94,8 +107,8 @@ impl Traces {
         let from = all.iter().map(|one| one.axis.from - LEAD_IN).min();
         let Some((from, to)) = from.zip(all.iter().map(|one| one.axis.to()).max()) else { return Ok(()) };
         let (started, mut late) = (Instant::now(), false);
-        let mut visit = |record: &Record| {
-            all.iter_mut().for_each(|one| one.take(record));
+        let mut visit = |entry: &Entry| {
+            all.iter_mut().for_each(|one| one.follow(entry));
             late = started.elapsed() >= patience;
             if late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
@@ -104,18 +117,30 @@ impl Traces {
         if late { Err("it takes too long, so the charts end early".into()) } else { outcome }
     }
 
-    fn take(&mut self, record: &Record) {
+    fn follow(&mut self, entry: &Entry) {
+        let (from, to) = (self.axis.from, self.axis.to());
+        match entry {
+            Entry::Record(record) | Entry::InForce(record) if record.at <= to => self.take(record, false),
+            // The growth up to the window's end may be known only from a reading after it.
+            Entry::Kept(record) => self.take(record, true),
+            Entry::Thinned(stretch, _) if stretch.overlaps(Some(from), Some(to)) => {
+                stretch.add_to(&mut self.thinned)
+            }
+            _ => {}
+        }
+    }
+
+    fn take(&mut self, record: &Record, is_thinned: bool) {
         if let Input::Batch(batch) = &record.input
-            && record.at <= self.axis.to()
             && self.ports.iter().any(|port| port.0 == batch.device)
         {
             self.heard.record(record);
-            self.store_samples(record.at, batch);
+            self.store_samples(record.at, batch, is_thinned);
             self.store_facts(record.at, batch);
         }
     }
 
-    fn store_samples(&mut self, at: Time, batch: &Batch) {
+    fn store_samples(&mut self, at: Time, batch: &Batch, is_thinned: bool) {
         let Self { axis, ports, slots, positions, tracers, .. } = self;
         let slots = slots.resolve(&batch.layout, |series| {
             let port = ports.binary_search(&(batch.device.clone(), port_key(series.port))).ok()?;
@@ -128,7 +153,7 @@ impl Traces {
         for sample in &batch.samples {
             if let Some(position) = slots[sample.series.position()] {
                 let ((_, signal, _), tracer) = &mut tracers[position];
-                tracer.add(axis, *signal, *sample, Stamp::new(at, batch.device_time));
+                tracer.add(axis, *signal, *sample, Stamp::new(at, batch.device_time), is_thinned);
             }
         }
     }
@@ -340,6 +365,26 @@ mod tests {
         assert_eq!(peak(Signal::EcnMarkedPackets, (Signal::QueueTxBytes, 1)), 21_000.0);
         assert_eq!(peak(Signal::IngressDrops, (Signal::TxBytes, 5)), 4200.0);
         assert_eq!(peak(Signal::QueueDrops, (Signal::QueueTxBytes, 5)), 4200.0);
+    }
+
+    #[test]
+    fn thinned_readings_show_their_peak_and_an_average_around_it() {
+        let mut tape = Tape::default();
+        for second in 0..120 {
+            tape.batch(second, "leaf01", |writer| {
+                if [0, 1, 2, 3, 59, 80, 81, 119].contains(&second) {
+                    let drops = 7 * second + if second > 80 { 900 } else { 0 };
+                    writer.sample("Ethernet1", Signal::QueueDrops, None, Value::counter(drops));
+                }
+            });
+        }
+        let port = PortRef::new("leaf01", "Ethernet1");
+        let mut traces = Traces::new(Axis::new(Tape::time(0), Tape::time(100)), [port.clone()].into_iter());
+        tape.records.into_iter().for_each(|record| traces.follow(&Entry::Kept(record)));
+        traces.close();
+        let expected: Cells = (0..100).map(|step| Some(if step == 80 { 907.0 } else { 7.0 })).collect();
+        assert_eq!(traces.of(&port, Signal::QueueDrops).next().unwrap().highest, expected);
+        assert_eq!(traces.reporting("leaf01"), Some(vec![Some(1.0); 100]));
     }
 
     #[test]

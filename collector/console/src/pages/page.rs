@@ -47,12 +47,19 @@ impl From<askama::Error> for Refusal {
     }
 }
 
-/// Fills the traces from the recording. Returns what to tell the reader if that fails.
+/// Fills the traces from the recording. Returns what to tell the reader if that fails, or if it is thinned.
 pub(super) fn recall(scene: &Scene<'_>, traces: &mut [&mut Traces]) -> Option<String> {
     let Some(history) = &scene.console.history else {
         return Some("Charts are drawn from the recording, and this collector does not record.".into());
     };
-    Traces::read(traces, &**history, if scene.served { READING } else { Duration::MAX })
-        .err()
-        .map(|why| format!("The recording could not be read in full: {why}"))
+    let read = Traces::read(traces, &**history, if scene.served { READING } else { Duration::MAX });
+    let mut thinned = None;
+    traces.iter().filter_map(|one| one.thinned).for_each(|stretch| stretch.add_to(&mut thinned));
+    let notes = [
+        read.err().map(|why| format!("The recording could not be read in full: {why}")),
+        thinned.map(|thinned| {
+            format!("These charts are coarse: {thinned}. Lesser bursts are drawn as averages.")
+        }),
+    ];
+    notes.into_iter().flatten().reduce(|first, second| format!("{first}. {second}"))
 }

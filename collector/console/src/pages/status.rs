@@ -147,7 +147,8 @@ fn no_fault(scene: &Scene<'_>, sight: &Sight) -> (&'static str, String) {
     if !scene.engine_answers || lag(scene).is_some() {
         return ("unknown", "The fabric's present state is not known".into());
     }
-    match sight.doubt() {
+    let thinned = scene.console.past.as_ref().and_then(|past| past.thinned);
+    match thinned.map(|_| "thinned readings were not judged again".into()).or(sight.doubt()) {
         _ if sight.reporting_devices() == 0 => ("unknown", "Nothing is being observed".into()),
         Some(doubt) => ("unknown", format!("No fault found, but {doubt}")),
         None if scene.is_live() => ("healthy", "The fabric is healthy".into()),

@@ -27,6 +27,8 @@ struct Targets<'a> {
     found: usize,
     rows: Vec<Row>,
     outlets: Vec<OutletStatus>,
+    /// How far back the recording reaches.
+    lookback: Option<String>,
 }
 
 struct Row {
@@ -52,7 +54,8 @@ pub(super) fn page(scene: &Scene<'_>, Filter { q }: Filter) -> Drawn {
     };
     let rows = targets.into_iter().take(MOST_ROWS).map(row).collect();
     let outlets = scene.console.fabric.outlets();
-    Page::of("Targets", "Targets", &Targets { scene, filter: q, up, all, found, rows, outlets })
+    let lookback = scene.console.fabric.lookback().map(|lookback| lookback.describe(scene.now));
+    Page::of("Targets", "Targets", &Targets { scene, filter: q, up, all, found, rows, outlets, lookback })
 }
 
 fn missing(device: &DeviceSnapshot, role: Role) -> BTreeMap<String, Vec<String>> {

@@ -46,6 +46,9 @@ pub(super) fn describe(findings: &Findings) -> String {
         overview("ports", |side| side.ports.to_string()),
         overview("incidents", |side| side.incidents.len().to_string()),
     ];
+    if before.thinned.or(after.thinned).is_some() {
+        table.push(overview("readings", |side| side.thinned.map_or("all", |_| "thinned").into()));
+    }
     table.extend(measures.iter().map(cells));
 
     let change_rows = |changes: &[PortChange]| {
@@ -74,6 +77,9 @@ pub(super) fn describe(findings: &Findings) -> String {
                 counted(ports, "port"),
                 counted(after.incidents.len() as u64, "incident")
             )
+        }
+        Judgement::CannotTell if after.thinned.is_some() => {
+            "CANNOT TELL: no port is worse by its totals, but the readings after are thinned.".to_owned()
         }
         Judgement::CannotTell if unobserved.is_empty() => {
             "CANNOT TELL: nothing was measured on both sides.".to_owned()

@@ -94,6 +94,11 @@ fn summary(contents: &Contents, incidents: &[Incident]) -> String {
             counted(contents.losses, "hole")
         );
     }
+    if let Some(thinned) = contents.thinned {
+        text += &format!(
+            "Part was not judged again: {thinned}. The incidents there are those that the collector raised, under its own rules.\n"
+        );
+    }
     text.extend(contents.blind_spots().into_iter().map(|spot| match spot {
         BlindSpot::Fault(kind, why) => format!("{kind} cannot be seen: {why}.\n"),
         BlindSpot::NoLinks => {
