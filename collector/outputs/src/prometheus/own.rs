@@ -59,6 +59,22 @@ impl OwnMetrics {
             "Samples lost because the engine fell behind.",
         )?
         .row(&[], counts.dropped_samples)?;
+        if let Some(lookback) = fabric.lookback() {
+            let help = "How far back the recording reaches at this resolution or a better one.";
+            let mut family = Family::start(encoder, Gauge, "fabricscope_recording_reach_seconds", help)?;
+            for (resolution, reach) in
+                ["full", "1m", "10m"].into_iter().zip(lookback.reach(fabric.clock.now()))
+            {
+                family.row(&[("resolution", Some(resolution))], reach.as_secs())?;
+            }
+            Family::start(
+                encoder,
+                Gauge,
+                "fabricscope_recording_bytes",
+                "The size of the recording's segments.",
+            )?
+            .row(&[], lookback.bytes)?;
+        }
         let help = "0 while a reload or an inventory is failing and older settings are in force, else 1.";
         Family::start(encoder, Gauge, "fabricscope_config_current", help)?
             .row(&[], u64::from(!counts.config_stale))?;
