@@ -13,6 +13,7 @@ from bench.agent import host
 from bench.catch_up import catch_up
 from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp_exporter, telegraf
 from bench.fabric import fabric, field, largest, recorded
+from bench.disk import disk
 from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject, warm_up
 from bench.panels import panels
@@ -150,7 +151,7 @@ def memory() -> None:
 
 def main() -> None:
     rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, history)}
-    rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels, restart, catch_up)}
+    rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels, restart, catch_up, disk)}
     listing = "\n".join(f"  {name:10}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(
         "tests/bench/run",

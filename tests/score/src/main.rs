@@ -7,6 +7,7 @@ mod chance;
 mod conditions;
 mod degrade;
 mod diagnosis;
+mod disk_size;
 mod growth;
 mod harm;
 mod history_size;
@@ -114,6 +115,8 @@ enum Source {
     Repairs(repairs::Args),
     /// Measure a month of history, and write a year of it for a larger fabric
     History(history_size::Args),
+    /// Measure ten minutes of a recording, in full and thinned
+    Disk(disk_size::Args),
 }
 
 fn word_lists() -> String {
@@ -145,6 +148,7 @@ fn run(cli: Cli) -> Result<()> {
     match cli.source {
         Source::Repairs(args) => return repairs::run(&args, cli.json, cli.failures),
         Source::History(args) => return history_size::run(&args),
+        Source::Disk(args) => return disk_size::run(&args),
         Source::Traces { folder } => scores.add_traces(&folder, &plan)?,
         Source::Sim {
             runs,
