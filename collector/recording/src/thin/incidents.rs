@@ -7,10 +7,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use fabricscope_model::{Incident, Name, Severity, Time, port_key};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use crate::{Result, lines};
+use crate::{Raised, Result};
 
 /// An incident's minutes reach this far to either side of its start, its detection and its end.
 pub(crate) const MINUTES: Duration = Duration::from_secs(120);
@@ -21,43 +19,20 @@ const PORTS_A_SEGMENT: usize = 256;
 /// A time at which an incident started, was detected or ended.
 pub(crate) type Mark = (Time, Severity);
 
-/// Damaged lines are passed over, since whoever lists the incidents reports them.
-fn each_change<T: DeserializeOwned>(dir: &Path, take: impl FnMut(T)) -> Result<()> {
-    lines::read(&dir.join("incidents.jsonl"), "", take).map(drop)
-}
-
-/// Every mark, in order.
+/// Every mark, in order. Damage is passed over, since whoever lists the incidents reports it.
 pub(crate) fn marks(dir: &Path) -> Result<Vec<Mark>> {
-    #[derive(Deserialize)]
-    struct Times {
-        id: String,
-        severity: Severity,
-        started_at: Time,
-        detected_at: Time,
-        ended_at: Option<Time>,
+    let mut marks = Vec::new();
+    for incident in Raised::in_folder(dir)?.0.summaries() {
+        let times = [incident.started_at, incident.detected_at].into_iter().chain(incident.ended_at);
+        marks.extend(times.map(|at| (at, incident.severity)));
     }
-    let mut latest = BTreeMap::new();
-    each_change(dir, |Times { id, severity, started_at, detected_at, ended_at }| {
-        latest.insert(id, (severity, [Some(started_at), Some(detected_at), ended_at]));
-    })?;
-    let marks_of =
-        |(severity, times): (_, [Option<Time>; 3])| times.into_iter().flatten().map(move |at| (at, severity));
-    let mut marks: Vec<Mark> = latest.into_values().flat_map(marks_of).collect();
     marks.sort_unstable();
     Ok(marks)
 }
 
 /// The last state of the incidents whose faults touch a stretch of time.
 pub(crate) fn during(dir: &Path, from: Time, to: Time) -> Result<Vec<Incident>> {
-    let mut latest = BTreeMap::new();
-    each_change(dir, |incident: Incident| {
-        if incident.started_at <= to && incident.ended_at.is_none_or(|end| end >= from) {
-            latest.insert(incident.id.clone(), incident);
-        } else {
-            latest.remove(&incident.id);
-        }
-    })?;
-    Ok(latest.into_values().collect())
+    Ok(Raised::in_folder(dir)?.0.during(Some(from), Some(to)))
 }
 
 /// The ports of one device that incidents name, and those incidents' minutes.
