@@ -78,6 +78,9 @@ fn a_replay_lists_what_was_raised_there_and_is_exact_after_it() {
     let text = run(&scratch, 0, "replay data --from @700 --to @1100").stdout;
     assert!(text.contains("Part was not judged again: between 2026-09-21T14:30:00Z and"), "{text}");
 
+    let alone = "replay data/segments/00000001_20260921T142000Z_20260921T143000Z.1m.thin";
+    assert!(run(&scratch, 2, alone).stderr.contains("give the data folder"));
+
     scratch.write("rules.toml", "");
     assert!(
         run(&scratch, 2, "replay data --to @500 --rules rules.toml").stderr.contains("all of it is thinned")

@@ -295,7 +295,7 @@ impl Entries {
     }
 
     /// All that thinning takes from a segment.
-    pub(crate) fn to_thin(segment: &Segment) -> Self {
+    pub(crate) fn for_thinning(segment: &Segment) -> Self {
         let alone = Recording { dir: None, segments: Vec::new() };
         Self { gives_checkpoints: false, ..Self::new(&alone, [segment]).with_kept() }
     }

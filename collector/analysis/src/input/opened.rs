@@ -83,6 +83,10 @@ impl Opened {
         let path = Path::new(name);
         if Recording::is_at(path) {
             let recording = Recording::open(path).bad_input()?;
+            if !path.is_dir() && recording.is_thinned_at(Time::LAST) {
+                let why = "a thinned segment does not hold its incidents; give the data folder";
+                return Err(anyhow!("{name}: {why}")).bad_input();
+            }
             let (raised, damage) = recording.raised().bad_input()?;
             damage.iter().for_each(warn);
             let (jobs, damage) = recording.jobs().bad_input()?;

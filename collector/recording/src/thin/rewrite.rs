@@ -146,7 +146,7 @@ fn write(
     let (mut out, mut extent, mut losses) = (BufWriter::new(file), None, BTreeSet::new());
     loop {
         let (mut pass, dealer) = (Pass::new(extent.is_none(), step, &focus), deal.clone());
-        for entry in Entries::to_thin(segment).only_devices(move |device| dealer.lock().wants(device)) {
+        for entry in Entries::for_thinning(segment).only_devices(move |device| dealer.lock().wants(device)) {
             if stop() {
                 return Ok(None);
             }
