@@ -1,5 +1,7 @@
 //! The pipeline's thread: stamps inputs into records, ticks, and drives the engine and the outlets.
 
+mod resuming;
+
 use std::collections::HashMap;
 use std::mem::discriminant;
 use std::ops::ControlFlow;
@@ -8,13 +10,14 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Batch, Incident, Input, Name, Note, Origin, Reach, Record, State, Time};
+use fabricscope_model::{Batch, Incident, Input, Name, Note, Origin, Record, State, Time};
 
+use self::resuming::Restart;
 use crate::identity::Identities;
 use crate::inlet::{Message, reach};
 use crate::presence::{PresenceLog, patience};
 use crate::relay::{Publishers, Term};
-use crate::restart::{Feed, Handover, Targets};
+use crate::restart::handover::Targets;
 use crate::{Duty, Fabric, Inlet};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -51,13 +54,6 @@ fn with_jobs(fabric: &Fabric, mut incident: Incident) -> Incident {
         incident.jobs.clone_from(&before.jobs);
     }
     incident
-}
-
-/// What waits for an engine that is catching up after a restart.
-struct Restart {
-    feed: Feed,
-    /// Notes on incidents, whose ids only the engine can tell.
-    notes: Vec<Arc<Note>>,
 }
 
 pub(crate) struct Driver {
@@ -108,55 +104,6 @@ impl Driver {
     /// Diagnoses with an engine that knows nothing yet.
     pub(crate) fn begin(&mut self, fabric: Name) {
         self.engine = Some(Engine::new(fabric));
-    }
-
-    /// Leaves each record to `feed`, until an engine is handed over.
-    pub(crate) fn await_engine(&mut self, feed: Feed) {
-        tracing::info!("catching up with the last run; collecting has begun, and verdicts follow");
-        self.restart = Some(Restart { feed, notes: Vec::new() });
-        self.fabric.set_catching_up(true);
-    }
-
-    fn take_over(&mut self, mut handover: Handover) {
-        let Some(Restart { notes, .. }) = self.restart.take() else { return };
-        handover.work_off(&self.fabric);
-        let Handover { engine, checkpoint, known, published, missed, changes, recorder, .. } = handover;
-        missed.into_iter().for_each(|change| self.announce(change));
-        self.reconcile(known, published);
-        for change in changes {
-            let change = self.identities.public(change);
-            self.announce(change);
-        }
-        recorder.supply_checkpoint(checkpoint);
-        self.engine = Some(engine);
-        self.show_open();
-        notes.into_iter().for_each(|note| self.input(self.last_tick(), Input::Note(note)));
-        self.fabric.set_catching_up(false);
-        let taken = self.fabric.clock.now().since(self.origin.epoch).as_secs_f64();
-        tracing::info!("caught up after {taken:.1} s");
-    }
-
-    fn last_tick(&self) -> Time {
-        (self.next.tick - TICK).max(self.origin.epoch)
-    }
-
-    fn inherit(&mut self, targets: Targets) {
-        targets.values().for_each(|target| self.presence.follow_target(target));
-        // What this run has found since is newer.
-        for input in self.fabric.targets().iter().filter_map(|status| reach(status, false)) {
-            self.presence.observe(self.last_tick(), &input);
-        }
-        self.inherited = Some(targets);
-        self.forget_absent_targets();
-    }
-
-    fn forget_absent_targets(&mut self) {
-        let inherited = self.inherited.as_mut().filter(|_| self.inventory_is_complete).map(std::mem::take);
-        for (target, reach) in inherited.into_iter().flatten() {
-            if !self.fabric.targets.lock().contains_key(&target) {
-                self.input(self.last_tick(), Input::Reach(Reach { removed: true, ..reach }));
-            }
-        }
     }
 
     /// Announces only what differs between the incidents that are `known` to the engine and the `published` ones.

@@ -6,20 +6,12 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use fabricscope_model::{Batch, Input, Name, Reach, Record, Sink, TargetStatus, Time};
 
-use crate::restart::{Handover, Targets};
+use crate::restart::handover::{Handover, Targets};
+use crate::weight::batch_weight;
 use crate::{Fabric, Term};
 
 /// The most samples that may wait: 64 MB, and one sweep of the largest fabric that one collector is sized for.
 const MAX_QUEUED: usize = 4_000_000;
-
-/// An input's share of a queue that is bounded in samples, so that empty batches and facts are bounded too.
-pub fn weight(input: &Input) -> usize {
-    if let Input::Batch(batch) = input { batch_weight(batch) } else { 8 }
-}
-
-fn batch_weight(batch: &Batch) -> usize {
-    8 + batch.samples.len() + 4 * batch.facts.len()
-}
 
 pub(crate) enum Message {
     Batch {

@@ -25,6 +25,7 @@ mod silences;
 mod state_file;
 mod table;
 mod table_sink;
+mod weight;
 
 pub use fabricscope_engine::{LinkView, PauseShare, PortView, Sight, visibility};
 
@@ -33,7 +34,7 @@ pub use device::{BySignal, DeviceSnapshot, Reading};
 pub use duty::Duty;
 pub use fabric::{Fabric, PipelineCounts};
 pub use history::HistoryKeeper;
-pub use inlet::{Inlet, weight};
+pub use inlet::Inlet;
 pub use job_keeper::JobKeeper;
 pub use live::Pipeline;
 pub use memory::Memory;
@@ -47,3 +48,4 @@ pub use silences::{NotSet, Silences};
 pub use state_file::{StateFile, TornFiles};
 pub use table::SeriesTable;
 pub use table_sink::TableSink;
+pub use weight::weight;

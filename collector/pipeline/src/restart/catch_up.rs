@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Incident, Input, Name, Reach, State, Time};
+use fabricscope_model::{Incident, Input, Name, State, Time};
 use fabricscope_recording::{Entries, Entry, Error, Past, Raised};
 
 use super::backlog::{Backlog, Feed, MOST_HELD};
+use super::handover::{Handover, Targets};
 use crate::fabric::outdated;
 use crate::inlet::Message;
-use crate::memory::{Earlier, RecorderOutlet};
-use crate::{Fabric, Inlet, Replayer};
+use crate::memory::Earlier;
+use crate::{Inlet, Replayer};
 
 /// After a round of fewer samples than this, the next is too short to hold the pipeline's thread up.
 const SHORT_ROUND: usize = 50_000;
-
-/// The targets that the engine expects to hear from.
-pub(crate) type Targets = BTreeMap<Name, Reach>;
 
 /// The work that a restart leaves for later.
 pub(crate) struct CatchUp {
@@ -25,34 +23,6 @@ pub(crate) struct CatchUp {
     inlet: Arc<Inlet>,
     /// `None` for a shard, which has no engine.
     backlog: Option<Backlog>,
-}
-
-/// An engine that has all but caught up, and what it has found on the way.
-pub(crate) struct Handover {
-    pub(crate) engine: Engine,
-    /// Its state where the last run stopped, and its incidents there.
-    pub(crate) checkpoint: Vec<u8>,
-    pub(crate) known: Vec<Incident>,
-    /// The last recorded state of those, of the open ones and of the latest resolved ones.
-    pub(crate) published: Vec<Incident>,
-    /// The changes of incidents that came and went while an earlier run was catching up, and that it never raised.
-    pub(crate) missed: Vec<Incident>,
-    /// The changes that this run's records have caused.
-    pub(crate) changes: Vec<Incident>,
-    pub(crate) recorder: Arc<RecorderOutlet>,
-    backlog: Backlog,
-}
-
-impl Handover {
-    /// Judges the records that wait, and returns the number of their samples.
-    pub(crate) fn work_off(&mut self, fabric: &Fabric) -> usize {
-        let round = self.backlog.work_off(|record| self.changes.extend(self.engine.apply(record)));
-        if round.lost > 0 {
-            tracing::warn!("{} samples were not judged, as the recording does not have them", round.lost);
-            fabric.counts.lock().dropped_samples += round.lost as u64;
-        }
-        round.given
-    }
 }
 
 impl CatchUp {

@@ -6,8 +6,9 @@
 
 mod backlog;
 mod catch_up;
+pub(crate) mod handover;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use backlog::Feed;
-pub(crate) use catch_up::{CatchUp, Handover, Targets};
+pub(crate) use catch_up::CatchUp;
