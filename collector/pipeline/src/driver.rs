@@ -21,6 +21,8 @@ use crate::restart::handover::Targets;
 use crate::{Duty, Fabric, Inlet};
 
 const TICK: Duration = Duration::from_millis(250);
+/// Inputs gather for this long once the queue is empty, since being woken for each batch costs more than the batch.
+const GATHERING: Duration = Duration::from_millis(20);
 /// How often stale series are hidden and open incidents' evidence is refreshed.
 const UPKEEP: Duration = Duration::from_secs(1);
 /// How often outlets are reminded of the open incidents.
@@ -127,13 +129,17 @@ impl Driver {
         let own_clock = self.duty != Duty::Correlate;
         loop {
             let patience = if own_clock { self.next.tick.since(self.fabric.clock.now()) } else { TICK };
-            match queue.recv_timeout(patience).map(|message| self.take(message)) {
-                Ok(ControlFlow::Continue(())) => {}
+            match queue.recv_timeout(patience).map(|first| self.take_waiting(first, queue)) {
+                Ok(ControlFlow::Continue(())) => std::thread::sleep(GATHERING),
                 Err(RecvTimeoutError::Timeout) if own_clock => self.advance(self.fabric.clock.now()),
                 Err(RecvTimeoutError::Timeout) => self.show_links(),
                 Ok(ControlFlow::Break(())) | Err(RecvTimeoutError::Disconnected) => return,
             }
         }
+    }
+
+    fn take_waiting(&mut self, first: Message, queue: &Receiver<Message>) -> ControlFlow<()> {
+        std::iter::once(first).chain(queue.try_iter()).try_for_each(|message| self.take(message))
     }
 
     pub(crate) fn take(&mut self, message: Message) -> ControlFlow<()> {

@@ -1,8 +1,8 @@
 //! The routes, asked as a client would ask them.
 
 mod api;
-mod discovery;
 mod catching_up;
+mod discovery;
 mod hosts;
 mod jobs;
 mod pages;
