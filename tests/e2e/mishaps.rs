@@ -14,6 +14,10 @@ fn a_deleted_data_folder_is_reported_and_made_again() {
     };
     wait_for_a_recording();
     wait_for_metric(&collector, r#"fabricscope_output_up{output="recorder"} 1"#);
+    wait_for("the engine to know the port", || {
+        let history = collector.request(reqwest::Method::GET, "/api/v1/history?device=gpu001&port=eth0");
+        history.send().and_then(|reply| reply.error_for_status()).ok()
+    });
 
     for entry in [
         &["silence", "add", "--device", "gpu001", "--for", "1h"][..],
