@@ -62,7 +62,10 @@ def fabricscope(load: Load, topic: Topic | None = None, program: Path | None = N
     if load.certificate:
         text += f'defaults.tls.ca_file = "{load.certificate}"\n'
     text += "".join(f'[[target]]\nname = "{name}"\naddress = "{at}"\n' for name, at in load.targets.items())
-    with written("bench.toml", text) as file, Collector("run", "--config", file, program=program) as collector:
+    with (
+        written("bench.toml", text) as file,
+        Collector("run", "--config", file, program=program) as collector,
+    ):
         yield Subject(collector, [f"{collector.url}/metrics"], rb"fabric_(?!link_downs)\w+_total")
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.builds import POD_SERIES, builds
 from bench.collectors import check_nothing_lost, fabricscope
 from bench.measure import Load, Meter, thread_seconds, warm_up
 
@@ -16,7 +17,6 @@ from rig import Collector, binary
 
 INTERVAL = 10
 POD_GPUS = 1024
-POD_COUNTERS = 6144 * 40
 STUCK_NIC = ("gpu0", "eth0")
 
 
@@ -45,10 +45,13 @@ def busiest(before: dict[str, float], after: dict[str, float], seconds: float) -
 
 def storm_in(pods: int, *flags: object, program: Path | None = None) -> Run:
     """A minute with one scrape, whose second half is stormy."""
-    with Load("bundled", INTERVAL, "--pods", pods, *flags) as load, fabricscope(load, program=program) as ours:
+    with (
+        Load("bundled", INTERVAL, "--pods", pods, *flags) as load,
+        fabricscope(load, program=program) as ours,
+    ):
         collector = ours.process
         assert isinstance(collector, Collector)
-        warm_up(load, ours, 3 * pods * POD_COUNTERS)
+        warm_up(load, ours, 3 * pods * POD_SERIES)
         meter, threads = Meter(ours, load), ours.thread_seconds()
         ours.scrape()
         meter.sleep_until(30)
@@ -67,15 +70,16 @@ def storm_in(pods: int, *flags: object, program: Path | None = None) -> Run:
 
 
 def baseline() -> Path | None:
-    named = os.environ.get("FABRICSCOPE_BASELINE")
-    return Path(named).resolve() if named else None
+    return builds().get("baseline")
 
 
 def show(what: str, ours: Run, theirs: Run | None) -> None:
     print(f"  {what}: {ours}")
     if theirs:
         cpu, memory = ours.nanoseconds / theirs.nanoseconds, ours.megabytes / theirs.megabytes
-        print(f"    the baseline: {theirs}\n    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory")
+        print(
+            f"    the baseline: {theirs}\n    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory"
+        )
 
 
 def fabric() -> None:
@@ -106,9 +110,14 @@ def largest() -> None:
 def recorded() -> None:
     """100,352 GPUs every 10 s with a storm, replayed from a recording of two minutes."""
     pods, rounds = 98, 12
-    with tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder, tempfile.TemporaryFile() as output:
+    with (
+        tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder,
+        tempfile.TemporaryFile() as output,
+    ):
         flags = ["--pods", str(pods), "--rounds", str(rounds), "--record", folder]
-        subprocess.run([binary().parent / "examples/load", "bundled", *flags], check=True, capture_output=True)
+        subprocess.run(
+            [binary().parent / "examples/load", "bundled", *flags], check=True, capture_output=True
+        )
         threads: dict[str, float] = {}
         with subprocess.Popen([binary(), "replay", folder, "--json"], stdout=output) as replay:
             while not (ended := os.wait4(replay.pid, os.WNOHANG))[0]:
@@ -121,7 +130,7 @@ def recorded() -> None:
     seconds, usage = rounds * INTERVAL, ended[2]
     thread, share = busiest({}, threads, seconds)
     print(
-        f"  {pods * POD_GPUS:,} GPUs, {pods * POD_COUNTERS:,} counters: {usage.ru_maxrss * 1024 / 1e6:.0f} MB;"
+        f"  {pods * POD_GPUS:,} GPUs, {pods * POD_SERIES:,} counters: {usage.ru_maxrss * 1024 / 1e6:.0f} MB;"
         f" in real time, {(usage.ru_utime + usage.ru_stime) / seconds:.3f} cores,"
         f" and the busiest thread, {thread}, {share:.3f}"
     )

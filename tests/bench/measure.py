@@ -47,7 +47,10 @@ def thread_seconds(pid: int) -> dict[str, float]:
     spent = {}
     for task in Path(f"/proc/{pid}/task").iterdir():
         with suppress(FileNotFoundError, ProcessLookupError):
-            name, nanoseconds = (task / "comm").read_text().strip(), (task / "schedstat").read_text().split()[0]
+            name, nanoseconds = (
+                (task / "comm").read_text().strip(),
+                (task / "schedstat").read_text().split()[0],
+            )
             spent[f"{name}/{task.name}"] = int(nanoseconds) / 1e9
     return spent
 

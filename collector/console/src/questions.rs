@@ -60,7 +60,13 @@ impl Console {
     pub(crate) fn audit(&self, question: &audit::Question) -> Audit {
         let links = self.past.as_ref().map(|past| past.last_links.clone()).or_else(|| self.links());
         let (devices, health) = (self.fabric.table.snapshot(), self.fabric.health());
-        audit::audit(self.now(), &links.unwrap_or_default(), &devices, &health.digests, question)
+        audit::audit(
+            self.now(),
+            &links.unwrap_or_default(),
+            &devices,
+            &health.digests(self.now(), &self.fabric.notes()),
+            question,
+        )
     }
 
     /// A port as the fabric spells it, and then the other end of its link.

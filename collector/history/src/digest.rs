@@ -209,13 +209,4 @@ impl Digests {
     pub fn stays(&self) -> impl Iterator<Item = &Stay> {
         self.ports.values().flat_map(|digest| &digest.stays)
     }
-
-    /// Each module that has been in one of these ports, with its stays there and elsewhere, oldest first.
-    pub fn modules_of(&self, ports: &[PortRef]) -> Vec<Stay> {
-        let own = || ports.iter().filter_map(|port| self.get(port)).flat_map(|digest| &digest.stays);
-        let mut stays: Vec<_> =
-            self.stays().filter(|stay| own().any(|one| one.serial == stay.serial)).cloned().collect();
-        stays.sort_by_key(|stay| (stay.span, stay.port.clone()));
-        stays
-    }
 }

@@ -30,11 +30,13 @@ macro_rules! signals {
 
         impl Signal {
             /// Counter, duration or gauge.
+            #[inline]
             pub const fn kind(self) -> SignalKind {
                 match self { $(Self::$variant => SignalKind::$kind,)* }
             }
 
             /// What this signal's index counts, if it has one.
+            #[inline]
             pub const fn dimension(self) -> Option<Dimension> {
                 match self { $(Self::$variant => signals!(@dimension $($dimension)?),)* }
             }
@@ -121,6 +123,7 @@ signals! {
 
 impl Signal {
     /// Whether values only ever grow, until a reset.
+    #[inline]
     pub const fn is_cumulative(self) -> bool {
         !matches!(self.kind(), SignalKind::Gauge)
     }

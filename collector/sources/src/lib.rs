@@ -8,6 +8,7 @@ pub mod dial_in;
 mod exporter;
 mod failure;
 mod feed;
+mod gathering;
 pub mod gnmi;
 pub mod host;
 pub mod import;

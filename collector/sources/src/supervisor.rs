@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use crate::Profiles;
 use crate::dial_in::{self, Tunnels};
+use crate::gathering::runtime_for;
 use crate::gnmi::Way;
 use crate::import::{self, Recognised, Topics};
 use crate::namesakes::Namesakes;
@@ -121,12 +122,13 @@ impl Sources {
             feed.leave();
             self.sink.forget(&address);
         }
-        let mut turn = Instant::now();
+        let (mut turn, count) = (Instant::now(), wanted.len());
         for (address, target) in wanted {
             self.running.entry(address).or_insert_with(|| {
+                let runtime = runtime_for(&target.address, count);
                 let feed = Feed::new(Arc::new(target), self.sink.clone(), false).among(&self.namesakes);
                 turn += DIAL_SPACING;
-                (feed.clone(), tokio::spawn(run(feed, self.shared.clone(), turn)))
+                (feed.clone(), runtime.spawn(run(feed, self.shared.clone(), turn)))
             });
         }
     }

@@ -95,7 +95,7 @@ pub struct Update<'a> {
 }
 
 impl<'a> Update<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(body: &'a [u8]) -> Result<Self, Malformed> {
         let mut update = Self { path: &[], value: Value::Absent, duplicates: 0 };
         let mut fields = Fields(body);
@@ -141,7 +141,7 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(body: &'a [u8]) -> Result<Self, Malformed> {
         let mut value = Self::Absent;
         let mut fields = Fields(body);

@@ -93,11 +93,7 @@ class SmallAgent(Server):
     """`fabricscope-agent`."""
 
     def __init__(
-        self,
-        *args: object,
-        env: Mapping[str, str] | None = None,
-        prefix: Sequence[object] = (),
-        program: Path | None = None,
+        self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()
     ) -> None:
         super().__init__([*prefix, agent_binary(), *args], env)
 
@@ -106,7 +102,11 @@ class Collector(Server):
     """`run` or `demo`. It records into its scratch folder by default."""
 
     def __init__(
-        self, *args: object, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()
+        self,
+        *args: object,
+        env: Mapping[str, str] | None = None,
+        prefix: Sequence[object] = (),
+        program: Path | None = None,
     ) -> None:
         data = [] if "--data-dir" in args else ["--data-dir", "data"]
         super().__init__([*prefix, program or binary(), *args, *data], env)

@@ -71,7 +71,7 @@ pub fn audit(opened: Opened, window: Window, question: &audit::Question) -> Resu
     let (health, player) =
         chronicled(opened, chronicle, |entry, _, player| review.follow(entry, &[], player))?;
     let Reviewed { fabric, past, .. } = review.finish(&player, Vec::new());
-    Ok(audit::audit(past.to, &past.links, &fabric.table.snapshot(), &health.digests, question))
+    Ok(audit::audit(past.to, &past.links, &fabric.table.snapshot(), &health.finished, question))
 }
 
 fn refuse_thinned_end(opened: &Opened, window: Window) -> Result<(), Error> {

@@ -126,6 +126,10 @@ impl Chronicle {
             notes: &self.notes,
             probation: self.options.probation,
         });
-        Ok((Health { list, digests, archive: self.archive, roller: None }, self.notes))
+        let stays = digests.stays().cloned().collect();
+        Ok((
+            Health { list, stays, archive: self.archive, finished: Arc::new(digests), roller: None },
+            self.notes,
+        ))
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Care<'a> {
             .filter(|note| note.ports.iter().any(|port| ends.contains(port)))
             .cloned()
             .collect();
-        let mut stays = health.digests.modules_of(&ends);
+        let mut stays = health.modules_of(&ends);
         let is_plain = ends.iter().all(|end| stays.iter().filter(|stay| stay.port == *end).count() <= 1);
         if is_plain
             && stays.iter().all(|stay| stay.span.from == stays[0].span.from || ends.contains(&stay.port))

@@ -108,7 +108,7 @@ fn labelled(scene: &Scene<'_>, devices: &[DeviceSnapshot], text: &str) -> HashSe
     }
     if ports.is_empty() {
         let health = scene.console.fabric.health();
-        ports.extend(health.digests.stays().filter(|stay| holds(&stay.serial)).map(|stay| stay.port.clone()));
+        ports.extend(health.stays.iter().filter(|stay| holds(&stay.serial)).map(|stay| stay.port.clone()));
         let modules = scene.incidents.iter().flat_map(|incident| &incident.modules);
         let modules = modules.filter(|module| module.serial.as_deref().is_some_and(holds));
         ports.extend(modules.map(|module| PortRef::new(module.device.clone(), module.port.clone())));

@@ -45,7 +45,8 @@ fn a_new_serial_cuts_the_day_at_both_ends_and_the_module_is_followed_to_its_next
         let work: Vec<_> = lab.rollups(end).into_iter().map(|row| row.after_work).collect();
         assert_eq!(work, [None, None, Some(Work::SwapModule)]);
     }
-    let stays = lab.whole().digest(lab.now, &[]).modules_of(&[leaf(0)]);
+    let stays = lab.whole().digest(lab.now, &[]).stays().cloned().collect();
+    let stays = crate::Health { stays, ..Default::default() }.modules_of(&[leaf(0)]);
     let stays: Vec<_> = stays.iter().map(|stay| (&*stay.serial, &*stay.port.port)).collect();
     assert_eq!(stays, [("leaf-p0", "p0"), ("new", "p0"), ("leaf-p0", "p1")]);
 }

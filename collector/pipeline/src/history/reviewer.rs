@@ -28,14 +28,14 @@ pub(super) struct Reviewer {
     options: Options,
     /// The finished pieces, and what they come to.
     archive: Archive,
-    digests: Digests,
+    digests: Arc<Digests>,
     saved_at: Time,
 }
 
 impl Reviewer {
     pub fn new(fabric: Arc<Fabric>, shelf: Arc<Shelf>, options: Options) -> Self {
         let saved_at = fabric.clock.now();
-        Self { fabric, shelf, options, archive: Archive::default(), digests: Digests::default(), saved_at }
+        Self { fabric, shelf, options, archive: Archive::default(), digests: Arc::default(), saved_at }
     }
 
     pub fn run(mut self, woken: &Receiver<Wake>) {
@@ -67,19 +67,20 @@ impl Reviewer {
         if has_saved || has_new_pieces {
             let archive = self.shelf.archive(current.map(|span| span.from), now, self.options.max_age);
             if archive.spans() != self.archive.spans() {
-                self.digests = archive.digest(now, &notes);
+                self.digests = Arc::new(archive.digest(now, &notes));
             }
             self.archive = archive;
         }
 
         let started = Instant::now();
-        let (mut digests, archive) = (self.digests.clone(), self.archive.clone());
-        digests.prepare(now, &notes);
-        self.shelf.roller.lock().untaken_rollups().for_each(|rollup| digests.add(&rollup));
+        let (archive, finished) = (self.archive.clone(), self.digests.clone());
+        let health =
+            Health { archive, finished, roller: Some(self.shelf.roller.clone()), ..Health::default() };
+        let digests = health.digests(now, &notes);
         let (incidents, traffic) = (self.fabric.incidents(), self.shelf.roller.lock().traffic());
         let list = assess(&Evidence {
             now,
-            since: archive.begins().into_iter().chain(current.map(|span| span.from)).min(),
+            since: self.archive.begins().into_iter().chain(current.map(|span| span.from)).min(),
             links: &links,
             digests: &digests,
             traffic: &traffic,
@@ -87,7 +88,7 @@ impl Reviewer {
             notes: &notes,
             probation: self.options.probation,
         });
-        self.fabric.set_health(Health { list, digests, archive, roller: Some(self.shelf.roller.clone()) });
+        self.fabric.set_health(Health { list, stays: digests.stays().cloned().collect(), ..health });
         Some(started.elapsed())
     }
 }

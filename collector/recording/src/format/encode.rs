@@ -95,6 +95,8 @@ impl Stream {
             self.batches.bytes(fact.value.as_bytes());
         }
         self.numbers.resize(self.numbers.len().max(batch.layout.ids().len()), 0);
+        self.last_values.reserve(batch.samples.len().min(self.numbers.len() - self.last_values.len()));
+        self.values.reserve(2 * batch.samples.len());
         // Series are numbered as they first come, so a batch is mostly one run of consecutive numbers.
         let (mut run, mut quality) = (0..0, Quality::Good);
         for sample in &batch.samples {
@@ -223,7 +225,9 @@ impl Encoder {
     }
 
     pub(crate) fn into_bytes(self) -> Vec<u8> {
-        let (mut words, mut bytes) = (Vec::new(), Vec::new());
+        let length = |stream: &Stream| stream.series.len() + stream.batches.len() + stream.values.len();
+        let roughly = self.streams.iter().map(length).sum::<usize>() * 9 / 8;
+        let (mut words, mut bytes) = (Vec::new(), Vec::with_capacity(roughly));
         self.words.list.iter().for_each(|word| words.bytes(word.as_bytes()));
         bytes.bytes(&words);
         bytes.bytes(&self.order);

@@ -130,7 +130,6 @@ pub struct Mapping<X = NoExtras> {
 
 impl<X> Mapping<X> {
     /// Converts a value. `None` means that it is no usable reading: `N/A`, an infinity, a negative count.
-    #[inline]
     pub fn convert(&self, raw: Raw<'_>) -> Option<Converted> {
         let raw = if self.values.is_empty() { raw } else { self.stand_in(raw) };
         match self.to {
@@ -142,6 +141,17 @@ impl<X> Mapping<X> {
         }
     }
 
+    /// Whether a count is its own sample, as most are.
+    #[inline]
+    pub(crate) fn keeps_counts(&self) -> bool {
+        let unit = match self.to {
+            Output::Signal(signal) if signal.kind() == SignalKind::Counter => 1.0,
+            Output::Signal(signal) if signal.kind() == SignalKind::Duration => 1e-9,
+            _ => return false,
+        };
+        self.scale == unit && self.values.is_empty()
+    }
+
     fn stand_in<'a>(&'a self, raw: Raw<'a>) -> Raw<'a> {
         match self.values.get(&raw.to_string().trim().to_lowercase()).or_else(|| self.values.get("*")) {
             Some(toml::Value::String(text)) => Raw::Text(text),
@@ -151,7 +161,6 @@ impl<X> Mapping<X> {
         }
     }
 
-    #[inline]
     fn value(&self, kind: SignalKind, raw: Raw<'_>) -> Option<Value> {
         let scale = match kind {
             SignalKind::Gauge => return self.reading(raw).map(Value::gauge),
@@ -160,7 +169,6 @@ impl<X> Mapping<X> {
         };
         // Whole multipliers and divisors keep a 64-bit count exact.
         let count = match raw.count() {
-            Some(count) if (0.75..1.5).contains(&scale) => count,
             Some(count) if scale >= 0.75 => count.wrapping_mul(scale.round() as u64),
             Some(count) => count / (1.0 / scale).round() as u64,
             None if kind == SignalKind::Duration => {

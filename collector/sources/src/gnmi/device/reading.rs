@@ -23,8 +23,17 @@ pub(super) enum Reading {
     Bad,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read(action: &Action, wire: Wire<'_>) -> Reading {
+    match (action, wire) {
+        (Action::Map(mapping), Wire::Unsigned(count)) if mapping.keeps_counts() => {
+            Reading::Number(Value::counter(count))
+        }
+        _ => read_any(action, wire),
+    }
+}
+
+fn read_any(action: &Action, wire: Wire<'_>) -> Reading {
     match action {
         Action::Map(mapping) => match count(wire).filter(|_| matches!(mapping.to, Output::Signal(_))) {
             Some(count) => convert(mapping, Raw::Unsigned(count)),
