@@ -148,6 +148,10 @@ impl Device {
         !self.writers.is_empty()
     }
 
+    pub(crate) fn longest_silence(&self, now: Time) -> Duration {
+        self.writers.iter().map(|writer| now.since(writer.heard_at)).max().unwrap_or(Duration::MAX)
+    }
+
     /// With what its silent writers last said.
     pub(crate) fn last_known(&self, name: &Name) -> DeviceSnapshot {
         let mut writers = self.writers.clone();

@@ -201,7 +201,8 @@ impl Driver {
 
     fn upkeep(&mut self, now: Time) {
         let targets = self.fabric.targets.lock();
-        self.fabric.table.expire(now, |source| {
+        let least = if self.duty == Duty::Correlate { Duration::ZERO } else { patience(Duration::ZERO) };
+        self.fabric.table.expire_silent(now, least, |source| {
             targets
                 .get(source)
                 .map(|status| patience(status.interval))

@@ -27,6 +27,18 @@ impl SeriesTable {
         self.devices.lock().retain(|_, device| device.expire(now, &patience));
     }
 
+    /// The same for the devices with a writer that has been silent for `least`, which is far quicker on a large table.
+    pub(crate) fn expire_silent(
+        &self,
+        now: Time,
+        least: Duration,
+        patience: impl Fn(&str) -> Option<Duration>,
+    ) {
+        self.devices
+            .lock()
+            .retain(|_, device| device.longest_silence(now) < least || device.expire(now, &patience));
+    }
+
     /// Every device with fresh values, in order of name. Holding the result blocks nothing.
     pub fn snapshot(&self) -> Vec<DeviceSnapshot> {
         self.snapshot_of(&Devices::All)

@@ -122,10 +122,11 @@ impl Sources {
             feed.leave();
             self.sink.forget(&address);
         }
-        let (mut turn, count) = (Instant::now(), wanted.len());
+        let readings = wanted.values().map(|target| target.interval.as_secs_f64().recip()).sum();
+        let mut turn = Instant::now();
         for (address, target) in wanted {
             self.running.entry(address).or_insert_with(|| {
-                let runtime = runtime_for(&target.address, count);
+                let runtime = runtime_for(&target.address, readings);
                 let feed = Feed::new(Arc::new(target), self.sink.clone(), false).among(&self.namesakes);
                 turn += DIAL_SPACING;
                 (feed.clone(), runtime.spawn(run(feed, self.shared.clone(), turn)))

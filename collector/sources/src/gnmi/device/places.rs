@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use fabricscope_model::Name;
+use fabricscope_model::{Name, reserve_gently};
 use fabricscope_proto::gnmi::{Path, PathElem, lean};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use prost::Message;
@@ -98,15 +98,19 @@ pub(super) enum Step {
     Keys,
 }
 
+type Key<'b> = (NodeId, Step, &'b [u8]);
+
 struct Cached {
     from: NodeId,
     step: Step,
     bytes: std::ops::Range<u32>,
     to: Option<Place>,
+    /// The position of the step that last came after it. Devices repeat their order, so that one is tried first.
+    followed_by: u32,
 }
 
 impl Cached {
-    fn key<'b>(&self, arena: &'b [u8]) -> (NodeId, Step, &'b [u8]) {
+    fn key<'b>(&self, arena: &'b [u8]) -> Key<'b> {
         (self.from, self.step, &arena[self.bytes.start as usize..self.bytes.end as usize])
     }
 }
@@ -114,7 +118,11 @@ impl Cached {
 pub(super) struct Places<'a> {
     tree: &'a Tree,
     pub(super) texts: Texts,
-    cache: HashTable<Cached>,
+    cache: Vec<Cached>,
+    positions: HashTable<u32>,
+    /// The positions of the last step and of the likely next.
+    last: usize,
+    expected: usize,
     arena: Vec<u8>,
     hasher: DefaultHashBuilder,
 }
@@ -126,7 +134,10 @@ impl<'a> Places<'a> {
         Self {
             tree,
             texts,
-            cache: HashTable::new(),
+            cache: Vec::new(),
+            positions: HashTable::new(),
+            last: 0,
+            expected: 0,
             arena: Vec::new(),
             hasher: DefaultHashBuilder::default(),
         }
@@ -148,32 +159,50 @@ impl<'a> Places<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, from: Place, step: Step, bytes: &[u8]) -> Option<Place> {
         let key = (from.node, step, bytes);
-        let hash = hash_with(&self.hasher, key);
-        match self.cache.find(hash, |cached| cached.key(&self.arena) == key) {
-            Some(cached) => cached.to,
-            None => self.learn(hash, key),
+        match self.cache.get(self.expected).filter(|cached| cached.key(&self.arena) == key) {
+            Some(cached) => {
+                (self.last, self.expected) = (self.expected, cached.followed_by as usize);
+                cached.to
+            }
+            None => self.look_up(key),
         }
         .map(|step| from.then(step))
     }
 
+    fn look_up(&mut self, key: Key<'_>) -> Option<Place> {
+        let hash = hash_with(&self.hasher, key);
+        let known =
+            self.positions.find(hash, |&position| self.cache[position as usize].key(&self.arena) == key);
+        let position = known.copied().or_else(|| self.learn(hash, key))?;
+        self.cache.get_mut(self.last).into_iter().for_each(|last| last.followed_by = position);
+        let cached = &self.cache[position as usize];
+        (self.last, self.expected) = (position as usize, cached.followed_by as usize);
+        cached.to
+    }
+
     #[cold]
-    fn learn(&mut self, hash: u64, (from, step, bytes): (NodeId, Step, &[u8])) -> Option<Place> {
+    fn learn(&mut self, hash: u64, (from, step, bytes): Key<'_>) -> Option<u32> {
         if bytes.len() > MAX_TEXT_BYTES {
             return None;
         }
         if self.arena.len() + self.cache.len() * size_of::<Cached>() > MAX_CACHE_BYTES {
             self.cache.clear();
+            self.positions.clear();
             self.arena.clear();
         }
         let to = self.resolve(from, step, bytes);
-        let start = self.arena.len() as u32;
+        let (start, position) = (self.arena.len() as u32, self.cache.len() as u32);
+        reserve_gently(&mut self.arena, bytes.len());
         self.arena.extend_from_slice(bytes);
-        let cached = Cached { from, step, bytes: start..self.arena.len() as u32, to };
-        self.cache.insert_unique(hash, cached, |cached| hash_with(&self.hasher, cached.key(&self.arena)));
-        to
+        reserve_gently(&mut self.cache, 1);
+        self.cache.push(Cached { from, step, bytes: start..self.arena.len() as u32, to, followed_by: 0 });
+        let hash_of =
+            |&position: &u32| hash_with(&self.hasher, self.cache[position as usize].key(&self.arena));
+        self.positions.insert_unique(hash, position, hash_of);
+        Some(position)
     }
 
     fn resolve(&mut self, from: NodeId, step: Step, bytes: &[u8]) -> Option<Place> {
@@ -213,7 +242,7 @@ impl<'a> Places<'a> {
 }
 
 #[inline]
-fn hash_with(hasher: &DefaultHashBuilder, (from, step, bytes): (NodeId, Step, &[u8])) -> u64 {
+fn hash_with(hasher: &DefaultHashBuilder, (from, step, bytes): Key<'_>) -> u64 {
     hasher.hash_one((u32::from(from) << 8 | step as u32, bytes))
 }
 
