@@ -53,9 +53,11 @@ def subscription(load: Load) -> tuple[str, list[str]]:
 
 
 @contextmanager
-def fabricscope(load: Load, topic: Topic | None = None, program: Path | None = None) -> Iterator[Subject]:
+def fabricscope(
+    load: Load, topic: Topic | None = None, program: Path | None = None, settings: str = ""
+) -> Iterator[Subject]:
     """With the engine and the recorder on. It also reads link state, speed and LLDP, uncounted."""
-    text = f'interval = "{load.interval}s"\n'
+    text = f'{settings}interval = "{load.interval}s"\n'
     if topic:
         text += f'kafka = {{ brokers = "{topic.broker}", samples_topic = "{topic.name}" }}\n'
     text += f'defaults.profile = "{"sonic" if load.style == "sonic" else "arista-eos"}"\n'

@@ -43,11 +43,11 @@ def busiest(before: dict[str, float], after: dict[str, float], seconds: float) -
     return max(shares.items(), key=lambda share: share[1])
 
 
-def storm_in(pods: int, *flags: object, program: Path | None = None) -> Run:
+def storm_in(pods: int, *flags: object, program: Path | None = None, settings: str = "") -> Run:
     """A minute with one scrape, whose second half is stormy."""
     with (
         Load("bundled", INTERVAL, "--pods", pods, *flags) as load,
-        fabricscope(load, program=program) as ours,
+        fabricscope(load, None, program, settings) as ours,
     ):
         collector = ours.process
         assert isinstance(collector, Collector)
@@ -77,9 +77,8 @@ def show(what: str, ours: Run, theirs: Run | None) -> None:
     print(f"  {what}: {ours}")
     if theirs:
         cpu, memory = ours.nanoseconds / theirs.nanoseconds, ours.megabytes / theirs.megabytes
-        print(
-            f"    the baseline: {theirs}\n    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory"
-        )
+        print(f"    the baseline: {theirs}")
+        print(f"    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory")
 
 
 def fabric() -> None:
@@ -101,8 +100,8 @@ def field() -> None:
 
 
 def largest() -> None:
-    """65,536 GPUs every 10 s with a storm. The generator needs 19,000 open files."""
-    run = storm_in(64)
+    """65,536 GPUs every 10 s with a storm and a segment's end. The generator needs 19,000 open files."""
+    run = storm_in(64, settings='recording.segment = "90s"\n')
     show("65,536 GPUs", run, None)
     assert run.named_after <= 3 * INTERVAL, "the root was named after more than three intervals"
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from bench.agent import host
 from bench.catch_up import catch_up
 from bench.collectors import Topic, check_nothing_lost, fabricscope, gnmic, snmp_exporter, telegraf
-from bench.fabric import fabric, field, largest, recorded
 from bench.disk import disk
+from bench.fabric import fabric, field, largest, recorded
 from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject, warm_up
 from bench.panels import panels

@@ -18,6 +18,7 @@ use crate::inlet::{Message, reach};
 use crate::presence::{PresenceLog, patience};
 use crate::relay::{Publishers, Term};
 use crate::restart::handover::Targets;
+use crate::weight::room;
 use crate::{Duty, Fabric, Inlet};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -208,7 +209,9 @@ impl Driver {
                 .map(|status| patience(status.interval))
                 .or_else(|| self.publishers.patience(source, now))
         });
+        let room = room(targets.len());
         drop(targets);
+        self.fabric.outlets.iter().for_each(|outlet| outlet.set_room(room));
 
         if self.engine.is_none() || self.rehearsal.is_some() {
             return;

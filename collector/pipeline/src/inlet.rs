@@ -7,11 +7,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use fabricscope_model::{Batch, Input, Name, Reach, Record, Sink, TargetStatus, Time};
 
 use crate::restart::handover::{Handover, Targets};
-use crate::weight::batch_weight;
+use crate::weight::{LEAST_ROOM, batch_weight, room};
 use crate::{Fabric, Term};
-
-/// The most samples that may wait: 64 MB, and one sweep of the largest fabric that one collector is sized for.
-const MAX_QUEUED: usize = 4_000_000;
 
 pub(crate) enum Message {
     Batch {
@@ -51,7 +48,7 @@ impl Inlet {
     /// Puts in a record of another collector. Unlike the rest, this waits for room: Kafka holds what is behind.
     pub fn relay(&self, record: Record) {
         if let Input::Batch(batch) = &record.input {
-            while self.queued.load(Ordering::Relaxed) > MAX_QUEUED / 4 {
+            while self.queued.load(Ordering::Relaxed) > LEAST_ROOM / 4 {
                 std::thread::sleep(std::time::Duration::from_millis(5));
             }
             self.queued.fetch_add(batch_weight(batch), Ordering::Relaxed);
@@ -93,7 +90,8 @@ impl Sink for Inlet {
     }
 
     fn deliver(&self, target: &Name, at: Time, batch: Batch) -> bool {
-        if self.queued.fetch_add(batch_weight(&batch), Ordering::Relaxed) > MAX_QUEUED {
+        let queued = self.queued.fetch_add(batch_weight(&batch), Ordering::Relaxed);
+        if queued > LEAST_ROOM && queued > room(self.fabric.targets.lock().len()) {
             self.release(&batch);
             self.fabric.counts.lock().dropped_samples += batch.samples.len() as u64;
             return false;
@@ -132,7 +130,7 @@ mod tests {
         let mut writer = BatchWriter::new("leaf01", Protocol::Gnmi);
         writer.sample("Ethernet1", Signal::RxBytes, None, Value::counter(1));
         let small = writer.take(None);
-        let large = Batch { samples: small.samples.repeat(MAX_QUEUED), ..small.clone() };
+        let large = Batch { samples: small.samples.repeat(LEAST_ROOM), ..small.clone() };
         let deliver = |batch: &Batch| inlet.deliver(&"leaf01".into(), Time::default(), batch.clone());
 
         assert!(deliver(&large));

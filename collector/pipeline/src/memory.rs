@@ -95,6 +95,10 @@ impl Outlet for RecorderOutlet {
         self.recorder.read().iter().for_each(|recorder| recorder.record(record));
     }
 
+    fn set_room(&self, samples: usize) {
+        self.recorder.read().iter().for_each(|recorder| recorder.set_room(samples));
+    }
+
     fn incident(&self, incident: &Incident) {
         self.recorder.read().iter().for_each(|recorder| recorder.incident(incident));
     }

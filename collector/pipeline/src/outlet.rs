@@ -20,6 +20,9 @@ pub trait Outlet: Send + Sync {
     /// Takes each record, before the incident changes that it causes.
     fn record(&self, _record: &Record) {}
 
+    /// Learns how many samples may wait for it, which grows with the fabric.
+    fn set_room(&self, _samples: usize) {}
+
     /// Takes each change of an incident.
     fn incident(&self, _incident: &Incident) {}
 

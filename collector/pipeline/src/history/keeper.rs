@@ -14,10 +14,8 @@ use parking_lot::Mutex;
 use super::backfill::backfill;
 use super::reviewer::{Reviewer, Wake};
 use super::shelf::Shelf;
+use crate::weight::LEAST_ROOM;
 use crate::{Fabric, Outlet, OutletStatus, weight};
-
-/// The most samples that may wait. Counters are running totals, so a dropped batch costs history little.
-const MOST_QUEUED: usize = 2_000_000;
 
 enum News {
     Records(Vec<Record>),
@@ -35,6 +33,8 @@ pub struct HistoryKeeper {
     /// Batches wait here for the next tick, since waking the thread costs more than one batch does.
     gathered: Mutex<Vec<Record>>,
     queued: Arc<AtomicUsize>,
+    /// The most samples that may wait. Counters are running totals, so a dropped batch costs history little.
+    room: AtomicUsize,
     /// Until it is started.
     news: Mutex<Option<Receiver<News>>>,
 }
@@ -55,6 +55,7 @@ impl HistoryKeeper {
             queue,
             gathered: Mutex::default(),
             queued: Arc::default(),
+            room: LEAST_ROOM.into(),
             news: Mutex::new(Some(news)),
         })
     }
@@ -107,7 +108,9 @@ fn roll(shelf: &Shelf, news: &Receiver<News>, queued: &AtomicUsize, wake: &Sende
 impl Outlet for HistoryKeeper {
     fn record(&self, record: &Record) {
         match &record.input {
-            Input::Batch(batch) if batch.facts.is_empty() && self.queued.load(Relaxed) > MOST_QUEUED => {
+            Input::Batch(batch)
+                if batch.facts.is_empty() && self.queued.load(Relaxed) > self.room.load(Relaxed) =>
+            {
                 self.shelf.health.lost(1);
             }
             input => {
@@ -118,6 +121,10 @@ impl Outlet for HistoryKeeper {
                 }
             }
         }
+    }
+
+    fn set_room(&self, samples: usize) {
+        self.room.store(samples, Relaxed);
     }
 
     fn incident(&self, incident: &Incident) {

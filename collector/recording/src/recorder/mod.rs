@@ -22,8 +22,6 @@ use crate::error::InFile;
 use crate::format::{LOG_BLOCK_WEIGHT, weight};
 use crate::{InForce, Past, Result, Retention, folder, journal};
 
-/// The queue's bound, in samples: about 64 MB. Records other than batches may use as much again.
-const MAX_QUEUE_WEIGHT: usize = 1 << 22;
 /// How often a recorder that cannot write tries a new segment.
 const RETRY: Duration = Duration::from_secs(30);
 
@@ -74,12 +72,16 @@ impl Recorder {
         self.shared.queue.lock().messages.push(Message::Inherit(Box::new(in_force)));
     }
 
+    /// Lets so many samples wait, if that is more than always may.
+    pub fn set_room(&self, samples: usize) {
+        self.shared.queue.lock().wanted_room = samples;
+    }
+
     /// Queues a record. If the queue is full it is dropped and counted, and the recording says so.
     pub fn record(&self, record: &Record) {
-        let bound =
-            if matches!(record.input, Input::Batch(_)) { MAX_QUEUE_WEIGHT } else { 2 * MAX_QUEUE_WEIGHT };
         let copy = record.clone();
         let mut queue = self.shared.queue.lock();
+        let bound = if matches!(record.input, Input::Batch(_)) { queue.room() } else { 2 * queue.room() };
         queue.now = record.at;
         queue.segment_start = queue.segment_start.map(|start| start.or(Some(record.at)));
         if queue.weight < bound {
@@ -100,7 +102,7 @@ impl Recorder {
     /// Queues a change of an incident. It is written at once, after the records queued before it.
     pub fn incident(&self, incident: &Incident) {
         let mut queue = self.shared.queue.lock();
-        if queue.weight >= 2 * MAX_QUEUE_WEIGHT {
+        if queue.weight >= 2 * queue.room() {
             queue
                 .messages
                 .retain(|message| !matches!(message, Message::Incident(older) if older.id == incident.id));

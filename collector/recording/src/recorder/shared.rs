@@ -13,6 +13,8 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::{InForce, Lookback, Retention, folder};
 
+/// The samples that may always wait: about 64 MB.
+const LEAST_ROOM: usize = 1 << 22;
 /// Recording resumes at once after a deletion. It is reported for this long, so that scrapes and alerts see it.
 const DELETION_SHOWN: Duration = Duration::from_secs(600);
 
@@ -65,6 +67,7 @@ pub(super) enum Message {
 pub(super) struct Queue {
     pub(super) messages: Vec<Message>,
     pub(super) weight: usize,
+    pub(super) wanted_room: usize,
     /// Something waits that should not wait for the next round.
     pub(super) urgent: bool,
     /// Set on closing: until when logs may be sealed.
@@ -73,6 +76,13 @@ pub(super) struct Queue {
     /// `None` until the first checkpoint, then the time of the first record after the last one.
     pub(super) segment_start: Option<Option<Time>>,
     pub(super) checkpoint_waits: bool,
+}
+
+impl Queue {
+    /// Its bound, in samples. Records other than batches may use as much again.
+    pub(super) fn room(&self) -> usize {
+        self.wanted_room.max(LEAST_ROOM)
+    }
 }
 
 /// What the three threads share.
