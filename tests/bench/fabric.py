@@ -7,9 +7,10 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from bench.builds import POD_SERIES, builds
+from bench.builds import OURS, POD_SERIES, builds
 from bench.collectors import check_nothing_lost, fabricscope
 from bench.measure import Load, Meter, thread_seconds, warm_up
 
@@ -17,6 +18,7 @@ from rig import Collector, binary
 
 INTERVAL = 10
 POD_GPUS = 1024
+RECORDING_STARTS = 1_790_000_000
 STUCK_NIC = ("gpu0", "eth0")
 
 
@@ -69,67 +71,70 @@ def storm_in(pods: int, *flags: object, program: Path | None = None, settings: s
         return Run(series, cost.cores, megabytes, 1e9 / cost.rate, named, thread)
 
 
-def baseline() -> Path | None:
-    return builds().get("baseline")
+def side_by_side(pods: int, *flags: str) -> None:
+    """Each build has a generator of its own. They run at once, since a shared machine's speed drifts."""
+    with tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder, ThreadPoolExecutor() as pool:
 
+        def run(name: str, program: Path) -> Run:
+            certificate = [Path(folder) / f"{name}.pem"] if "--tls" in flags else []
+            return storm_in(pods, *flags, *certificate, program=program)
 
-def show(what: str, ours: Run, theirs: Run | None) -> None:
-    print(f"  {what}: {ours}")
-    if theirs:
-        cpu, memory = ours.nanoseconds / theirs.nanoseconds, ours.megabytes / theirs.megabytes
-        print(f"    the baseline: {theirs}")
-        print(f"    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory")
+        running = {name: pool.submit(run, name, program) for name, program in builds().items()}
+        ours = running.pop(OURS).result()
+        print(f"  {pods * POD_GPUS:,} GPUs {' '.join(flags)}\n    {OURS}: {ours}")
+        for name, future in running.items():
+            theirs = future.result()
+            cpu, memory = ours.nanoseconds / theirs.nanoseconds, ours.megabytes / theirs.megabytes
+            print(f"    {name}: {theirs}")
+            print(f"    ours has {cpu:.2f} of its CPU a value, and {memory:.2f} of its memory")
 
 
 def fabric() -> None:
     """16,384 GPUs every 10 s with a storm."""
-    show("16,384 GPUs", storm_in(16), storm_in(16, program=baseline()) if baseline() else None)
+    side_by_side(16)
 
 
 def field() -> None:
     """4,096 GPUs with a training job's traffic and queues, then with optics too, then over TLS too."""
-    with tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder, ThreadPoolExecutor() as pool:
-
-        def run(flags: list[str], program: Path | None) -> Run:
-            certificate = [Path(folder) / f"{program is None}.pem"] if "--tls" in flags else []
-            return storm_in(4, *flags, *certificate, program=program)
-
-        for flags in (["--training"], ["--training", "--optics"], ["--training", "--optics", "--tls"]):
-            theirs = pool.submit(run, flags, baseline()) if baseline() else None
-            show(" ".join(flags), run(flags, None), theirs.result() if theirs else None)
+    for flags in (["--training"], ["--training", "--optics"], ["--training", "--optics", "--tls"]):
+        side_by_side(4, *flags)
 
 
 def largest() -> None:
-    """65,536 GPUs every 10 s with a storm and a segment's end. The generator needs 19,000 open files."""
-    run = storm_in(64, settings='recording.segment = "90s"\n')
-    show("65,536 GPUs", run, None)
+    """49,152 GPUs every 10 s with a storm and a segment's end. The generator needs 14,000 open files."""
+    run = storm_in(48, settings='recording.segment = "90s"\n')
+    print(f"  {run}")
     assert run.named_after <= 3 * INTERVAL, "the root was named after more than three intervals"
+
+
+def replay(folder: str, *flags: str) -> tuple[dict[str, float], float, list[tuple[str, str]]]:
+    """Gives the CPU-seconds of each thread, the peak megabytes and the incidents' roots."""
+    threads: dict[str, float] = {}
+    with tempfile.TemporaryFile() as output:
+        command = [str(binary()), "replay", folder, "--json", *flags]
+        with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL) as child:
+            while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+                threads |= thread_seconds(child.pid)
+                time.sleep(0.05)
+        assert ended[1] == 0, f"{command} failed"
+        output.seek(0)
+        roots = [(one["root"]["device"], one["root"]["port"]) for one in map(json.loads, output)]
+    return threads, ended[2].ru_maxrss * 1024 / 1e6, roots
 
 
 def recorded() -> None:
     """100,352 GPUs every 10 s with a storm, replayed from a recording of two minutes."""
-    pods, rounds = 98, 12
-    with (
-        tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder,
-        tempfile.TemporaryFile() as output,
-    ):
+    pods, rounds, first_rounds = 98, 12, 3
+    with tempfile.TemporaryDirectory(prefix="fabricscope-bench-") as folder, ThreadPoolExecutor() as pool:
         flags = ["--pods", str(pods), "--rounds", str(rounds), "--record", folder]
-        subprocess.run(
-            [binary().parent / "examples/load", "bundled", *flags], check=True, capture_output=True
-        )
-        threads: dict[str, float] = {}
-        with subprocess.Popen([binary(), "replay", folder, "--json"], stdout=output) as replay:
-            while not (ended := os.wait4(replay.pid, os.WNOHANG))[0]:
-                threads |= thread_seconds(replay.pid)
-                time.sleep(0.05)
-        assert ended[1] == 0, "the replay failed"
-        output.seek(0)
-        roots = [(one["root"]["device"], one["root"]["port"]) for one in map(json.loads, output)]
+        subprocess.run([binary().parent / "examples/load", "bundled", *flags], check=True)
+        start_ends = datetime.fromtimestamp(RECORDING_STARTS + first_rounds * INTERVAL, UTC).isoformat()
+        start = pool.submit(replay, folder, "--to", start_ends)
+        threads, megabytes, roots = replay(folder)
     assert roots == [STUCK_NIC], roots
-    seconds, usage = rounds * INTERVAL, ended[2]
-    thread, share = busiest({}, threads, seconds)
+    learning = max(start.result()[0].values())
+    share = (max(threads.values()) - learning) / ((rounds - first_rounds) * INTERVAL)
     print(
-        f"  {pods * POD_GPUS:,} GPUs, {pods * POD_SERIES:,} counters: {usage.ru_maxrss * 1024 / 1e6:.0f} MB;"
-        f" in real time, {(usage.ru_utime + usage.ru_stime) / seconds:.3f} cores,"
-        f" and the busiest thread, {thread}, {share:.3f}"
+        f"  {pods * POD_GPUS:,} GPUs, {pods * POD_SERIES:,} counters, {megabytes:.0f} MB: the busiest thread"
+        f" takes {learning:.0f} s for the first {first_rounds} readings, and then {share:.2f} of a core"
     )

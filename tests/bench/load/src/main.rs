@@ -92,6 +92,8 @@ async fn main() -> anyhow::Result<()> {
         };
         targets.insert(device.to_string(), address.into());
     }
+    // The router is copied for each connection, with all that its handlers own.
+    let targets: &serde_json::Map<_, _> = Box::leak(Box::new(targets));
     let routes = Router::new()
         .route("/targets", get(move || async move { Json(targets) }))
         .route("/sent", get(move || async move { Json(load.values.load(Ordering::Relaxed)) }))
