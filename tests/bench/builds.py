@@ -21,7 +21,10 @@ def builds() -> dict[str, Path]:
 
 def targets_of(load: Load) -> str:
     """The part of a configuration that reads the generator. It must come last."""
-    text = f'interval = "{load.interval}s"\ndefaults.profile = "arista-eos"\n'
+    text = f'interval = "{load.interval}s"\n'
+    text += f'defaults.profile = "{"sonic" if load.style == "sonic" else "arista-eos"}"\n'
+    if load.certificate:
+        text += f'defaults.tls.ca_file = "{load.certificate}"\n'
     return text + "".join(
         f'[[target]]\nname = "{name}"\naddress = "{at}"\n' for name, at in load.targets.items()
     )

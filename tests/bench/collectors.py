@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
+from bench.builds import targets_of
 from bench.measure import Load, Subject, fetch
 
 from rig import Collector, Process, free_port, wait_for_port
@@ -57,15 +58,11 @@ def fabricscope(
     load: Load, topic: Topic | None = None, program: Path | None = None, settings: str = ""
 ) -> Iterator[Subject]:
     """With the engine and the recorder on. It also reads link state, speed and LLDP, uncounted."""
-    text = f'{settings}interval = "{load.interval}s"\n'
+    text = settings
     if topic:
         text += f'kafka = {{ brokers = "{topic.broker}", samples_topic = "{topic.name}" }}\n'
-    text += f'defaults.profile = "{"sonic" if load.style == "sonic" else "arista-eos"}"\n'
-    if load.certificate:
-        text += f'defaults.tls.ca_file = "{load.certificate}"\n'
-    text += "".join(f'[[target]]\nname = "{name}"\naddress = "{at}"\n' for name, at in load.targets.items())
     with (
-        written("bench.toml", text) as file,
+        written("bench.toml", text + targets_of(load)) as file,
         Collector("run", "--config", file, program=program) as collector,
     ):
         yield Subject(collector, [f"{collector.url}/metrics"], rb"fabric_(?!link_downs)\w+_total")
