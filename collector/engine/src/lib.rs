@@ -30,7 +30,7 @@ pub use observe::{Listing, OverrideUse};
 pub use rules::{Rules, RulesError, fits_description};
 pub use state::RestoreError;
 use steps::Steps;
-pub use view::{LinkView, PauseShare, PortView};
+pub use view::{LinkView, PathView, PauseShare, PortView};
 pub use visibility::{Sight, Visibility, visibility};
 
 /// Diagnoses one fabric. The same records in the same order give the same incidents.

@@ -65,6 +65,26 @@ pub struct PortView {
     pub rx_utilisation: Option<f64>,
     /// CRC errors, symbol errors or uncorrected codewords a second, whichever is highest.
     pub errors_per_second: Option<f64>,
+    /// The paths that a NIC probes, while its agent reports them.
+    #[serde(skip)]
+    pub probes: Option<Arc<[PathView]>>,
+}
+
+/// One probed path, over about the last half minute.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PathView {
+    /// The NIC that it leads to.
+    pub peer: PortRef,
+    /// The switch of the probing NIC, by the cabling or else by its first hop.
+    pub leaf: Option<Name>,
+    /// The same for the peer.
+    pub peer_leaf: Option<Name>,
+    /// The probes that were answered or lost. None is either while the peer's agent is not running.
+    pub probes: f32,
+    /// Those that were lost.
+    pub lost: f32,
+    /// Its median round trip.
+    pub rtt_seconds: Option<f32>,
 }
 
 /// The share of time for which one direction of a link was held.
@@ -153,6 +173,7 @@ impl PortView {
             tx_utilisation: None,
             rx_utilisation: None,
             errors_per_second: None,
+            probes: None,
         }
     }
 
@@ -195,5 +216,6 @@ fn view(fabric: &Fabric, id: PortId) -> PortView {
         tx_utilisation: port.flow.utilisation.map(f64::from),
         rx_utilisation: inflow.utilisation.map(f64::from),
         errors_per_second: errors.reduce(f32::max).map(f64::from),
+        probes: None,
     }
 }

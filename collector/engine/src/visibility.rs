@@ -127,6 +127,9 @@ fn needs(kind: Kind, signals: &BTreeSet<Signal>, facts: &BTreeSet<FactKey>, role
         ],
         Kind::DeviceDown => vec![neighbours],
         Kind::TelemetryLost => vec![],
+        Kind::SilentLoss | Kind::HighLatency => {
+            vec![host, (any(&[MeshPathAnswered]), None, "no probes, which an agent sends with --mesh")]
+        }
     }
 }
 

@@ -28,9 +28,9 @@ impl Effect {
             }
             (LinkFlap | LinkDown | DeviceDown, _) => Self::Outage,
             (PauseStorm | PfcDeadlock | CreditStall, _) => Self::Stall,
-            (LinkErrors | LosslessDrops | UnexplainedLoss, _) => Self::Loss,
+            (LinkErrors | LosslessDrops | UnexplainedLoss | SilentLoss, _) => Self::Loss,
             (ConfigMismatch, "mtu" | "pfc_priorities" | "pfc_ignored") => Self::Loss,
-            (Congestion | EcmpImbalance | LinkDegraded | PcieDegraded, _) => Self::Slowdown,
+            (Congestion | EcmpImbalance | LinkDegraded | PcieDegraded | HighLatency, _) => Self::Slowdown,
             (EcnNotMarking | CnpNotWorking | ConfigMismatch, _) => Self::Slowdown,
         })
     }

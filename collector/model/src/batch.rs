@@ -9,6 +9,7 @@ crate::words! {
     pub enum Protocol as "protocol" {
         Gnmi = "gnmi", "A gNMI subscription.";
         Host = "host", "This host's kernel.";
+        Mesh = "mesh", "This host's own probes.";
         Scrape = "scrape", "Another agent's `/metrics`.";
         Snmp = "snmp", "SNMP polls and traps.";
         Infiniband = "infiniband", "InfiniBand management datagrams.";

@@ -69,6 +69,11 @@ crate::words! {
         VoltageLowWarning = "voltage_low_warning", "A module limit, in volts.";
         VoltageHighWarning = "voltage_high_warning", "A module limit, in volts.";
         VoltageHighAlarm = "voltage_high_alarm", "A module limit, in volts.";
+
+        MeshName = "mesh_name", "The NIC's host and port in the mesh's list, as `gpu001 eth2`.";
+        MeshPeer = "mesh_peer", "The NIC that a path leads to, in the same form, by path.";
+        MeshGateway = "mesh_gateway", "The first switch that routes the NIC's probes: its name in the mesh's list, or its address.";
+        MeshRoute = "mesh_route", "The switches between the first and the last on the way out, by path, with spaces between them; `*` did not answer.";
     }
 }
 
@@ -85,6 +90,11 @@ pub fn module_serial(text: &str) -> Option<&str> {
 }
 
 impl FactKey {
+    /// Whether it describes the probe mesh.
+    pub const fn is_of_mesh(self) -> bool {
+        matches!(self, Self::MeshName | Self::MeshPeer | Self::MeshGateway | Self::MeshRoute)
+    }
+
     /// Each low module limit with its high one.
     pub const LIMIT_PAIRS: [(Self, Self); 10] = [
         (Self::RxPowerLowAlarm, Self::RxPowerHighAlarm),
@@ -107,7 +117,7 @@ pub struct Fact {
     pub port: Option<Name>,
     /// What it is about.
     pub key: FactKey,
-    /// The queue, for the ECN settings.
+    /// The queue, for the ECN settings; the path, for the mesh.
     pub index: Option<u8>,
     /// Empty when the fact no longer holds.
     pub value: Name,

@@ -28,6 +28,8 @@ crate::words! {
         CreditStall = "credit_stall", "An InfiniBand port withholds credits.";
         DeviceDown = "device_down", "A device is silent and its neighbours have lost their links to it.";
         TelemetryLost = "telemetry_lost", "A device cannot be observed.";
+        SilentLoss = "silent_loss", "Probes are lost, and no counter shows why.";
+        HighLatency = "high_latency", "Probes are delayed for long, and no counter shows why.";
     }
 }
 

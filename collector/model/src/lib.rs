@@ -9,6 +9,7 @@ mod host_list;
 mod incident;
 mod job;
 mod layout;
+pub mod mesh;
 mod names;
 mod node_name;
 mod note;

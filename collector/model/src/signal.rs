@@ -18,6 +18,8 @@ crate::words! {
         Queue = "queue", "An egress queue, from 0.";
         Lane = "lane", "An optical lane, from 1.";
         Bin = "bin", "The most symbols that FEC repaired in a codeword of this bin. The bin starts above the one before.";
+        Path = "path", "One of a NIC's probed paths, from 0: a peer and a pair of UDP ports.";
+        Bucket = "bucket", "A bucket of the round-trip histogram, from 0 for the fastest.";
     }
 }
 
@@ -119,6 +121,16 @@ signals! {
     OpticSnrDb = "optic_snr_db", Gauge by Lane, "The signal-to-noise ratio that the module measures on the light it receives.";
 
     FecHistogramCodewords = "fec_histogram_codewords", Counter by Bin, "Codewords received, by the number of symbols that FEC repaired in each.";
+
+    MeshSent = "mesh_sent", Counter, "Probes sent.";
+    MeshLost = "mesh_lost", Counter, "Probes that got no answer although their peer's agent was running.";
+    MeshRttP50Seconds = "mesh_rtt_p50_seconds", Gauge, "The median round trip of the latest probes.";
+    MeshRttP99Seconds = "mesh_rtt_p99_seconds", Gauge, "The 99th percentile of the same.";
+    MeshRttProbes = "mesh_rtt_probes", Counter by Bucket, "Probes whose round trip fell in this bucket, and in no earlier one.";
+    MeshRttSumSeconds = "mesh_rtt_sum_seconds", Duration, "The round trips of those probes, added up.";
+    MeshPathAnswered = "mesh_path_answered", Counter by Path, "Probes of this path that were answered.";
+    MeshPathLost = "mesh_path_lost", Counter by Path, "Probes of this path that were lost.";
+    MeshPathRttSeconds = "mesh_path_rtt_seconds", Gauge by Path, "The median of this path's last five round trips.";
 }
 
 impl Signal {
@@ -126,5 +138,11 @@ impl Signal {
     #[inline]
     pub const fn is_cumulative(self) -> bool {
         !matches!(self.kind(), SignalKind::Gauge)
+    }
+
+    /// Whether probes measure it, and no device counts it.
+    #[inline]
+    pub const fn is_of_mesh(self) -> bool {
+        self as u8 >= Self::MeshSent as u8 && self as u8 <= Self::MeshPathRttSeconds as u8
     }
 }

@@ -26,6 +26,8 @@ fabricscope_model::words! {
         Down = "down", "A device without links.";
         Telemetry = "telemetry", "A device out of sight.";
         Saturated = "saturated", "A counter at its maximum, or one that cannot be right.";
+        LostProbes = "lost_probes", "Silent loss.";
+        SlowProbes = "slow_probes", "High latency.";
     }
 }
 
@@ -49,6 +51,8 @@ impl Family {
             (DeviceDown, _) => Self::Down,
             (TelemetryLost, Cause::Saturated | Cause::FalsePauseTime) => Self::Saturated,
             (TelemetryLost, _) => Self::Telemetry,
+            (SilentLoss, _) => Self::LostProbes,
+            (HighLatency, _) => Self::SlowProbes,
         }
     }
 }

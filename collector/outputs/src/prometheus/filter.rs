@@ -28,7 +28,7 @@ impl Filter {
             Dimension::Priority => self.priorities.as_ref(),
             Dimension::Queue => self.queues.as_ref(),
             Dimension::Lane => self.lanes.as_ref(),
-            Dimension::Bin => None,
+            Dimension::Bin | Dimension::Path | Dimension::Bucket => None,
         });
         self.signals.as_ref().is_none_or(|shown| shown[series.signal as usize])
             && indices.zip(series.index).is_none_or(|(shown, index)| shown.contains(&index))

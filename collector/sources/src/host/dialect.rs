@@ -73,7 +73,9 @@ impl TryFrom<BTreeMap<String, Mapping<Quirks>>> for Table {
                 Some(Dimension::Queue) => (0..16).map(Some).collect(),
                 Some(Dimension::Lane) => (1..=8).map(Some).collect(),
                 Some(Dimension::Bin) => (0..=15).map(Some).collect(),
-                None => return Err(format!("{name}: {signal} has no priority, queue or lane for {INDEX}")),
+                Some(Dimension::Path | Dimension::Bucket) | None => {
+                    return Err(format!("{name}: {signal} has no priority, queue or lane for {INDEX}"));
+                }
             };
             for index in indices {
                 let name = index.map_or(name.clone(), |index| name.replace(INDEX, &index.to_string()));

@@ -45,7 +45,7 @@ impl Profiles {
                 let of_devices = [self.nic.summaries(), self.gnmi.summaries(), self.snmp.summaries()];
                 of_devices.into_iter().flatten().chain(self.exporter.summaries()).collect()
             }
-            Protocol::Infiniband | Protocol::File => Vec::new(),
+            Protocol::Mesh | Protocol::Infiniband | Protocol::File => Vec::new(),
         }
     }
 }
