@@ -99,6 +99,7 @@ fn fact(key: FactKey, value: &Name, aliases: &mut Aliases) -> Name {
         Software => aliases.text("software", value).into(),
         BootId => aliases.text("boot", value).into(),
         Gids => aliases.text("gids", value).into(),
+        MeshName | MeshPeer | MeshGateway | MeshRoute => aliases.text("mesh", value).into(),
         ModuleSerial => {
             module_serial(value).map_or(value.clone(), |serial| aliases.text("serial", serial).into())
         }
