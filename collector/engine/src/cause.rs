@@ -36,6 +36,7 @@ fabricscope_model::words! {
         Watchdog = "watchdog", "The PFC watchdog dropped this queue after a storm too short to trace. Check the peer for pause that it sent.";
         SharedLink = "shared_link", "Check the cable, the NIC and the drop counters of its switch port.";
         SharedSwitch = "shared_switch", "Check this switch for discards that it does not report, and its uplinks for corruption.";
+        SharedLeaves = "shared_leaves", "Only the paths between two leaves suffer. Check each one's routes to the other, and the links that both use.";
         NoMarks = "no_marks", "Compare the switch's ECN profile with its peers': that it is on, and that marking starts below the pause threshold.";
         NotSent = "not_sent", "Turn on ECN notification for the RoCE priority on this NIC, and compare its firmware with its peers'.";
         Ignored = "ignored", "Turn on ECN reaction for the RoCE priority on this NIC, and compare its firmware with its peers'.";
@@ -90,6 +91,25 @@ impl Cause {
                 "Route around the switch and save its diagnostics. If a link into it counts no errors because it is \
                  not read, check that link first; otherwise the switch itself damages the frames."
             }
+            (Self::SharedLink, Kind::SilentLoss) => {
+                "Take the link out of use if its siblings can carry the load, or drain the node. Check the discards, \
+                 filters and QoS maps at both ends and the host's firewall, then the cable."
+            }
+            (Self::SharedSwitch, Kind::SilentLoss) => {
+                "Route around the switch and save its diagnostics. Check its discards, filters and forwarding \
+                 tables, and reload it if they show nothing."
+            }
+            (Self::SharedLink, Kind::HighLatency) => {
+                "Read the queues at both ends of the link. Look for a shaper, a low speed, or more traffic than it \
+                 can carry."
+            }
+            (Self::SharedSwitch, Kind::HighLatency) => {
+                "Read the switch's queues and buffer use, and compare its QoS and ECN settings with its peers'."
+            }
+            (Self::Unknown, Kind::SilentLoss | Kind::HighLatency) => {
+                "Look for what many switches or hosts share, such as a change to QoS, routing or firewalls. The root \
+                 is only the NIC that suffers most."
+            }
             _ => return None,
         })
     }
@@ -127,6 +147,7 @@ impl Cause {
         use Kind::*;
         match (self, kind, role) {
             (Self::Incast | Self::HotSpot | Self::Hashing, ..) => Culprit::Traffic,
+            (_, HighLatency, _) | (Self::SharedLeaves | Self::Unknown, SilentLoss, _) => Culprit::Unknown,
             (Self::Switch | Self::SharedSwitch | Self::Lost, ..) => Culprit::Switch,
             (Self::Upstream, ..) | (Self::Unknown, PauseStorm | CreditStall | UnexplainedLoss, _) => {
                 Culprit::Unknown

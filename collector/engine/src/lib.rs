@@ -10,6 +10,7 @@ mod explain;
 mod incidents;
 mod observe;
 mod rules;
+mod site;
 mod sparse;
 mod state;
 mod steps;
@@ -65,7 +66,7 @@ impl Engine {
 
     /// Every link once, and every monitored port whose peer is unknown.
     pub fn links(&self) -> Arc<[LinkView]> {
-        view::links(&self.steps.fabric)
+        view::links(&self.steps.fabric, &self.steps.detectors)
     }
 
     /// What each override of the rules in force applies to.

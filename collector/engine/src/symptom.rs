@@ -1,11 +1,14 @@
 //! What a detector sees at one place, in numbers. Words come later.
 
+use std::sync::Arc;
+
 use fabricscope_model::{Kind, Severity, Signal, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::cause::Cause;
 use crate::episode::Episode;
 use crate::observe::{DeviceId, Fabric, PortId};
+use crate::site::Located;
 
 /// A detector repeats a symptom at each judgement, until it has been quiet for long enough to be over.
 #[derive(Debug, Clone)]
@@ -101,6 +104,8 @@ pub(crate) enum Detail {
         timeouts: f32,
         exhausted: f32,
     },
+    /// Probes are lost or delayed. The number tells one such trouble from another while it lasts.
+    Probes(u32, Arc<Located>),
     Unmarked {
         whole_switch: bool,
         samples: f32,
@@ -228,6 +233,7 @@ impl Symptom {
         let (listed, counted, expected): (&[PortId], &[(PortId, f32)], _) = match &self.detail {
             Detail::SwitchPause { ports, .. } | Detail::Cycle { ports } => (ports, &[], None),
             Detail::UnseenPause { stalled } => (stalled, &[], None),
+            Detail::Probes(_, located) => (&located.links, &[], None),
             Detail::RepeatedTrips(ports) | Detail::Damage(ports) | Detail::Loss(ports) => (&[], ports, None),
             Detail::Miscabled { expected, .. } => (&[], &[], Some(*expected)),
             _ => (&[], &[], None),

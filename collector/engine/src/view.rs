@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fabricscope_model::{Cable, CableDetails, Name, PortRef, Role};
 use serde::Serialize;
 
+use crate::detect::Detectors;
 use crate::observe::{Count, Fabric, Port, PortId};
 
 /// One link, or one port whose peer is unknown.
@@ -96,14 +97,14 @@ pub struct PauseShare {
     pub is_bound: bool,
 }
 
-pub(crate) fn links(fabric: &Fabric) -> Arc<[LinkView]> {
+pub(crate) fn links(fabric: &Fabric, detectors: &Detectors) -> Arc<[LinkView]> {
     // With their number known, the views are made in place and not copied.
     let leaders: Vec<_> = fabric.ports().filter(|&(id, _)| fabric.leads_link(id)).collect();
     let link = |(id, port): (PortId, &Port)| {
         let details = details(fabric, port).filter(|_| port.expected_peer.is_none());
         LinkView {
-            end: view(fabric, id),
-            peer: port.peer.map(|peer| view(fabric, peer)),
+            end: view(fabric, detectors, id),
+            peer: port.peer.map(|peer| view(fabric, detectors, peer)),
             label: details.and_then(|details| details.label.clone()),
             planned_bps: details.and_then(|details| details.speed_bps),
         }
@@ -189,7 +190,7 @@ impl PortView {
     }
 }
 
-fn view(fabric: &Fabric, id: PortId) -> PortView {
+fn view(fabric: &Fabric, detectors: &Detectors, id: PortId) -> PortView {
     let (port, device, inflow) = (&fabric[id], fabric.device_of(id), fabric.inflow(id));
     let errors = [Count::Crc, Count::Symbol, Count::Uncorrected]
         .into_iter()
@@ -216,6 +217,6 @@ fn view(fabric: &Fabric, id: PortId) -> PortView {
         tx_utilisation: port.flow.utilisation.map(f64::from),
         rx_utilisation: inflow.utilisation.map(f64::from),
         errors_per_second: errors.reduce(f32::max).map(f64::from),
-        probes: None,
+        probes: detectors.probed_paths(fabric, id),
     }
 }

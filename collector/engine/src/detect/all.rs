@@ -1,15 +1,18 @@
 //! Runs every detector. None reads another's memory, so their order does not matter.
 
+use std::sync::Arc;
+
 use fabricscope_model::{Kind, Time};
 use serde::{Deserialize, Serialize};
 
 use super::light::Baseline;
 use super::{
-    bit_errors, cnp, conduct, deadlock, drops, errors, link, marking, nic_pause, optic, queue, settings,
-    speed, switch_pause, telemetry, transport,
+    bit_errors, cnp, conduct, deadlock, drops, errors, link, marking, nic_pause, optic, probes, queue,
+    settings, speed, switch_pause, telemetry, transport,
 };
 use crate::observe::{Fabric, PortId};
 use crate::symptom::Symptom;
+use crate::view::PathView;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Detectors {
@@ -28,6 +31,7 @@ pub(crate) struct Detectors {
     speed: speed::Detector,
     settings: settings::Detector,
     conduct: conduct::Detector,
+    probes: probes::Detector,
 }
 
 /// The symptoms that show at single devices, kept apart so that each detector's stay together.
@@ -103,6 +107,7 @@ impl Detectors {
         symptoms.extend(found.speeds);
         self.settings.judge(fabric, &mut symptoms);
         symptoms.extend(found.miscabled.into_iter().chain(found.conduct));
+        self.probes.judge(fabric, &mut symptoms);
         telemetry::judge(fabric, &mut symptoms);
         symptoms
     }
@@ -131,6 +136,12 @@ impl Detectors {
         self.optic.ports.forget(port);
         self.speed.ports.forget(port);
         self.conduct.ports.forget(port);
+        self.probes.forget(port);
+    }
+
+    /// The recent past of the paths that a NIC probes.
+    pub fn probed_paths(&self, fabric: &Fabric, nic: PortId) -> Option<Arc<[PathView]>> {
+        self.probes.view(fabric, nic)
     }
 
     /// Forgets a repaired link's trouble, and keeps its baselines.

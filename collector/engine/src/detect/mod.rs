@@ -16,6 +16,7 @@ mod nic_pause;
 mod optic;
 mod per_port;
 mod plateau;
+mod probes;
 mod queue;
 mod settings;
 mod speed;

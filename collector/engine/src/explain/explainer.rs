@@ -9,6 +9,7 @@ use super::combine::combine;
 use super::conclude::conclude;
 use super::finding::Finding;
 use super::forest::Forest;
+use super::probed::ProbedTroubles;
 use super::scope::Map;
 use super::sign::Sign;
 use super::table::{CAUSES, SAME_FAULTS};
@@ -19,6 +20,7 @@ use crate::symptom::Symptom;
 pub(crate) struct Explainer {
     /// The symptoms that had a sure cause at the last judgement.
     explained: BTreeSet<(Sign, PortId)>,
+    probed: ProbedTroubles,
 }
 
 /// The signs whose severity adds up over time, and so would carry over from a cause that has ended.
@@ -47,6 +49,7 @@ impl Explainer {
         if combine(&mut forest) {
             CAUSES.iter().for_each(|row| forest.apply(row));
         }
+        self.probed.hold_back(&mut forest);
         self.remember(&forest);
         SAME_FAULTS.iter().for_each(|row| forest.apply(row));
         let mut findings = forest.into_findings();

@@ -104,7 +104,7 @@ impl<'a> Forest<'a> {
         (doubt, is_over, sign, Reverse(symptom.severity), Reverse(amount as u64), symptom.since, place)
     }
 
-    fn pace(&self, symptom: &Symptom) -> f32 {
+    pub fn pace(&self, symptom: &Symptom) -> f32 {
         let fabric = self.map.fabric;
         symptom.ports().next().map_or(fabric[symptom.device].pace.max(1.0), |port| fabric.link_pace(port))
     }
@@ -209,6 +209,10 @@ impl<'a> Forest<'a> {
                 cause.intensity >= LOSS_SHARE * symptom.intensity && self.hurts_its_host(cause)
             }
             Test::Suffers => self.hurts_its_host(cause),
+            Test::Recorded => cause.severity.is_some(),
+            Test::OnALink => cause.severity.is_some() && symptom.ports().next().is_some(),
+            Test::AtASwitch => symptom.port.is_none(),
+            Test::RecordedAndSuffers => cause.severity.is_some() && self.hurts_its_host(cause),
         }
     }
 

@@ -6,6 +6,7 @@ mod conclude;
 mod explainer;
 mod finding;
 mod forest;
+mod probed;
 mod scope;
 mod sign;
 mod table;

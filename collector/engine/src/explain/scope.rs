@@ -65,6 +65,7 @@ impl<'a> Map<'a> {
     pub fn locate(&self, scope: Scope, symptom: &Symptom, places: &mut Vec<Place>) {
         let (fabric, ports) = (self.fabric, self.ports(symptom));
         let unmapped = |port: PortId| fabric[port].peer.is_none();
+        let region = |port: PortId| Place::Region(self.region(port));
         match scope {
             Scope::Link | Scope::LinksOfDevice => places.extend(ports.map(Place::Port)),
             Scope::Device | Scope::Beside => places.push(Place::Device(symptom.device)),
@@ -88,7 +89,10 @@ impl<'a> Map<'a> {
                     links.flat_map(|port| fabric.ends(port)).map(|end| Place::Device(fabric[end].device)),
                 );
             }
-            Scope::Path => places.extend(ports.map(|port| Place::Region(self.region(port)))),
+            Scope::Path => match &symptom.detail {
+                Detail::Probes(_, located) => places.extend(located.watched.iter().copied().map(region)),
+                _ => places.extend(ports.map(region)),
+            },
             Scope::Island => places.push(Place::Island(fabric[symptom.device].island)),
         }
     }

@@ -1,5 +1,7 @@
 //! The classes of symptom that the table of causes speaks of.
 
+use fabricscope_model::Kind;
+
 use crate::cause::Cause;
 use crate::symptom::{Detail, Symptom};
 
@@ -29,6 +31,8 @@ fabricscope_model::words! {
         Cnps = "missing CNPs", "CNPs are not sent, not heeded or lost.";
         Drops = "drops", "A port drops lossless packets.";
         Queue = "congestion", "An egress keeps a queue.";
+        LostProbes = "lost probes", "Probes are lost at one place.";
+        SlowProbes = "slow probes", "Probes are delayed at one place.";
         Loss = "unexplained loss", "NICs miss packets that no port accounts for.";
         Trips = "watchdog trips", "A watchdog between switches has fired.";
         Gaps = "sequence errors", "A NIC misses packets.";
@@ -58,6 +62,8 @@ impl Sign {
             (Detail::Drops, _) => Self::Drops,
             (Detail::Gaps { .. }, _) => Self::Gaps,
             (Detail::Loss(_), _) => Self::Loss,
+            (Detail::Probes(..), _) if symptom.kind == Kind::SilentLoss => Self::LostProbes,
+            (Detail::Probes(..), _) => Self::SlowProbes,
             (Detail::Timeouts { .. }, _) => Self::Timeouts,
             (Detail::Unmarked { .. }, _) => Self::Unmarked,
             (Detail::Cnps | Detail::LostCnps { .. }, _) => Self::Cnps,

@@ -34,6 +34,10 @@ fabricscope_model::words! {
         WasStalled = "the symptom's link was stalled lately", "Congestion also pauses links, and sets off no watchdog.";
         EnoughLoss = "it loses enough packets, and a NIC behind it suffers too", "A stray error does not explain a stream of gaps.";
         Suffers = "a NIC behind it suffers too", "Loss on a host's link shows at that host.";
+        Recorded = "the cause is an incident", "A hint that took in the probes' harm would hide it.";
+        OnALink = "the same, and the probes point to links", "One bad link does not explain loss all across its switch.";
+        AtASwitch = "the probes point to no one port", "A switch's fault shows on many of its paths.";
+        RecordedAndSuffers = "the cause is an incident, and a NIC behind it suffers too", "Probes may be lost where RDMA is not.";
     }
 }
 
@@ -98,9 +102,18 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Errors, PassedOn] => [Errors, PassedOn], NextHop, During, Quiets if AsManyErrors;
     [Errors, Damage] => [PassedOn], Path, During, Quiets if CameThrough;
 
+    [Storm, Deadlock, UnseenPause, Queue, SlowLink] => [SlowProbes], Upstream, Until, Quiets if Recorded;
+    [Storm, Deadlock, UnseenPause, Trips] => [LostProbes], Upstream, Until, Raises if Recorded;
+    [Errors, PassedOn, Drops, Optic, BitErrors, PauseSetting, Queue] => [LostProbes], Link, Until, Raises if OnALink;
+    [Flap, Outage, DeviceDown] => [LostProbes, SlowProbes], Link, Until, Quiets if OnALink;
+    [Damage, Drops] => [LostProbes], Device, Until, Raises if AtASwitch;
+    [DeviceDown] => [LostProbes, SlowProbes], Device, Until, Quiets;
+    [LostProbes] => [SlowProbes], Link, Until, Quiets if OnALink;
+
     [Drops, Errors, PassedOn, Damage] => [Gaps], Path, During, Quiets if EnoughLoss;
     [PauseSetting, MtuSetting] => [Gaps], Path, Until, Quiets if Suffers;
     [Storm, Deadlock, UnseenPause, Trips, Flap, Outage, DeviceDown] => [Gaps], Path, During, Quiets;
+    [LostProbes] => [Gaps, Timeouts], Path, Until, Quiets if RecordedAndSuffers;
     [Outage, Flap] => [Timeouts], Link, Until, Quiets;
     [Outage] => [Timeouts], Path, During, Quiets;
 };

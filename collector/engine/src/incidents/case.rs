@@ -298,7 +298,10 @@ impl Case {
         let size = harm.size(fabric);
         if size.0 >= self.victims.0 {
             self.victims = size;
-            let is_held = !matches!(self.incident.kind, Kind::DeviceDown | Kind::LinkErrors);
+            let is_held = !matches!(
+                self.incident.kind,
+                Kind::DeviceDown | Kind::LinkErrors | Kind::SilentLoss | Kind::HighLatency
+            );
             self.incident.affected = harm.affected(fabric, is_held).take(VICTIMS_LISTED).collect();
         }
     }
@@ -307,6 +310,8 @@ impl Case {
         let harm = match self.incident.kind {
             Kind::DeviceDown => "lost a link",
             Kind::LinkErrors => "receive them",
+            Kind::SilentLoss => "lose probes",
+            Kind::HighLatency => "have slow paths",
             _ => "are held up",
         };
         self.incident.title = match self.victims {

@@ -7,7 +7,7 @@ use super::group::Bond;
 use super::key::{Family, Key};
 use super::sight::{Sight, Watched, sight};
 use crate::explain::Finding;
-use crate::observe::Fabric;
+use crate::observe::{Fabric, PortId};
 use crate::symptom::Detail;
 use crate::time::seconds;
 use crate::tuning::incidents::{GAP_FACTOR, QUIET, REOPEN_SECONDS, REWATCH};
@@ -247,6 +247,10 @@ impl Fault {
 /// Where the readings come from that showed a finding: its first port, and for what both ends see, the other too.
 fn watched(fabric: &Fabric, finding: &Finding) -> Vec<Watched> {
     let sign = &finding.sign;
+    let name = |port: PortId| (fabric.device_of(port).name.clone(), Some(fabric[port].name.clone()));
+    if let Detail::Probes(_, located) = &sign.detail {
+        return located.watched.iter().copied().map(name).collect();
+    }
     let Some(port) = sign.ports().next() else { return vec![(fabric[sign.device].name.clone(), None)] };
     let both_ends = matches!(
         sign.detail,
@@ -257,5 +261,5 @@ fn watched(fabric: &Fabric, finding: &Finding) -> Vec<Watched> {
             | Detail::Miscabled { .. }
     );
     let ends = fabric.ends(port).take(if both_ends { 2 } else { 1 });
-    ends.map(|end| (fabric.device_of(end).name.clone(), Some(fabric[end].name.clone()))).collect()
+    ends.map(name).collect()
 }

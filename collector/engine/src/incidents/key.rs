@@ -79,6 +79,13 @@ impl Key {
             (Detail::SwitchPause { .. } | Detail::UnseenPause { .. }, ..) => {
                 keys.push(of_device(symptom.device))
             }
+            (Detail::Probes(_, located), ..) => {
+                keys.extend(located.names(fabric).into_iter().map(|(device, port)| Self {
+                    family,
+                    device,
+                    port,
+                }))
+            }
             (Detail::LostCnps { .. }, ..) => {
                 let device = fabric[symptom.device].island.map(|first| fabric[first].name.clone());
                 keys.push(Self { family, device: device.unwrap_or_default(), port: None });

@@ -34,6 +34,9 @@ pub(super) fn sight(fabric: &Fabric, kind: Kind, watched: &[Watched]) -> Sight {
     }
     let paces = known.filter_map(|(device, port)| {
         let port = port.as_ref().and_then(|port| fabric.find_port(device, port));
+        if matches!(kind, Kind::SilentLoss | Kind::HighLatency) {
+            return probes_pace(fabric, port?);
+        }
         let shows = match port.filter(|&port| !fabric[port].series.is_empty() || !fabric[device].live) {
             Some(port) => port_shows(fabric, kind, port),
             None => device_shows(fabric, kind, device),
@@ -41,6 +44,13 @@ pub(super) fn sight(fabric: &Fabric, kind: Kind, watched: &[Watched]) -> Sight {
         shows.then(|| port.map_or(fabric[device].pace.max(1.0), |port| fabric.link_pace(port)))
     });
     paces.reduce(f32::max).map_or(Sight::Blind, Sight::Clear)
+}
+
+/// `None` unless the NIC's probes are being answered, or its port has been shut.
+fn probes_pace(fabric: &Fabric, nic: PortId) -> Option<f32> {
+    let is_shut = fabric.ends(nic).any(|end| fabric[end].reading.shut);
+    let probing = fabric.probing(nic).filter(|probing| is_shut || probing.is_answered(fabric.now))?;
+    Some(probing.pace)
 }
 
 fn device_shows(fabric: &Fabric, kind: Kind, id: DeviceId) -> bool {

@@ -56,6 +56,7 @@ fn scale(kind: Kind, measure: &str) -> Option<Scale> {
         "paused_ratio" | "pausing_ratio" | "waiting_ratio" | "queue_depth_bytes" | "pre_fec_ber" => {
             Some(Scale::HigherIsWorse)
         }
+        "probe_loss_ratio" | "probe_rtt_seconds" => Some(Scale::HigherIsWorse),
         "tx_utilisation" | "marked_ratio" if kind != Kind::LinkDegraded => Some(Scale::HigherIsWorse),
         "rx_utilisation" | "cnps_arriving_ratio" => Some(Scale::LowerIsWorse),
         _ => measure.ends_with("_per_second").then_some(Scale::HigherIsWorse),

@@ -34,6 +34,8 @@ impl Fabric {
         self.note_neighbors();
         self.rewired = std::mem::take(&mut self.must_rewire);
         let freed_ports = if self.rewired { self.rewire() } else { Vec::new() };
+        self.follow_routes();
+        self.close_probes();
 
         let devices = (0..self.device_slots.len() as u32).map(DeviceId);
         devices.clone().for_each(|id| self.read_device(id));

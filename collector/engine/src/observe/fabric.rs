@@ -19,6 +19,7 @@ use super::flow::Flow;
 use super::listing::Listing;
 use super::passage::Passage;
 use super::pause_time::PauseTimeDoubts;
+use super::probing::Probing;
 use super::queue::Queue;
 use super::reading::Reading;
 use super::recent::Recent;
@@ -90,6 +91,10 @@ pub(crate) struct Device {
     pub in_inventory: bool,
     /// Whether the cabling plan names it.
     pub planned: bool,
+    /// Whether probes have been seen to cross it.
+    pub on_a_route: bool,
+    /// Whether it is only an address that answered a probe. Its switch may have many such.
+    pub is_unnamed: bool,
     /// When it left the inventory or the plan, until it is known to have left for good.
     pub unlisted_at: Option<Time>,
     /// A bit for each priority on which it has paused or been paused.
@@ -166,6 +171,7 @@ pub(crate) struct Port {
     pub neighbor: Option<Neighbor>,
     /// When it was read from saved state. It is kept for a while, although its device has yet to name it.
     pub recalled_at: Option<Time>,
+    pub(super) probing: Option<Box<Probing>>,
     /// Whether its own device has named it.
     pub(super) reported: bool,
     /// The device of its peer, or else its own.
@@ -199,6 +205,7 @@ impl Port {
             rank: 0,
             neighbor: None,
             recalled_at: None,
+            probing: None,
             reported: false,
             far_device: device,
             cadence: PortCadence::default(),
@@ -266,6 +273,10 @@ pub(crate) struct Fabric {
     pub(super) free_ports: Vec<PortId>,
     pub(super) by_name: BTreeMap<Name, DeviceId>,
     pub(super) order: Vec<PortId>,
+    /// The NICs that probe, in the same order.
+    pub(super) probers: Vec<PortId>,
+    /// Those whose routes changed since the last judgement.
+    pub(super) new_routes: Vec<PortId>,
     /// Each distinct set of overrides that applies somewhere.
     pub(super) override_sets: Vec<Vec<usize>>,
     #[serde(skip)]

@@ -1,7 +1,8 @@
 //! Takes samples, facts, cabling and rules into the fabric's tables, and frees what is gone.
 
 use fabricscope_model::{
-    Batch, Cable, Fact, FactKey, Name, PortSlot, Protocol, Quality, Time, module_serial,
+    Batch, Cable, Fact, FactKey, Name, PortSlot, Protocol, Quality, Sample, Series, Signal, Time,
+    module_serial,
 };
 use fabricscope_rates::{Leads, Stamp};
 
@@ -14,12 +15,12 @@ use crate::tuning::observe::RECALLED_SECONDS;
 impl Fabric {
     pub fn take_batch(&mut self, at: Time, batch: &Batch) {
         let id = self.device_named(&batch.device);
-        let device = &mut self[id];
-        let first = device.heard_at.replace(at).is_none();
-        device.pending = true;
-        let beat = device.cadence.beat().filter(|_| batch.device_time.is_none());
-        device.in_band = batch.protocol == Protocol::Infiniband && (first || device.in_band);
-        self.must_rewire |= first;
+        // Probes go on when a host's counters have stopped, and must not make those look current.
+        let has_counters = || self.ports_of(id).any(|(_, port)| !port.series.is_empty());
+        if !(holds_only_probes(batch) && has_counters()) {
+            self.hear(id, at, batch.protocol);
+        }
+        let beat = self[id].cadence.beat().filter(|_| batch.device_time.is_none());
         for fact in &batch.facts {
             self.take_fact(id, at, fact);
         }
@@ -33,6 +34,10 @@ impl Fabric {
                 Some(slot) => *slot,
                 unresolved => {
                     let named = batch.layout.series(sample.series);
+                    if named.signal.is_of_mesh() {
+                        self.take_probes(id, named, sample, stamp);
+                        continue;
+                    }
                     let Some(slot) = self.slot(id, named, sample.quality != Quality::Gone) else { continue };
                     *unresolved.insert(slot)
                 }
@@ -47,12 +52,24 @@ impl Fabric {
         self.slots = map;
     }
 
-    fn slot(
-        &mut self,
-        device: DeviceId,
-        named: fabricscope_model::Series<'_>,
-        create: bool,
-    ) -> Option<PortSlot> {
+    fn hear(&mut self, id: DeviceId, at: Time, protocol: Protocol) {
+        let device = &mut self[id];
+        let first = device.heard_at.replace(at).is_none();
+        device.pending = true;
+        device.in_band = protocol == Protocol::Infiniband && (first || device.in_band);
+        self.must_rewire |= first;
+    }
+
+    fn take_probes(&mut self, device: DeviceId, named: Series<'_>, sample: Sample, stamp: Stamp) {
+        use Signal::*;
+        if matches!(named.signal, MeshSent | MeshPathAnswered | MeshPathLost | MeshPathRttSeconds) {
+            let nic = self.reported_port(device, named.port);
+            self.must_rewire |= self[nic].probing.is_none();
+            self[nic].probing.get_or_insert_default().take(named.signal, named.index, sample, stamp);
+        }
+    }
+
+    fn slot(&mut self, device: DeviceId, named: Series<'_>, create: bool) -> Option<PortSlot> {
         let port =
             if create { self.reported_port(device, named.port) } else { self.find_port(device, named.port)? };
         let all = &mut self[port].series;
@@ -79,6 +96,9 @@ impl Fabric {
             Some(self.reported_port(device, name))
         };
         let Some(id) = id else { return };
+        if fact.key.is_of_mesh() {
+            return self.take_mesh_fact(id, fact);
+        }
         let Some(old) = self[id].facts.set(fact.key, fact.index, &fact.value) else { return };
         match fact.key {
             NeighborName | NeighborChassisId | NeighborPort | NeighborPortDescription => {
@@ -123,7 +143,7 @@ impl Fabric {
             if port.series.retain(|track| track.status != Status::Gone) {
                 self.slots.clear();
             }
-            port.reported = !port.series.is_empty() || !port.facts.is_empty();
+            port.reported = !port.series.is_empty() || !port.facts.is_empty() || port.probing.is_some();
         }
     }
 
@@ -140,7 +160,8 @@ impl Fabric {
                 !port.reported && port.peer.is_none() && !port.is_planned() && !awaited
             };
             removed.extend(device.ports.extract_if(.., unused));
-            let used = !device.ports.is_empty() || device.is_monitored() || device.unlisted_at.is_some();
+            let is_named = !device.ports.is_empty() || device.on_a_route;
+            let used = is_named || device.is_monitored() || device.unlisted_at.is_some();
             if !used {
                 *device = Device::default();
                 self.free_devices.push(*id);
@@ -185,4 +206,9 @@ impl Fabric {
         self.must_rewire |= !std::mem::replace(&mut self[id].reported, true);
         id
     }
+}
+
+fn holds_only_probes(batch: &Batch) -> bool {
+    let are_probes = || batch.named().all(|(series, _)| series.signal.is_of_mesh());
+    batch.protocol == Protocol::Mesh || (!batch.samples.is_empty() && are_probes())
 }

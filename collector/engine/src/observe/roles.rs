@@ -66,7 +66,9 @@ impl Fabric {
                 .flat_map(|(_, port)| port.series.iter())
                 .any(|series| wanted.contains(&series.signal))
         };
-        if has(&[CnpSent, CnpHandled, RdmaOutOfSequence, RdmaSequenceErrors, RdmaRetransmits, PcieSpeedBps]) {
+        let of_nics =
+            [CnpSent, CnpHandled, RdmaOutOfSequence, RdmaSequenceErrors, RdmaRetransmits, PcieSpeedBps];
+        if has(&of_nics) || self.ports_of(id).any(|(_, port)| port.probing.is_some()) {
             Some(Role::Host)
         } else {
             has(&[EcnMarkedPackets, QueueDrops, QueueDepthBytes, QueuePeakBytes]).then_some(Role::Switch)

@@ -97,6 +97,7 @@ impl Fabric {
             self.port_slots[self.order[rank].position()].rank = rank as u32;
         }
         self.assign_roles(&roles);
+        self.join_probers();
         self.assign_islands();
         self.relabel();
         self.assign_settings();

@@ -26,6 +26,7 @@ const fn range(low: f32, high: f32, words: &'static str) -> Range {
 
 const RATIO: Range = range(1e-6, 1.0, "a share above 0 and at most 1");
 const SECONDS: Range = range(1.0, 86_400.0, "seconds, from 1 to 86400");
+const DELAY: Range = range(1e-6, 10.0, "seconds, from 0.000001 to 10");
 const BYTES: Range = range(1e3, 1e11, "bytes, from 1000 to 1e11");
 const FACTOR: Range = range(1.01, 1e9, "a factor above 1");
 const BER: Range = range(1e-18, 1e-2, "a bit error rate, from 1e-18 to 1e-2");
@@ -89,6 +90,7 @@ settings! {
         pre_fec_warn_seconds: SECONDS
     }
     optic: Optic { fall_db: DB, spread_db: DB, hot_celsius: CELSIUS }
+    mesh: Mesh { loss_ratio: RATIO, page_loss_ratio: RATIO, delay_seconds: DELAY, warn_seconds: SECONDS }
     telemetry: Telemetry { lost_seconds: SECONDS, page_ratio: RATIO }
     crowd: Crowd { size: DEVICES }
 }

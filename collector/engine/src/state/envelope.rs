@@ -10,7 +10,7 @@ use crate::steps::Steps;
 
 pub(crate) const VERSION: u32 = 2;
 /// Goes up with every change to the shape or the meaning of the working memory.
-pub(crate) const LAYOUT: u32 = 6;
+pub(crate) const LAYOUT: u32 = 7;
 
 /// Why saved state cannot be used. The caller rebuilds the state by replay.
 #[derive(Debug, thiserror::Error)]

@@ -10,6 +10,8 @@ mod manual;
 mod neighbors;
 mod overrides;
 mod pause;
+mod probed;
+mod probes;
 mod several_faults;
 mod state;
 mod story;

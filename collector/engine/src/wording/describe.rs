@@ -20,6 +20,7 @@ pub(crate) fn harm(fabric: &Fabric, findings: &[&Finding]) -> Harm {
             Harm(ports.filter_map(|(_, port)| Some((port.peer?, 1))).collect())
         }
         Detail::Damage(_) => Harm(signs().flat_map(Symptom::ports).map(|port| (port, 1)).collect()),
+        Detail::Probes(_, ref located) => Harm(located.nics.iter().map(|&nic| (nic, 1)).collect()),
         _ => {
             // Pause that crosses a link with an unknown peer is picked up again on the other side.
             let effects = findings.iter().flat_map(|finding| &finding.effects);
@@ -72,6 +73,7 @@ pub(crate) fn outline<'a>(fabric: &'a Fabric, symptom: &Symptom) -> Page<'a> {
         (Detail::Cycle { ports }, _) => page.cycle(ports, symptom.priority),
         (Detail::Damage(ports), _) => page.damage(symptom, ports),
         (Detail::Loss(nics), _) => page.loss(symptom, nics),
+        (Detail::Probes(_, located), _) => page.probes(symptom, located),
         (&Detail::DeviceDown { fallen }, _) => page.device_down(symptom, fallen),
         (Detail::Silence, _) => page.silence(symptom),
         (Detail::Saturated(stuck), _) => page.saturated(symptom.device, stuck),
@@ -127,8 +129,10 @@ pub(crate) fn describe<'a>(fabric: &'a Fabric, finding: &Finding, harm: &Harm) -
         page.evidence.extend(outline(fabric, part).evidence);
     }
     page.measure_transport(finding);
+    page.measure_probes(finding);
     page.measure_nics(harm.0.iter().map(|&(port, _)| port));
-    for effect in finding.effects.iter().filter(is_told).take(PORTS_QUOTED) {
+    let counted = finding.effects.iter().filter(|effect| !matches!(effect.detail, Detail::Probes(..)));
+    for effect in counted.filter(is_told).take(PORTS_QUOTED) {
         page.evidence.extend(outline(fabric, effect).evidence.into_iter().take(LINES_OF_AN_EFFECT));
     }
     let unread =

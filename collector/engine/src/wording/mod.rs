@@ -5,6 +5,7 @@ mod devices;
 mod links;
 mod page;
 mod pause;
+mod probes;
 mod queues;
 mod words;
 
