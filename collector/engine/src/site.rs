@@ -115,6 +115,12 @@ pub(crate) struct Located {
 }
 
 impl Located {
+    /// Whether one's site is the other's, or one of its rivals.
+    pub fn may_be_at(&self, fabric: &Fabric, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|located| located.site.place(fabric));
+        own == theirs || self.rivals.contains(&theirs) || other.rivals.contains(&own)
+    }
+
     /// The names by which it is the same fault as an earlier one.
     pub fn names(&self, fabric: &Fabric) -> Vec<(Name, Option<Name>)> {
         let name = |device: DeviceId| fabric[device].name.clone();

@@ -409,6 +409,8 @@ pub(crate) mod probes {
     pub const MISSED_LOSSES: f32 = 7.0;
     /// A path is silent after this many probes without an answer, which 10% loss gives once in 100,000.
     pub const SILENT_PROBES: f32 = 5.0;
+    /// From this share on, chance alone silences some paths.
+    pub const HEAVY_LOSS: f64 = 0.2;
     /// More than the stray loss that may be counted just as a peer stops.
     pub const PROVEN_LOSSES: f32 = 2.0;
     /// An agent counts a loss some seconds late, and after a silence later still.

@@ -212,6 +212,10 @@ impl<'a> Forest<'a> {
             Test::Recorded => cause.severity.is_some(),
             Test::OnALink => cause.severity.is_some() && symptom.ports().next().is_some(),
             Test::AtASwitch => symptom.port.is_none(),
+            Test::SamePlace => match (&cause.detail, &symptom.detail) {
+                (Detail::Probes(_, one), Detail::Probes(_, other)) => one.may_be_at(fabric, other),
+                _ => false,
+            },
             Test::RecordedAndSuffers => cause.severity.is_some() && self.hurts_its_host(cause),
         }
     }

@@ -61,6 +61,20 @@ impl<'a> Map<'a> {
         symptom.ports().chain(all)
     }
 
+    /// For probes that suffer at a switch with no known links, the links by which they may have reached it.
+    fn approaches<'s>(&'s self, symptom: &'s Symptom) -> impl Iterator<Item = PortId> + 's {
+        let fabric = self.fabric;
+        let nics = match &symptom.detail {
+            Detail::Probes(_, located) if fabric[symptom.device].ports.is_empty() => &located.watched[..],
+            _ => &[],
+        };
+        let leaves = nics.iter().filter_map(|&nic| fabric.leaf(nic));
+        leaves
+            .flat_map(|leaf| fabric.ports_of(leaf))
+            .map(|(id, _)| id)
+            .filter(|&id| fabric.joins_switches(id))
+    }
+
     /// Adds the places where `symptom` is.
     pub fn locate(&self, scope: Scope, symptom: &Symptom, places: &mut Vec<Place>) {
         let (fabric, ports) = (self.fabric, self.ports(symptom));
@@ -72,7 +86,7 @@ impl<'a> Map<'a> {
             Scope::NextHop => {
                 places.extend(ports.filter_map(|port| Some(Place::Device(fabric.peer_of(port)?.device))))
             }
-            Scope::Upstream => ports.for_each(|port| {
+            Scope::Upstream => ports.chain(self.approaches(symptom)).for_each(|port| {
                 let is_stalled = matches!(symptom.detail, Detail::UnseenPause { .. } | Detail::Trips);
                 places.extend(
                     [Place::Port(port)]

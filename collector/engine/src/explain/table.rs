@@ -37,6 +37,7 @@ fabricscope_model::words! {
         Recorded = "the cause is an incident", "A hint that took in the probes' harm would hide it.";
         OnALink = "the same, and the probes point to links", "One bad link does not explain loss all across its switch.";
         AtASwitch = "the probes point to no one port", "A switch's fault shows on many of its paths.";
+        SamePlace = "the probes point to the same place", "A queue that overflows both delays and drops.";
         RecordedAndSuffers = "the cause is an incident, and a NIC behind it suffers too", "Probes may be lost where RDMA is not.";
     }
 }
@@ -108,7 +109,8 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Flap, Outage, DeviceDown] => [LostProbes, SlowProbes], Link, Until, Quiets if OnALink;
     [Damage, Drops] => [LostProbes], Device, Until, Raises if AtASwitch;
     [DeviceDown] => [LostProbes, SlowProbes], Device, Until, Quiets;
-    [LostProbes] => [SlowProbes], Link, Until, Quiets if OnALink;
+    [SlowProbes] => [LostProbes], Path, Until, Raises if SamePlace;
+    [SlowProbes] => [LostProbes], Path, Until, Quiets if SamePlace;
 
     [Drops, Errors, PassedOn, Damage] => [Gaps], Path, During, Quiets if EnoughLoss;
     [PauseSetting, MtuSetting] => [Gaps], Path, Until, Quiets if Suffers;

@@ -37,6 +37,7 @@ pub struct Probed {
     spines: u64,
     hosts_a_leaf: usize,
     peers: Vec<Peers>,
+    routes: Vec<[String; PATHS]>,
     /// Each host's probes sent, and each path's answered and lost.
     counts: Vec<(u64, [[u64; 2]; PATHS])>,
 }
@@ -79,6 +80,7 @@ impl Probed {
             spines: spines as u64,
             hosts_a_leaf,
             peers: mesh::peers(&hosts.clone().map(member).collect::<Vec<_>>()),
+            routes: Vec::new(),
             counts: vec![Default::default(); hosts.len()],
         };
         hosts.for_each(|host| probed.state_facts(host, routes));
@@ -96,6 +98,7 @@ impl Probed {
     }
 
     fn state_facts(&mut self, host: usize, routes: Routes) {
+        self.routes.push(std::array::from_fn(|path| self.route(host, path as u8)));
         for path in 0..PATHS as u8 {
             let peer = format!("gpu{} eth0", self.peer(host, path));
             let route = match (self.spine(host, path), routes) {
@@ -111,14 +114,17 @@ impl Probed {
         }
     }
 
+    /// The devices from a host to its peer, as `>gpu0>leaf0>gpu1>`.
+    fn route(&self, host: usize, path: u8) -> String {
+        let peer = self.peer(host, path);
+        let [near, far] = [host, peer].map(|end| end / self.hosts_a_leaf);
+        let beyond = self.spine(host, path).map(|spine| format!("spine{spine}>leaf{far}>"));
+        format!(">gpu{host}>leaf{near}>{}gpu{peer}>", beyond.unwrap_or_default())
+    }
+
     /// The time that one packet takes from a host to its peer, unless it is lost.
     fn crossing(&self, host: usize, path: u8, packet: u64) -> Option<f64> {
-        let peer = self.peer(host, path);
-        let [near, far] = [host, peer].map(|end| format!("leaf{}", end / self.hosts_a_leaf));
-        let beyond = self.spine(host, path).map(|spine| [format!("spine{spine}"), far]).into_iter().flatten();
-        let route: Vec<_> =
-            [format!("gpu{host}"), near].into_iter().chain(beyond).chain([format!("gpu{peer}")]).collect();
-        let crosses = |place: &str| format!(">{}>", route.join(">")).contains(&format!(">{place}>"));
+        let crosses = |place: &str| self.routes[host][usize::from(path)].contains(&format!(">{place}>"));
         let flow = [self.seed, host as u64, path.into()];
         let draw = |salt: &[u64]| chance(&[&flow, salt].concat());
         self.harms.iter().zip(0..).try_fold(10e-6, |seconds, (harm, nth)| match *harm {

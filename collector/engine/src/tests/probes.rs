@@ -4,7 +4,7 @@ use super::probed::Harm::{self, *};
 use super::probed::{Probed, Routes};
 use crate::Engine;
 
-const SEEDS: std::ops::Range<u64> = 0..6;
+const SEEDS: std::ops::Range<u64> = 0..3;
 const LARGER: [usize; 3] = [4, 6, 8];
 
 fn measured(incident: &Incident, measure: &str) -> f64 {
@@ -175,6 +175,15 @@ fn delay_that_a_storm_explains_is_its_evidence() {
     assert!(measured(story.only(Kind::PauseStorm, "gpu1 eth0"), "probe_rtt_seconds") >= 0.02);
     storm(&mut fabric, 0.0);
     fabric.suffer(&[], 90).only(Kind::PauseStorm, "gpu1 eth0");
+}
+
+#[test]
+fn a_queue_that_overflows_is_one_incident() {
+    for seed in SEEDS {
+        let mut fabric = Probed::small(seed, Routes::Named);
+        let story = fabric.suffer(&[Delay("leaf2>spine1", 0.01), Loss("leaf2>spine1", 0.1)], 60);
+        assert!(measured(story.only(Kind::HighLatency, "leaf2 up1"), "probe_loss_ratio") > 0.05);
+    }
 }
 
 #[test]

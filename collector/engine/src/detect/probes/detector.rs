@@ -116,12 +116,17 @@ impl Detector {
 
         let lost = of_the_living(|trip| Tally::of_path(trip.window().lost, trip.window().probes));
         let bar = Bar { bad: FEWEST_LOST, ratio: fabric.base_settings().mesh.loss_ratio.into() };
-        let mut verdicts: Vec<_> = search(Kind::SilentLoss, &lost, bar).collect();
-        // Heavy loss silences a path now and then, which is no second fault.
+        let mut lossy: Vec<_> = search(Kind::SilentLoss, &lost, bar).collect();
         let mut dead: Vec<_> = is_dead.iter().map(|&dead| Tally::of_path(dead.into(), 1.0)).collect();
-        let lossy = verdicts.iter().filter(|(_, verdict)| verdict.site.is_located());
-        lossy.flat_map(|(_, verdict)| &verdict.trips).for_each(|&trip| dead[trip] = Tally::default());
-        verdicts.extend(search(Kind::SilentLoss, &dead, ANY_PATH));
+        for (_, verdict) in &mut lossy {
+            // Heavy loss silences a path now and then, which is no second fault.
+            if verdict.ratio >= HEAVY_LOSS {
+                verdict.trips.iter().for_each(|&trip| dead[trip] = Tally::default());
+            } else {
+                verdict.trips.retain(|&trip| !is_dead[trip]);
+            }
+        }
+        let mut verdicts: Vec<_> = search(Kind::SilentLoss, &dead, ANY_PATH).chain(lossy).collect();
         let slow = of_the_living(|trip| Tally::of_path(trip.is_slow().into(), 1.0));
         verdicts.extend(search(Kind::HighLatency, &slow, ANY_PATH));
 

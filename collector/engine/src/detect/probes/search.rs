@@ -18,6 +18,7 @@ pub(super) struct Verdict {
     pub site: Site,
     /// The positions of the trips that cross it, and that no earlier verdict took.
     pub trips: Vec<usize>,
+    pub ratio: f64,
     pub confidence: f32,
     pub rivals: Vec<Site>,
     pub addresses: Vec<DeviceId>,
@@ -194,6 +195,7 @@ impl Search<'_> {
 
     fn conclude(&mut self, chosen: usize) -> Verdict {
         let (site, rivals) = (self.candidates[chosen].site, self.rivals(chosen));
+        let ratio = self.candidates[chosen].tally.ratio();
         let odds_against: f64 = rivals.iter().map(|&(_, odds)| odds).sum();
         let near = rivals.into_iter().filter(|&(_, odds)| odds >= NEAR_ODDS).take(RIVALS_NAMED);
         let mut trips = std::mem::take(&mut self.candidates[chosen].trips);
@@ -204,6 +206,7 @@ impl Search<'_> {
         Verdict {
             site,
             trips,
+            ratio,
             confidence: if site.is_located() { (1.0 / (1.0 + odds_against)) as f32 } else { 0.0 },
             rivals: near.map(|(place, _)| place).collect(),
             addresses: if site == Site::Addresses { self.addresses.clone() } else { Vec::new() },

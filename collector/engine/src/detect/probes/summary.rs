@@ -40,13 +40,14 @@ pub(super) fn summarise(
     all: &[Trip<'_>],
     verdict: Verdict,
 ) -> Sighting {
-    let Verdict { site, trips, confidence, rivals, addresses } = verdict;
+    let Verdict { site, trips, confidence, rivals, addresses, .. } = verdict;
     let trips: Vec<_> = trips.into_iter().map(|position| all[position]).collect();
     let bad: Vec<_> = trips.iter().copied().filter(|trip| share(kind, trip) > 0.0).collect();
     let nics = worst_first(fabric, kind, &bad);
     let is_unrouted = 2 * bad.iter().filter(|trip| trip.is_unrouted()).count() > bad.len();
+    let has_named_routes = !is_unrouted && bad.iter().all(|trip| trip.addresses().next().is_none());
     let sites = || [site].into_iter().chain(rivals.iter().copied());
-    let mut links: Vec<_> = sites().flat_map(|site| links(fabric, site, &nics, is_unrouted)).collect();
+    let mut links: Vec<_> = sites().flat_map(|site| links(fabric, site, has_named_routes)).collect();
     let mut seen = HashSet::new();
     links.retain(|&link| seen.insert(link));
     let located = Located {
@@ -147,14 +148,13 @@ pub(super) fn ports_towards(fabric: &Fabric, switch: DeviceId, other: DeviceId) 
 }
 
 /// A link that is down carries no probes, unless routing still leads into it and nothing else joins its switches.
-fn links(fabric: &Fabric, site: Site, nics: &[PortId], is_unrouted: bool) -> Vec<PortId> {
+fn links(fabric: &Fabric, site: Site, has_named_routes: bool) -> Vec<PortId> {
     let is_up = |port: &PortId| fabric.link_up(*port) != Some(false);
     let uplinks = |switches: Vec<DeviceId>| -> Vec<PortId> {
         let ports = switches.into_iter().flat_map(|switch| fabric.ports_of(switch)).map(|(id, _)| id);
         ports.filter(|&port| fabric.joins_switches(port)).filter(is_up).collect()
     };
     match site {
-        Site::Nic(nic) => vec![nic],
         Site::Between(one, other) | Site::Towards(one, other) => {
             let mut ports = ports_towards(fabric, one, other);
             if ports.iter().any(is_up) {
@@ -162,13 +162,9 @@ fn links(fabric: &Fabric, site: Site, nics: &[PortId], is_unrouted: bool) -> Vec
             }
             if ports.is_empty() { uplinks(site.switches()) } else { ports }
         }
-        Site::Switch(_) if !is_unrouted => Vec::new(),
+        Site::Switch(_) if has_named_routes => Vec::new(),
         Site::Switch(_) | Site::Leaves(..) => uplinks(site.switches()),
-        Site::Addresses | Site::Spines | Site::Everywhere => {
-            let mut seen = HashSet::new();
-            uplinks(
-                nics.iter().filter_map(|&nic| fabric.leaf(nic)).filter(|&leaf| seen.insert(leaf)).collect(),
-            )
-        }
+        Site::Nic(nic) => vec![nic],
+        Site::Addresses | Site::Spines | Site::Everywhere => Vec::new(),
     }
 }
