@@ -495,6 +495,8 @@ pub(crate) mod explain {
     pub const SURE_TRIPS: f32 = 4.0;
     /// Sequence errors are recorded once they span this long and this many samples; a reroute makes fewer.
     pub const LOSS_RECORD: Wait = Wait::new(6.0, 3.0);
+    /// Where NICs probe, their ticket waits this much longer, so that probes can locate even rare loss first.
+    pub const PROBES_LOCATE: Wait = Wait::new(30.0, 4.0);
 
     /// Trouble this soon after a module was fitted puts it under suspicion.
     pub const NEW_MODULE_SECONDS: f32 = 3600.0;

@@ -147,10 +147,9 @@ fn unexplained_loss(fabric: &Fabric, gaps: &[&Symptom]) -> Option<(Symptom, Vec<
         (None, Some(switch)) => Symptom::at_device(fabric, kind, Cause::SharedSwitch, switch, detail),
         (None, None) => Symptom::at_port(fabric, kind, Cause::Unknown, worst, detail),
     };
-    let settings = fabric.settings(worst);
-    let lasting = nics
-        .iter()
-        .any(|gaps| has_lasted(gaps, LOSS_RECORD.samples + 1.0, settings.drops.unexplained_seconds));
+    let for_probes = fabric.probing(worst).map_or(0.0, |probing| PROBES_LOCATE.at(probing.pace));
+    let wait = fabric.settings(worst).drops.unexplained_seconds + for_probes;
+    let lasting = nics.iter().any(|gaps| has_lasted(gaps, LOSS_RECORD.samples + 1.0, wait));
     spanning(fault.graded(lasting, false), &nics)
 }
 

@@ -162,7 +162,7 @@ impl<'a> Forest<'a> {
         };
         let circular = || self.lineage(cause_at).any(|ancestor| ancestor == symptom_at);
         sure_enough
-            && self.passes(row.test, cause, symptom)
+            && self.passes(row.test, cause_at, symptom)
             && self.fits(row.window, cause, symptom)
             && !circular()
     }
@@ -183,8 +183,10 @@ impl<'a> Forest<'a> {
         }
     }
 
-    fn passes(&self, test: Test, cause: &Symptom, symptom: &Symptom) -> bool {
-        let fabric = self.map.fabric;
+    fn passes(&self, test: Test, cause_at: usize, symptom: &Symptom) -> bool {
+        let (fabric, cause) = (self.map.fabric, &self.symptoms[cause_at]);
+        let is_recorded =
+            || self.lineage(cause_at).last().is_some_and(|root| self.symptoms[root].severity.is_some());
         let same_link =
             || cause.port.is_some_and(|port| fabric.ends(port).any(|end| Some(end) == symptom.port));
         match test {
@@ -200,7 +202,7 @@ impl<'a> Forest<'a> {
                 only_frames && !same_link() && cause.intensity >= PASSED_ON_SHARE * symptom.intensity
             }
             Test::CameThrough => {
-                self.may_have_come_through(symptom) && self.passes(Test::AsManyErrors, cause, symptom)
+                self.may_have_come_through(symptom) && self.passes(Test::AsManyErrors, cause_at, symptom)
             }
             Test::WasStalled => {
                 symptom.ports().flat_map(|port| fabric.ends(port)).any(|end| may_have_stalled(fabric, end))
@@ -209,14 +211,18 @@ impl<'a> Forest<'a> {
                 cause.intensity >= LOSS_SHARE * symptom.intensity && self.hurts_its_host(cause)
             }
             Test::Suffers => self.hurts_its_host(cause),
-            Test::Recorded => cause.severity.is_some(),
-            Test::OnALink => cause.severity.is_some() && symptom.ports().next().is_some(),
+            Test::Recorded => is_recorded(),
+            Test::OnALink => is_recorded() && symptom.ports().next().is_some(),
             Test::AtASwitch => symptom.port.is_none(),
+            Test::Unlocated => {
+                is_recorded()
+                    && matches!(&symptom.detail, Detail::Probes(_, located) if !located.site.is_located())
+            }
             Test::SamePlace => match (&cause.detail, &symptom.detail) {
                 (Detail::Probes(_, one), Detail::Probes(_, other)) => one.may_be_at(fabric, other),
                 _ => false,
             },
-            Test::RecordedAndSuffers => cause.severity.is_some() && self.hurts_its_host(cause),
+            Test::RecordedAndSuffers => is_recorded() && self.hurts_its_host(cause),
         }
     }
 

@@ -35,8 +35,9 @@ fabricscope_model::words! {
         EnoughLoss = "it loses enough packets, and a NIC behind it suffers too", "A stray error does not explain a stream of gaps.";
         Suffers = "a NIC behind it suffers too", "Loss on a host's link shows at that host.";
         Recorded = "the cause is an incident", "A hint that took in the probes' harm would hide it.";
-        OnALink = "the same, and the probes point to links", "One bad link does not explain loss all across its switch.";
+        OnALink = "the cause is an incident, and the probes point to links", "One bad link does not explain loss all across its switch.";
         AtASwitch = "the probes point to no one port", "A switch's fault shows on many of its paths.";
+        Unlocated = "the cause is an incident, and the probes point to no one place", "Pause spreads over a whole fabric.";
         SamePlace = "the probes point to the same place", "A queue that overflows both delays and drops.";
         RecordedAndSuffers = "the cause is an incident, and a NIC behind it suffers too", "Probes may be lost where RDMA is not.";
     }
@@ -109,6 +110,8 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Flap, Outage, DeviceDown] => [LostProbes, SlowProbes], Link, Until, Quiets if OnALink;
     [Damage, Drops] => [LostProbes], Device, Until, Raises if AtASwitch;
     [DeviceDown] => [LostProbes, SlowProbes], Device, Until, Quiets;
+    STORMS => [LostProbes], Path, Until, Raises if Unlocated;
+    [Storm, Deadlock, UnseenPause, Queue, Unmarked, Cnps] => [SlowProbes], Path, Until, Quiets if Unlocated;
     [SlowProbes] => [LostProbes], Path, Until, Raises if SamePlace;
     [SlowProbes] => [LostProbes], Path, Until, Quiets if SamePlace;
 

@@ -67,10 +67,12 @@ impl Faults {
         }
         for (id, finding, same) in filed {
             keys.clear();
+            // Sequence errors are hints, but they are a fault of their own until probes locate the loss.
+            let takes_hints = finding.kind() == Kind::SilentLoss;
             finding
                 .effects
                 .iter()
-                .filter(|effect| effect.severity.is_some())
+                .filter(|effect| effect.severity.is_some() || takes_hints)
                 .for_each(|effect| Key::collect(fabric, effect, &mut keys));
             for other in same.into_iter().chain(self.with_any(fabric, &index, &keys)) {
                 self.merge(fabric, other, id);

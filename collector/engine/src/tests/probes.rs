@@ -194,6 +194,8 @@ fn retransmissions_are_the_evidence_of_loss_that_probes_locate() {
     }
     let incident = fabric.suffer(&[Loss("spine1", 0.05)], 90).only(Kind::SilentLoss, "spine1");
     assert!(measured(incident, "sequence_errors") > 0.0);
+    let first = fabric.story.engine.incidents().find(|incident| incident.kind == Kind::UnexplainedLoss);
+    assert_eq!(first.unwrap().resolution, Some(Resolution::Merged));
 }
 
 #[test]

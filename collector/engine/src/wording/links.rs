@@ -37,7 +37,8 @@ fn went_down(downs: usize, window_seconds: f32) -> String {
     } else {
         "24 h".into()
     };
-    format!("went down {} in {window}", counted(downs, "time"))
+    let times = if downs == 1 { "once".into() } else { counted(downs, "time") };
+    format!("went down {times} in {window}")
 }
 
 impl Page<'_> {
