@@ -32,11 +32,11 @@ impl Page<'_> {
         let others = format!("{} of the same NICs avoid it and are well", counted(*cleared, "path"));
         let text = match (located.site.is_located(), rivals.is_empty()) {
             (false, _) => "The paths that suffer share no one NIC, link or switch".to_owned(),
-            (true, true) => format!("This place is {} likely: {others}", percent(*confidence)),
+            (true, true) => format!("This place is {} likely: {others}", chance(*confidence)),
             (true, false) => {
                 format!(
                     "This place is {} likely: the trouble may be {}",
-                    percent(*confidence),
+                    chance(*confidence),
                     rivals.join(", or ")
                 )
             }
@@ -163,6 +163,10 @@ fn at_site(fabric: &Fabric, site: Site, located: &Located) -> String {
         Site::Spines => "between the leaves".into(),
         Site::Everywhere => "all over the fabric".into(),
     }
+}
+
+fn chance(ratio: f32) -> String {
+    if ratio > 0.99 { "over 99%".into() } else { percent(ratio) }
 }
 
 fn fine_percent(ratio: f32) -> String {

@@ -59,8 +59,13 @@ impl Trouble {
     }
 
     /// The first sighting of a search is the one that stands out most.
-    pub fn take(&mut self, fabric: &Fabric, sighting: Sighting) {
+    pub fn take(&mut self, fabric: &Fabric, mut sighting: Sighting) {
         if self.last < fabric.now {
+            // The first address is the root, and a title should not change by chance.
+            let earlier = &self.located.addresses;
+            let place =
+                |address: &DeviceId| earlier.iter().position(|known| known == address).unwrap_or(usize::MAX);
+            sighting.located.addresses.sort_by_cached_key(place);
             let Self { since, found_at, signs, has_been_answered, .. } = *self;
             let latest = Self::new(fabric, self.id, sighting);
             let has_been_answered = has_been_answered || latest.has_been_answered;
