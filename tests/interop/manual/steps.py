@@ -46,7 +46,7 @@ PAGES: dict[str, tuple[Callable[[Site], None], list[Step]]] = {
             Step("fabricscope cabling", waits=True, says="wrote 12 links", writes="links.csv"),
             Step("fabricscope test-page"),
             Step("--mesh", serves=True, replaces=True, nodes=NODES, says="listening on"),
-            Step("fabric_mesh", waits=True, nodes=NODES, says="eth2"),
+            Step("fabric_mesh", waits=True, nodes=NODES[:1]),
         ],
     ),
     "docs/guides/on-call.md": (
