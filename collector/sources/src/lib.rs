@@ -2,6 +2,7 @@
 //!
 //! Each protocol is one folder with one entry point, `read`, which runs one session against a [`Feed`].
 //! [`Sources`] redials failed sessions without end, and keeps one target's trouble from the others.
+//! The probe [`mesh`] has no sessions, and runs beside them.
 
 mod batch_buffer;
 pub mod dial_in;
@@ -13,6 +14,7 @@ pub mod gnmi;
 pub mod host;
 pub mod import;
 pub mod infiniband;
+pub mod mesh;
 mod namesakes;
 mod options;
 mod platforms;
