@@ -13,13 +13,14 @@ use crate::config::Config;
 use crate::readers::Readers;
 
 /// Serves until SIGINT or SIGTERM. `reload` reads the configuration again at each SIGHUP.
-pub async fn run(config: Config, reload: impl Fn() -> Result<Config>) -> Result<()> {
+pub async fn run(mut config: Config, reload: impl Fn() -> Result<Config>) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
     let fabric = Arc::new(Fabric::new(config.fabric.clone(), Vec::new()));
     let sink = Arc::new(TableSink::new(fabric.clone()));
     serve(&config, fabric.clone()).await?;
-    let mut readers = Readers::start(&config, sink.clone());
+    let mut readers = Readers::new(sink.clone());
+    readers.follow(&config).await;
 
     let mut upkeep = tokio::time::interval(TableSink::UPKEEP);
     upkeep.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -28,7 +29,8 @@ pub async fn run(config: Config, reload: impl Fn() -> Result<Config>) -> Result<
             _ = interrupt.recv() => return Ok(()),
             _ = terminate.recv() => return Ok(()),
             _ = hangup.recv() => match reload() {
-                Ok(config) => {
+                Ok(reloaded) => {
+                    config = reloaded;
                     readers.follow(&config).await;
                     fabric.set_config_current(true);
                     tracing::info!("reloaded the target");
@@ -38,6 +40,7 @@ pub async fn run(config: Config, reload: impl Fn() -> Result<Config>) -> Result<
                     tracing::error!("keeping the old configuration: {error:#}");
                 }
             },
+            () = readers.renamed() => readers.follow(&config).await,
             _ = upkeep.tick() => sink.upkeep(fabric.clock.now()),
         }
     }

@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow, bail};
 use fabricscope_console::{HttpOptions, Tls};
 use fabricscope_model::Name;
 use fabricscope_outputs::prometheus::Filter;
-use fabricscope_settings::{DEFAULT_LISTEN, Period, fabric_name, listen_address, token};
+use fabricscope_settings::{DEFAULT_LISTEN, MeshOptions, Period, fabric_name, listen_address, token};
 use fabricscope_sources::profile::Shelf;
-use fabricscope_sources::{Secret, Target, TomlFile, crypto, host};
+use fabricscope_sources::{Secret, Target, TomlFile, crypto, host, mesh};
 use serde::Deserialize;
 use toml::Value;
 
@@ -31,6 +31,7 @@ struct Keys {
     defaults: Layer,
     target: Vec<Layer>,
     metrics: Filter,
+    mesh: MeshOptions,
 }
 
 /// Everything that the agent needs, read and checked.
@@ -42,6 +43,7 @@ pub struct Config {
     pub metrics: Filter,
     pub profiles: Arc<Shelf<host::Dialect>>,
     pub host: Target,
+    pub mesh: Option<mesh::Settings>,
 }
 
 impl Config {
@@ -63,6 +65,7 @@ impl Config {
                 .map_err(|why| file.error(&["token_file"], &why))?,
             metrics: keys.metrics,
             profiles: Arc::new(profiles),
+            mesh: flags.mesh.read(&keys.mesh, &host).map_err(anyhow::Error::msg)?,
             host,
         })
     }
@@ -79,5 +82,6 @@ fn read(path: &Path) -> Result<(TomlFile, Keys)> {
     let paths = [&mut keys.token_file, &mut keys.http.cert_file, &mut keys.http.key_file, &mut keys.profiles];
     paths.into_iter().flatten().for_each(|path| *path = folder.join(&*path));
     keys.target.iter_mut().chain([&mut keys.defaults]).for_each(|layer| layer.anchor(folder));
+    keys.mesh.anchor(folder);
     Ok((file, keys))
 }

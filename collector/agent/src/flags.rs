@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use fabricscope_settings::{Period, parse_listen};
+use fabricscope_settings::{MeshOptions, Period, parse_listen};
 
 /// Follows the refusal of a flag or a key, which may well be one of `fabricscope run`.
 pub const SCOPE: &str = "fabricscope-agent only reads this host and serves /metrics; \
@@ -44,6 +44,8 @@ pub struct Flags {
     /// A folder with your own profiles, in nic/.
     #[arg(long, value_name = "DIR")]
     pub profiles: Option<PathBuf>,
+    #[command(flatten)]
+    pub mesh: MeshOptions,
     /// Validate the settings, and exit.
     #[arg(long)]
     pub check: bool,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fabricscope_model::Sink;
+use fabricscope_sources::mesh::Mesh;
 use fabricscope_sources::{Target, host};
 use tokio::task::JoinHandle;
 
@@ -11,24 +12,33 @@ use crate::config::Config;
 /// The running readers. They end with the runtime.
 pub struct Readers {
     sink: Arc<dyn Sink>,
-    host: (Target, JoinHandle<()>),
+    host: Option<(Target, JoinHandle<()>)>,
+    mesh: Mesh,
 }
 
 impl Readers {
-    pub fn start(config: &Config, sink: Arc<dyn Sink>) -> Self {
-        let task = tokio::spawn(host::watch(config.host.clone(), config.profiles.clone(), sink.clone()));
-        Self { sink, host: (config.host.clone(), task) }
+    /// None runs yet.
+    pub fn new(sink: Arc<dyn Sink>) -> Self {
+        Self { mesh: Mesh::new(sink.clone()), sink, host: None }
     }
 
     /// Restarts a reader only if its settings have changed, since it then forgets which NICs it has seen.
     pub async fn follow(&mut self, config: &Config) {
-        let (target, task) = &mut self.host;
-        if *target != config.host {
+        self.mesh.follow(config.mesh.as_ref());
+        let wanted = self.mesh.name(config.host.clone());
+        if let Some((target, task)) = self.host.take_if(|(target, _)| *target != wanted) {
             task.abort();
             // Its last report must come before the sink forgets it.
             let _cancelled = task.await;
             self.sink.forget(&target.address.to_string());
-            *self = Self::start(config, self.sink.clone());
         }
+        self.host.get_or_insert_with(|| {
+            (wanted.clone(), tokio::spawn(host::watch(wanted, config.profiles.clone(), self.sink.clone())))
+        });
+    }
+
+    /// Waits until the mesh's list has given the host another name, which [`Self::follow`] puts into effect.
+    pub async fn renamed(&mut self) {
+        self.mesh.renamed().await;
     }
 }

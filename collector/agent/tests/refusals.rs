@@ -33,6 +33,16 @@ fn a_bad_setting_is_refused_with_its_place_and_cause() {
         ("", "--profile=mlx6", "unknown profile \"mlx6\""),
         ("", "--sysfs=absent", "sysfs absent: No such file"),
         ("", "--listen=9780", "is not an address and port"),
+        ("[mesh]\nfile = 'absent.csv'", "", "absent.csv: No such file"),
+        ("[mesh]\nfile = 'absent.csv'", "--mesh=a.toml", "a.toml: no header row was found"),
+        (
+            "[mesh]\ndscp = 106",
+            "",
+            "a.toml:2: mesh.dscp: a DSCP is from 0 to 63; the traffic class 106 has DSCP 26",
+        ),
+        ("[mesh]\nport = 65521", "", "a.toml:2: mesh.port: the first of the 16 ports is a number from"),
+        ("", "--mesh-port=4780", "include 4791, which NICs keep for RoCE"),
+        ("", "--mesh-dscp=24", "but no list; give --mesh FILE"),
     ] {
         let flags: Vec<_> = flags.split_whitespace().chain(["--check"]).collect();
         let (status, output) = outcome(config, &flags);

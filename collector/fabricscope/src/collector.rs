@@ -13,6 +13,7 @@ use fabricscope_outputs::notify::Notifier;
 use fabricscope_pipeline::{
     Duty, Fabric, HistoryKeeper, Memory, Notes, Outlet, OutletHealth, Pipeline, Silences,
 };
+use fabricscope_sources::mesh::Mesh;
 use fabricscope_sources::{Shared, Sources};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -94,7 +95,8 @@ pub async fn run(
     job_feed.start(&config, &fabric, data_dir.as_deref())?;
     data_dir.iter().for_each(|folder| fabric.torn_files.look_in(folder));
     let sources = Sources::new(shared, pipeline.inlet());
-    let mut collector = Collector { fabric, pipeline, sources, target_list, reload_failed: false };
+    let mesh = Mesh::new(pipeline.inlet());
+    let mut collector = Collector { fabric, pipeline, sources, mesh, target_list, reload_failed: false };
     collector.apply(&config).await;
     #[cfg(feature = "kafka")]
     let correlator = (config.kafka.as_ref().filter(|_| config.duty == Duty::Correlate))
@@ -113,12 +115,13 @@ pub async fn run(
             _ = terminate.recv() => break Ok(Verdict::Done),
             _ = hangup.recv() => collector.reload(load()).await,
             () = collector.target_list.changed() => collector.follow_target_list().await,
+            () = collector.mesh.renamed() => collector.follow_target_list().await,
             _ = watchdog.tick() => if collector.pipeline.has_died() {
                 break Err(anyhow!("the engine has stopped; this is a bug in fabricscope").into());
             },
         }
     };
-    drop(collector.sources);
+    drop((collector.sources, collector.mesh));
     #[cfg(feature = "kafka")]
     drop(correlator);
     tokio::task::block_in_place(|| collector.pipeline.stop(Instant::now() + FLUSH));
@@ -179,6 +182,7 @@ struct Collector {
     fabric: Arc<Fabric>,
     pipeline: Pipeline,
     sources: Sources,
+    mesh: Mesh,
     target_list: TargetList,
     reload_failed: bool,
 }
@@ -189,11 +193,13 @@ impl Collector {
         let inlet = self.pipeline.inlet();
         inlet.input(Input::Rules(config.rules.clone()));
         inlet.input(Input::Cabling(config.cabling.clone()));
+        self.mesh.follow(config.mesh.as_ref());
         self.follow_target_list().await;
     }
 
     async fn follow_target_list(&mut self) {
-        let targets = self.target_list.targets();
+        let targets: Vec<_> =
+            self.target_list.targets().into_iter().map(|target| self.mesh.name(target)).collect();
         make_room_for(targets.len());
         self.sources.set_targets(targets).await;
         if self.target_list.is_complete() {

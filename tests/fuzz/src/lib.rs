@@ -14,7 +14,7 @@ use fabricscope_model::{Batch, Input, Quality, Record, Time};
 use fabricscope_recording::{Entry, Recording, cabling, counters};
 use fabricscope_sources::profile::Dialect;
 use fabricscope_sources::scrape::StoredPages;
-use fabricscope_sources::{TomlFile, dial_in, gnmi, host, import, infiniband, scrape, snmp};
+use fabricscope_sources::{TomlFile, dial_in, gnmi, host, import, infiniband, mesh, scrape, snmp};
 use tempfile::NamedTempFile;
 
 use crate::seeds::{PROFILES, SEPARATOR};
@@ -30,7 +30,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 14] = [
+pub const TARGETS: [Target; 16] = [
     Target { name: "gnmi", run: notifications, seeds: seeds::notifications },
     Target { name: "profile", run: profile, seeds: seeds::profiles },
     Target { name: "eeprom", run: eeprom, seeds: seeds::modules },
@@ -45,6 +45,8 @@ pub const TARGETS: [Target; 14] = [
     Target { name: "saved", run: saved_messages, seeds: others::saved_messages },
     Target { name: "otlp", run: otlp, seeds: others::otlp_requests },
     Target { name: "cabling", run: plan, seeds: others::plans },
+    Target { name: "probe", run: probe, seeds: seeds::probes },
+    Target { name: "mesh", run: mesh_list, seeds: seeds::mesh_lists },
 ];
 
 fn parts(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -176,6 +178,19 @@ fn log(input: &[u8]) -> usize {
             Entry::Checkpoint(_) | Entry::Loss(_) | Entry::Thinned(..) | Entry::Kept(_) => None,
         },
     ))
+}
+
+/// What is understood must also be said again in the same size, as an answer is.
+fn probe(input: &[u8]) -> usize {
+    let Some(again) = mesh::fuzz_message(input) else { return 0 };
+    assert_eq!((again.len(), mesh::fuzz_message(&again).as_ref()), (input.len(), Some(&again)));
+    1
+}
+
+/// On to the choice of peers.
+fn mesh_list(input: &[u8]) -> usize {
+    let list = fabricscope_settings::read_mesh_list(file(input).path());
+    list.map_or(0, |list| fabricscope_model::mesh::peers(list.members()).iter().flatten().flatten().count())
 }
 
 fn job_list(input: &[u8]) -> usize {

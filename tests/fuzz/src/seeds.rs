@@ -185,6 +185,15 @@ pub(crate) fn logs() -> Vec<Vec<u8>> {
     framed.map(|path| parts(path).join(SEPARATOR)).collect()
 }
 
+pub(crate) fn probes() -> Vec<Vec<u8>> {
+    (1..=3).map(|kind| [&b"fsm\x01"[..], &[kind; 44]].concat()).collect()
+}
+
+pub(crate) fn mesh_lists() -> Vec<Vec<u8>> {
+    let sheet = "Address;Device;Port;Rail\r\nfd00::1/64;gpu1;eth2;a\r\nfd00::2;GPU2.example.net;eth3;A\r\n";
+    vec![fs::read(project("deploy/examples/mesh.csv")).expect("the example"), sheet.into()]
+}
+
 pub(crate) fn job_lists() -> Vec<Vec<u8>> {
     let text = "JobID|JobName|State|Start|End|NodeList|AllocTRES\n\
         4_1|a|b|FAILED|2026-09-21T16:13:20|1790000100|gpu[001-004]|gres/gpu=8\n5.0|x|RUNNING|100|Unknown|r[1-2]n1|\n";

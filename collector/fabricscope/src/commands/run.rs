@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fabricscope_model::{Incident, Severity, State};
 use fabricscope_pipeline::Duty;
+use fabricscope_settings::MeshOptions;
 use fabricscope_sources::Address;
 
 use crate::announcer::Announcer;
@@ -22,6 +23,8 @@ pub struct Args {
     targets: Vec<String>,
     #[command(flatten)]
     flags: RunFlags,
+    #[command(flatten)]
+    mesh: MeshOptions,
 }
 
 /// Runs the command.
@@ -34,9 +37,12 @@ pub fn run(args: Args) -> Outcome {
         if config.duty == Duty::Correlate {
             // Shards and correlators can share one file.
             (config.targets, config.inventories, config.traps, config.tunnel) = Default::default();
-        } else if config.targets.is_empty() && config.inventories.is_empty() {
+            return Ok(config);
+        }
+        if config.targets.is_empty() && config.inventories.is_empty() {
             config.targets.push(config.target_at(&Address::Host)?);
         }
+        config.read_mesh(&args.mesh)?;
         Ok(config)
     };
     collector::block_on(collector::run(load, Arc::new(Announcer::start(log)), |_, _| {}))

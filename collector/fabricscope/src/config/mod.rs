@@ -24,11 +24,11 @@ use fabricscope_outputs::prometheus::Filter;
 use fabricscope_pipeline::Duty;
 use fabricscope_recording::Retention;
 use fabricscope_schedulers::{kubernetes, slurm};
-use fabricscope_settings::{DEFAULT_LISTEN, Period, fabric_name, listen_address};
+use fabricscope_settings::{DEFAULT_LISTEN, MeshOptions, Period, fabric_name, listen_address};
 use fabricscope_sources::Profiles;
 use fabricscope_sources::dial_in::{self, Listener};
 use fabricscope_sources::snmp::TrapOptions;
-use fabricscope_sources::{Address, Secret, Target, TomlFile};
+use fabricscope_sources::{Address, Secret, Target, TomlFile, mesh};
 use serde::Deserialize;
 use toml::Value;
 
@@ -62,6 +62,7 @@ struct Keys {
     recording: Retention,
     history: fabricscope_history::Options,
     metrics: Filter,
+    mesh: MeshOptions,
     traps: Option<TrapOptions>,
     otlp: Option<Listener>,
     tunnel: Option<Listener>,
@@ -129,6 +130,9 @@ pub struct Config {
     pub slurm: Option<slurm::Options>,
     /// The same for Kubernetes.
     pub kubernetes: Option<kubernetes::Options>,
+    /// The probe mesh, if it is on. It is off until [`Config::read_mesh`].
+    pub mesh: Option<mesh::Settings>,
+    mesh_keys: MeshOptions,
     console_url: Option<String>,
     template: Template,
 }
@@ -214,6 +218,8 @@ impl Config {
             receivers: receivers(&file, keys.notify, flags)?,
             slurm: keys.slurm,
             kubernetes: keys.kubernetes,
+            mesh: None,
+            mesh_keys: keys.mesh,
             console_url: flags.console_url.clone().or(keys.console_url),
             template,
         };
@@ -241,6 +247,14 @@ impl Config {
         if let Some(netbox) = &self.netbox {
             self.cabling = links::read(netbox)?.cables.into();
         }
+        Ok(())
+    }
+
+    /// Reads the mesh's list, if `flags` or the file name one.
+    pub fn read_mesh(&mut self, flags: &MeshOptions) -> Result<()> {
+        let own = self.targets.iter().find(|target| target.address == Address::Host).cloned();
+        let host = own.map_or_else(|| self.target_at(&Address::Host), Ok)?;
+        self.mesh = flags.read(&self.mesh_keys, &host).map_err(anyhow::Error::msg)?;
         Ok(())
     }
 
