@@ -62,6 +62,15 @@ agent:
   port: 9780
   # Reading optics needs root with NET_ADMIN.
   optics: false
+  # Latency probes between the nodes' NICs, which either of the first two values turns on. See docs/mesh.md.
+  mesh:
+    # The list of NICs, as CSV with the columns device, port and address.
+    list: ""
+    # Or a ConfigMap of your own whose key `mesh.csv` holds it, gzipped if need be. Restart the agents after a change.
+    existingConfigMap: ""
+    dscp: 26
+    # The first of 16 UDP ports on each listed address.
+    port: 9781
   config: |
     [recording]
     max_age = "24h"

@@ -54,6 +54,20 @@ def test_every_pod_of_the_chart_has_a_configuration_that_loads(tmp_path, flags, 
             fabricscope("check", *args)
 
 
+@pytest.mark.parametrize("way", ["list", "existingConfigMap"])
+def test_agents_get_the_meshs_list_only_on_request(tmp_path, way):
+    assert "--mesh" not in template()
+    rows = (DEPLOY / "examples/mesh.csv").read_text()
+    ways = {"list": rows, "existingConfigMap": "nics"}
+    items = render(agent={"mesh": {way: ways[way], "dscp": 0}})
+    _, *args = Pod(
+        Release(tmp_path, items, {"nics": {"mesh.csv": gzip.compress(rows.encode())}}), "agent"
+    ).args()
+    assert args[-4:] == ["--mesh-dscp", "0", "--mesh-port", "9781"]
+    assert "mesh: 6 NICs" in fabricscope("check", *args).stdout
+    assert "give either" in template(agent={"mesh": ways}, status=1)
+
+
 def test_each_service_selects_one_workload():
     items = render(*EXAMPLE)
     pods = [item["spec"]["template"] for item in items.values() if "Set" in item["kind"]]

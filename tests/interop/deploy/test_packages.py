@@ -166,3 +166,11 @@ def test_the_commented_settings_work_too(folder, tmp_path):
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     assert fabricscope("check", "--config", tmp_path / "all.toml").stdout.startswith("ok: 2 targets")
+
+
+@pytest.mark.parametrize("example", ["examples/agent.toml", "agent/small-agent.toml"])
+def test_an_agents_commented_mesh_works(tmp_path, example):
+    deploy, config = repository() / "deploy", tmp_path / "agent.toml"
+    config.write_text(re.sub(r"(?m)^# (\[|\w+ = )", r"\1", (deploy / example).read_text()))
+    shutil.copy(deploy / "examples/mesh.csv", tmp_path)
+    assert "mesh: 6 NICs" in fabricscope("check", "--config", config).stdout

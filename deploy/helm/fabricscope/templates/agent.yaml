@@ -2,6 +2,12 @@
 {{- $name := printf "%s-agent" (include "fabricscope.name" .) }}
 {{- $small := .Values.agent.small | default dict }}
 {{- $config := empty $small.repository | ternary .Values.agent.config ($small.config | default "") }}
+{{- $mesh := .Values.agent.mesh | default dict }}
+{{- $list := $mesh.list | default "" }}
+{{- if and $list $mesh.existingConfigMap }}{{ fail "give either agent.mesh.list or agent.mesh.existingConfigMap" }}{{ end }}
+{{- if gt (add (len $config) (len $list)) 1048576 }}
+{{- fail "agent.mesh.list is too large for a ConfigMap, which takes 1 MiB; gzip it into agent.mesh.existingConfigMap" }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,6 +15,9 @@ metadata:
   labels: {{- include "fabricscope.labels" . | nindent 4 }}
 data:
   agent.toml: {{ toJson $config }}
+  {{- with $list }}
+  mesh.csv: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -28,7 +37,7 @@ spec:
         {{- include "fabricscope.labels" . | nindent 8 }}
         app.kubernetes.io/component: agent
       annotations:
-        checksum/config: {{ sha256sum $config | quote }}
+        checksum/config: {{ sha256sum (print $config $list) | quote }}
     spec:
       {{- include "fabricscope.pod" (list . false .Values.agent) | nindent 6 }}
       # The NICs, and the host's name, are visible only from the host's network namespace.
@@ -43,6 +52,12 @@ spec:
             - --config=/etc/fabricscope/agent.toml
             - --listen=0.0.0.0:{{ .Values.agent.port }}
             - {{ printf "--fabric=%v" .Values.fabric | quote }}
+            {{- if or $list $mesh.existingConfigMap }}
+            - --mesh=/etc/fabricscope/mesh.csv
+            {{- range $key, $value := pick $mesh "dscp" "port" }}
+            - --mesh-{{ $key }}={{ $value }}
+            {{- end }}
+            {{- end }}
           env: {{- include "fabricscope.token" . | default "[]" | nindent 12 }}
           ports:
             - { name: http, containerPort: {{ .Values.agent.port }} }
@@ -60,7 +75,12 @@ spec:
               {{- end }}
       volumes:
         - name: config
-          configMap: { name: {{ $name }} }
+          projected:
+            sources:
+              - configMap: { name: {{ $name }} }
+              {{- with $mesh.existingConfigMap }}
+              - configMap: { name: {{ quote . }}, items: [{ key: mesh.csv, path: mesh.csv }] }
+              {{- end }}
         - name: data
           emptyDir: {}
 {{- if include "fabricscope.discovers" . }}
