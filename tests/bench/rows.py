@@ -16,6 +16,7 @@ from bench.disk import disk
 from bench.fabric import fabric, field, largest, recorded
 from bench.history import history
 from bench.measure import Cost, Load, Meter, Subject, warm_up
+from bench.mesh import mesh
 from bench.panels import panels
 from bench.restart import restart
 
@@ -150,7 +151,7 @@ def memory() -> None:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, history)}
+    rows = {row.__name__: row for row in (gnmi, single, sonic, kafka, memory, snmp, host, mesh, history)}
     rows |= {row.__name__: row for row in (fabric, field, largest, recorded, panels, restart, catch_up, disk)}
     listing = "\n".join(f"  {name:10}{row.__doc__}" for name, row in rows.items())
     parser = argparse.ArgumentParser(

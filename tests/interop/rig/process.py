@@ -14,7 +14,7 @@ from typing import Self, TypeVar
 T = TypeVar("T")
 
 
-def wait_for(what: str, ready: Callable[[], T | None], seconds: float = 120) -> T:
+def wait_for(what: str, ready: Callable[[], T | None], seconds: float = 120, pause: float = 0.1) -> T:
     """Polls until `ready` gives something true. A socket error counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:
@@ -23,7 +23,7 @@ def wait_for(what: str, ready: Callable[[], T | None], seconds: float = 120) -> 
                 return value
         if time.monotonic() > deadline:
             raise AssertionError(f"timed out waiting for {what}")
-        time.sleep(0.1)
+        time.sleep(pause)
 
 
 def free_port(udp: bool = False) -> int:

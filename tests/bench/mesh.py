@@ -1,0 +1,56 @@
+"""What the probe mesh adds to the small agent's cost."""
+
+import json
+import os
+import time
+
+from bench.measure import Subject
+
+from mesh.fabric import PATHS, Agent, Fabric
+
+RAILS = 8
+SECONDS = 60
+# What Ethernet adds to each frame that an interface counts: checksum, preamble and gap.
+FRAMING_BYTES = 24
+
+
+def bits_on_the_wire(fabric: Fabric, host: str) -> dict[tuple[str, str], int]:
+    """For each NIC and direction."""
+    links = json.loads(fabric[host].run("ip -json -statistics link"))
+    counts = {(link["ifname"], way): link["stats64"][way] for link in links for way in ("rx", "tx")}
+    on_rails = {key: count for key, count in counts.items() if key[0].startswith("rail")}
+    return {key: 8 * (count["bytes"] + FRAMING_BYTES * count["packets"]) for key, count in on_rails.items()}
+
+
+def subject(agent: Agent) -> Subject:
+    return Subject(agent, [f"{agent.url}/metrics"], b"")
+
+
+def mesh() -> None:
+    """The probe mesh on 8 rails."""
+    if os.geteuid() != 0:
+        print("  not measured, since network namespaces need root")
+        return
+    with Fabric(leaves=4, hosts=1, rails=RAILS) as fabric:
+        host = fabric.hosts[0]
+        probing, *_ = (fabric.agent(name) for name in fabric.hosts)
+        both = [subject(probing), subject(fabric.agent(host, mesh=False, port=9779))]
+        answered = probing.wait_for_paths(RAILS).total("path_answered")
+        before, spent = bits_on_the_wire(fabric, host), [-it.cpu_seconds() for it in both]
+        start = time.monotonic()
+        for second in range(1, SECONDS + 1):
+            for it in both:
+                it.scrape()
+            time.sleep(max(0, start + second - time.monotonic()))
+        seconds, after = time.monotonic() - start, bits_on_the_wire(fabric, host)
+        on, off = ((cpu + it.cpu_seconds()) / seconds for cpu, it in zip(spent, both, strict=True))
+
+        page = probing.page()
+        pace = (page.total("path_answered") - answered) / seconds / RAILS
+        assert pace > 0.95 * PATHS and page.total("lost") == 0, f"only {pace:.1f} answers a second and NIC"
+        busiest = max(after[key] - before[key] for key in after) / seconds
+        memory = both[0].megabytes() - both[1].megabytes()
+        print(
+            f"  {on:.3%} of a core with it and {off:.3%} without: it costs {on - off:.3%}, and {memory:.1f} MB"
+        )
+        print(f"  {busiest / 1e3:.1f} kb/s on the busiest NIC and direction, at {pace:.1f} probes a second")
