@@ -51,6 +51,6 @@ def mesh() -> None:
         busiest = max(after[key] - before[key] for key in after) / seconds
         memory = both[0].megabytes() - both[1].megabytes()
         print(
-            f"  {on:.3%} of a core with it and {off:.3%} without: it costs {on - off:.3%}, and {memory:.1f} MB"
+            f"  {on:.3%} of a core, and {off:.3%} without: it costs {on - off:.3%} and {memory:.1f} MB"
         )
         print(f"  {busiest / 1e3:.1f} kb/s on the busiest NIC and direction, at {pace:.1f} probes a second")

@@ -72,8 +72,8 @@ class Namespace:
 
     @contextmanager
     def standing_queue(self, port: str, neighbour: str) -> Iterator[None]:
-        """Slows a port, and keeps about 50 ms of traffic queued on it. The sender's buffer bounds the queue, so
-        nothing is dropped.
+        """Slows a port, and keeps about 50 ms of traffic queued on it. The sender's buffer bounds the queue,
+        so nothing is dropped.
         """
         self.run(f"tc qdisc add dev {port} root tbf rate 2mbit burst 1600 limit 1mb")
         stopped = threading.Event()

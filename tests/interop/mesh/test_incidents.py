@@ -1,4 +1,4 @@
-"""A collector over eight agents on two spines and four leaves. Each story has a fabric, and all run side by side."""
+"""A collector over eight agents on two spines and four leaves. The stories' fabrics run side by side."""
 
 import json
 import os
