@@ -72,7 +72,7 @@ def test_the_round_trip_agrees_with_ping():
         theirs = statistics.median(float(time) / 1e3 for time in re.findall(r"time=(\S+) ms", replies))
         print(f"ping {theirs:.5f} s, the mesh {medians} s")
         assert theirs > 0.02 and medians == pytest.approx([theirs] * 2, rel=0.1)
-        # An answer waits for up to 62 ms in its host, which is no part of the round trip.
+        # An answer waits for up to 250 ms in its host, which is no part of the round trip.
         wait_for_page(agents[0], "an idle link", lambda page: max(page.values("path_rtt_seconds")) < 0.002)
 
 
@@ -118,7 +118,7 @@ def test_only_a_listed_peers_probe_is_answered_and_sighup_rereads_the_list():
 
 
 @pytest.mark.parametrize("full", [False, True], ids=["small", "full"])
-def test_a_nic_that_comes_late_or_is_made_anew_is_probed_and_loses_nothing(full):
+def test_a_nic_that_comes_late_or_is_made_anew_is_probed(full):
     with two_hosts(rails=2) as fabric:
         host, address = fabric["gpu11"], fabric.addresses["gpu11", "rail1"]
         host.ip("addr flush dev rail0", "addr flush dev rail1")
@@ -144,6 +144,20 @@ def test_a_nic_that_comes_late_or_is_made_anew_is_probed_and_loses_nothing(full)
         assert page.values("lost_total", port="rail0") == [0]
 
 
+def test_a_host_that_starts_before_one_of_its_links_is_up_loses_nothing():
+    with Fabric(leaves=3, hosts=1, rails=2) as fabric:
+        fabric["leaf1"].ip("link set dev swp1s1 down")
+        wait_for("no link", lambda: "state UP" not in fabric["gpu11"].run("ip link show dev rail1"))
+        agents = [fabric.agent(host) for host in fabric.hosts]
+        wait_for_more(agents[1], "sent", 6 * PATHS, port="rail1")
+        fabric["leaf1"].ip("link set dev swp1s1 up")
+        for agent in agents:
+            assert wait_for_more(agent, "path_answered", 2 * PATHS, port="rail1").values("lost_total") == [
+                0,
+                0,
+            ]
+
+
 def test_loss_is_counted_as_the_firewall_counts_it_and_a_reload_of_the_same_list_restarts_nothing():
     with two_hosts(spines=1) as fabric:
         agents = [fabric.agent(host) for host in fabric.hosts]
@@ -156,7 +170,7 @@ def test_loss_is_counted_as_the_firewall_counts_it_and_a_reload_of_the_same_list
         dropped = int(fabric["spine1"].run("nft list ruleset").split(rule)[1].split()[0])
         agents[0].child.send_signal(signal.SIGHUP)
         agents[0].wait_for_log("reloaded")
-        pages = [wait_for_more(agent, "sent", 4 * PATHS) for agent in agents]
+        pages = [wait_for_more(agent, "sent", 5 * PATHS) for agent in agents]
         assert sum(page.total("lost") for page in pages) == dropped
         for page in pages:
             losing = page.select("fabric_mesh_path_lost_total")

@@ -1,4 +1,4 @@
-//! One tick for all of a host's NICs: read and answer what has arrived, count what is lost, and probe one path each.
+//! One tick for all of a host's NICs: read and answer what has arrived, count what is lost, and probe some paths.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,11 +12,14 @@ use super::proof::Attention;
 use super::rail::Rail;
 use super::wire::{Datagram, End, Event, Wire};
 
-pub(super) const TICK: Duration = Duration::from_nanos(PROBE_PERIOD.as_nanos() as u64 / PATHS as u64);
+/// The ticks in which every path is probed once. Most of a packet's cost is cache misses, which a batch shares.
+pub(super) const TICKS_IN_A_ROUND: usize = 4;
+pub(super) const TICK: Duration =
+    Duration::from_nanos(PROBE_PERIOD.as_nanos() as u64 / TICKS_IN_A_ROUND as u64);
 /// A NIC sends at most one trace in so many ticks, which is two a second.
-const TICKS_TO_A_TRACE: usize = PATHS / 2;
-/// A tick reads, and so answers, at most so many packets for each NIC. Its peers send it two.
-pub(super) const MOST_READ: usize = 64;
+const TICKS_TO_A_TRACE: usize = TICKS_IN_A_ROUND / 2;
+/// A tick reads, and so answers, at most so many packets for each NIC. Its peers send it eight.
+pub(super) const MOST_READ: usize = 256;
 /// After a gap of `LONG_GAP` between ticks, full sockets are no sign of a flood for `CATCHING_UP`.
 const LONG_GAP: Duration = Duration::from_secs(1);
 const CATCHING_UP: Duration = Duration::from_secs(6);
@@ -31,7 +34,7 @@ pub(super) struct Exchange {
     attention: Attention,
     /// The bits of the NICs that work.
     working: u32,
-    next_path: usize,
+    ticks: usize,
     ticked_at: Time,
     backlog_until: Time,
     trusts_stamps: bool,
@@ -46,7 +49,7 @@ impl Exchange {
             is_flooded: false,
             attention: Attention::new(now),
             working: 0,
-            next_path: 0,
+            ticks: 0,
             ticked_at: now,
             backlog_until: now,
             trusts_stamps: true,
@@ -63,9 +66,7 @@ impl Exchange {
         if !trusts_stamps {
             self.rails.iter_mut().for_each(Rail::forget_stamps);
         }
-        let working = self.rails.iter().filter(|rail| rail.is_working(start));
-        let working = working.fold(0, |bits, rail| bits | self.list.bit_of(rail.row()));
-        let has_gained_a_nic = working & !std::mem::replace(&mut self.working, working) != 0;
+        let has_gained_a_nic = self.review_nics(start);
         if has_gained_a_nic || self.attention.has_stalled(start) {
             self.lapse(start);
         }
@@ -77,18 +78,42 @@ impl Exchange {
             self.overflow(wire.now());
         }
 
-        for position in 0..self.rails.len() {
-            let claim = self.claim(wire.now());
-            self.rails[position].probe(wire, self.next_path, claim);
-            if self.next_path.is_multiple_of(TICKS_TO_A_TRACE) {
-                self.rails[position].trace(wire, claim);
-            }
+        // The first send of a tick is the slowest, so the NICs take turns at it.
+        for turn in 0..self.rails.len() {
+            self.send((turn + self.ticks) % self.rails.len(), wire);
         }
-        self.next_path = (self.next_path + 1) % PATHS;
+        self.ticks += 1;
     }
 
-    fn claim(&self, now: Time) -> Claim {
-        self.attention.claim(now, self.list.digest(), self.working)
+    /// A tick's paths are in different rings, and so mostly to different peers.
+    fn send(&mut self, position: usize, wire: &mut impl Wire) {
+        for path in (self.ticks % TICKS_IN_A_ROUND..PATHS).step_by(TICKS_IN_A_ROUND) {
+            let claim = self.claim(position, wire.now());
+            self.rails[position].probe(wire, path, claim);
+        }
+        if self.ticks.is_multiple_of(TICKS_TO_A_TRACE) {
+            let claim = self.claim(position, wire.now());
+            self.rails[position].trace(wire, claim);
+        }
+    }
+
+    /// Returns whether a NIC has begun to work.
+    fn review_nics(&mut self, now: Time) -> bool {
+        let mut has_gained = false;
+        self.working = 0;
+        for rail in &mut self.rails {
+            let is_working = rail.should_work(now);
+            has_gained |= is_working && !rail.is_working;
+            rail.is_working = is_working;
+            self.working |= if is_working { self.list.bit_of(rail.row()) } else { 0 };
+        }
+        has_gained
+    }
+
+    /// A NIC whose link has just come up answers at once, but cannot vouch for the time before.
+    fn claim(&self, position: usize, now: Time) -> Claim {
+        let claim = self.attention.claim(now, self.list.digest(), self.working);
+        if self.rails[position].is_working { claim } else { Claim { attentive: Duration::ZERO, ..claim } }
     }
 
     /// We may have missed probes and answers until now, so neither we nor our peers may count them as lost.
@@ -138,7 +163,7 @@ impl Exchange {
             Kind::Trace => return,
             Kind::Answer => {}
             Kind::Probe => {
-                let ours = self.claim(now);
+                let ours = self.claim(position, now);
                 self.rails[position].answer(wire, path, &datagram, ours);
             }
         }
@@ -152,7 +177,7 @@ impl Exchange {
                 && list.host_of(peer) == list.host_of(sender)
                 && theirs.working & list.bit_of(peer) != 0
         };
-        for (other, rail) in self.rails.iter_mut().enumerate().filter(|(_, rail)| rail.is_working(now)) {
+        for (other, rail) in self.rails.iter_mut().enumerate().filter(|(_, rail)| rail.is_working) {
             rail.unsettled
                 .vouch(span, now, |peer| (other, peer) == (position, sender) || is_vouched_for(peer));
         }

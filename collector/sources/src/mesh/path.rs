@@ -13,7 +13,7 @@ use super::timing::Recent;
 /// The path's gauge is the median of so many round trips.
 const MEDIAN_OF: usize = 5;
 /// Two clocks measure the hold, and their drift over a longer one would show in the round trip.
-const LONGEST_HOLD: Duration = Duration::from_millis(250);
+const LONGEST_HOLD: Duration = Duration::from_millis(400);
 /// A path is in trouble for this long after a loss, and once it has had no answer for `QUIET`.
 const AFTER_LOSS: Duration = Duration::from_secs(30);
 const QUIET: Duration = Duration::from_secs(10);
@@ -82,6 +82,10 @@ impl Path {
 
     pub fn forget_stamps(&mut self) {
         self.awaits_hold = None;
+    }
+
+    pub fn wait_afresh(&mut self, now: Time) {
+        self.answered_at = now;
     }
 
     pub fn is_quiet(&self, now: Time) -> bool {

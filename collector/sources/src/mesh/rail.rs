@@ -34,6 +34,8 @@ pub(super) struct Rail {
     pub send_error: Option<io::Error>,
     /// Whether its counters have yet to be published.
     pub is_new: bool,
+    /// What [`Self::should_work`] said at the start of this tick.
+    pub is_working: bool,
     /// Since when it has had a link.
     linked_at: Option<Time>,
     has_heard: bool,
@@ -54,6 +56,7 @@ impl Rail {
             histogram: Histogram::default(),
             send_error: None,
             is_new: true,
+            is_working: false,
             linked_at: None,
             has_heard: false,
             holds: Default::default(),
@@ -67,11 +70,12 @@ impl Rail {
     pub fn set_link(&mut self, now: Time, is_up: bool) {
         if is_up != self.linked_at.is_some() {
             (self.linked_at, self.has_heard) = (is_up.then_some(now), false);
+            self.paths.iter_mut().flatten().for_each(|path| path.wait_afresh(now));
         }
     }
 
     /// Whether its silence would be the network's fault.
-    pub fn is_working(&self, now: Time) -> bool {
+    pub fn should_work(&self, now: Time) -> bool {
         self.linked_at.is_some_and(|at| self.has_heard || now.since(at) > WARM_UP)
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use fabricscope_model::mesh::{Member, PATHS, mirror, peers};
 use fabricscope_model::{FactKey, PortRef, Signal, Time};
 
-use super::exchange::{Exchange, MOST_READ, TICK};
+use super::exchange::{Exchange, MOST_READ, TICK, TICKS_IN_A_ROUND};
 use super::identity::{Interface, host_among, rows_here};
 use super::message::{Claim, Kind, Message};
 use super::rail::Rail;
@@ -21,7 +21,7 @@ use crate::feed::testing::Capture;
 const ONE_WAY: Duration = Duration::from_micros(20);
 const ROUTERS: u8 = 3;
 /// What a host's sockets hold between them.
-const ROOM: usize = 500;
+const ROOM: usize = 800;
 
 fn address(host: u8, rail: u8) -> IpAddr {
     [10, rail, 0, host].into()
@@ -129,11 +129,11 @@ impl Cluster {
     }
 
     fn run(&mut self, seconds: usize) {
-        self.tick(seconds * PATHS, &mut |_| Some(ONE_WAY));
+        self.tick(seconds * TICKS_IN_A_ROUND, &mut |_| Some(ONE_WAY));
     }
 
     fn run_dropping(&mut self, seconds: usize, mut drops: impl FnMut(&Sent) -> bool) {
-        self.tick(seconds * PATHS, &mut |sent| (!drops(sent)).then_some(ONE_WAY));
+        self.tick(seconds * TICKS_IN_A_ROUND, &mut |sent| (!drops(sent)).then_some(ONE_WAY));
     }
 
     fn tick(&mut self, ticks: usize, fate: Fate) {
@@ -221,7 +221,7 @@ fn the_round_trip_leaves_out_the_responders_hold_and_needs_no_common_clock() {
     assert_eq!(results.value("eth1", Signal::MeshSent, None), Some(192.0));
     assert_eq!(results.value("eth1", Signal::MeshLost, None), Some(0.0));
     let timed = results.value("eth1", Signal::MeshRttProbes, Some(2)).unwrap();
-    assert!(timed >= 176.0, "{timed}");
+    assert!(timed >= 172.0, "{timed}");
     assert_eq!(results.value("eth1", Signal::MeshRttSumSeconds, None), Some(timed * 40_000.0 / 1e9));
     assert_eq!(results.fact(Some("eth1"), FactKey::MeshName).as_deref(), Some("gpu0 eth1"));
     assert_eq!(results.fact(Some("eth1"), FactKey::MeshPeer).as_deref(), Some("gpu1 eth1"));
@@ -236,7 +236,7 @@ fn each_dropped_probe_or_answer_is_one_loss() {
         dropped += u64::from(drops);
         drops
     });
-    cluster.run(4);
+    cluster.run(5);
     assert!(dropped > 100);
     assert_eq!(cluster.lost(), dropped);
 }
@@ -245,7 +245,7 @@ fn each_dropped_probe_or_answer_is_one_loss() {
 fn a_slow_answer_is_a_long_round_trip_and_no_loss() {
     let mut cluster = Cluster::new();
     let delay = |sent: &Sent| if is_of_second_rail(sent) { Duration::from_millis(800) } else { ONE_WAY };
-    cluster.tick(20 * PATHS, &mut |sent| Some(delay(sent)));
+    cluster.tick(20 * TICKS_IN_A_ROUND, &mut |sent| Some(delay(sent)));
     assert_eq!((cluster.lost(), cluster.value(0, "eth1", Signal::MeshRttP50Seconds)), (0, Some(1.6)));
 }
 
@@ -260,7 +260,7 @@ fn one_rail_vouches_for_a_host_whose_other_rail_is_dead() {
 
 #[test]
 fn a_freeze_of_any_length_is_neither_loss_nor_delay_at_either_end() {
-    for ticks in [3, 15, 17, 30, 34, 50, 130, 1000] {
+    for ticks in [1, 2, 3, 4, 5, 7, 8, 9, 13, 33, 250] {
         let mut cluster = Cluster::new();
         // Between freezes it gets one tick, as if it were starved.
         for _ in 0..4 {
@@ -291,6 +291,17 @@ fn a_reboot_whose_second_rail_comes_up_late_is_no_loss() {
         assert_eq!(cluster.lost(), 0, "{seconds_away}");
         assert_eq!(cluster.value(0, "eth1", Signal::MeshRttP50Seconds), Some(40e-6));
     }
+}
+
+#[test]
+fn a_link_that_is_up_before_its_agent_notices_vouches_for_nothing() {
+    let mut cluster = Cluster::new();
+    cluster.hosts[1].exchange.rails[1].set_link(cluster.now, false);
+    cluster.run_dropping(15, is_of_second_rail);
+    cluster.run(3);
+    cluster.hosts[1].exchange.rails[1].set_link(cluster.now, true);
+    cluster.run(10);
+    assert_eq!((cluster.lost(), cluster.value(1, "eth1", Signal::MeshRttP50Seconds)), (0, Some(40e-6)));
 }
 
 #[test]

@@ -91,7 +91,7 @@ impl Worker {
         let (start, interval, mut clocks) = (clock::steady(), self.settings.interval, Comparison::take());
         let (mut tick_due, mut look_due, mut results_due) = (start, start + LOOK_EVERY, start + interval);
         loop {
-            match stop.recv_timeout(tick_due.since(clock::steady())) {
+            match stop.recv_timeout(tick_due.min(results_due).since(clock::steady())) {
                 Ok(()) => return self.report.withdraw(),
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {}
