@@ -74,8 +74,7 @@ pub(crate) fn of_port(fabric: &Fabric, id: PortId) -> Arc<[Statement]> {
         facts.add(Mac, mac(planned.device, planned.position + 1));
         facts.add(Mtu, port.mtu);
         if host {
-            let [.., high, low] = planned.device.to_be_bytes();
-            facts.add(Gids, format_args!("::ffff:10.{}.{high}.{low}", planned.position));
+            facts.add(Gids, format_args!("::ffff:{}", wiring.address(id)));
         }
         match port.pause {
             Pause::Priority => facts.add(PfcPriorities, LOSSLESS),

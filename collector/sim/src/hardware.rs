@@ -24,6 +24,10 @@ pub(crate) struct Device {
     pub powered: bool,
     /// Whether its management network works.
     pub managed: bool,
+    /// Whether a host's agent is there to send and answer probes.
+    pub agent_runs: bool,
+    /// The share of arriving probes that a host's kernel drops.
+    pub missed_probes: f64,
     /// How often its counters have been cleared.
     pub clears: u32,
     pub software: &'static str,
@@ -72,6 +76,10 @@ pub(crate) struct Port {
     pub hash_weight: f64,
     /// The share of its traffic that vanishes uncounted on the way out.
     pub silent_loss: f64,
+    /// The share of flows whose every packet vanishes in that way.
+    pub black_hole: f64,
+    /// The wait in a queue that it neither reports nor marks in.
+    pub hidden_queue_seconds: f64,
     /// Best-effort packets a second that its lossy queue drops while RoCE fills the link.
     pub best_effort_drops: f64,
     pub forwards_cnps: bool,
@@ -105,6 +113,13 @@ pub(crate) struct Optic {
     pub celsius: f64,
     /// The base-ten logarithm of its bit error ratio with ample light.
     pub error_floor: f64,
+}
+
+impl Port {
+    /// The share of a flow that vanishes here, by the flow's `hash`, from 0 to 1.
+    pub fn vanishing(&self, hash: f64) -> f64 {
+        if hash < self.black_hole { 1.0 } else { self.silent_loss }
+    }
 }
 
 impl Nic {
@@ -147,6 +162,8 @@ impl Hardware {
             watchdog_seconds: None,
             hash_weight: 1.0,
             silent_loss: 0.0,
+            black_hole: 0.0,
+            hidden_queue_seconds: 0.0,
             best_effort_drops,
             forwards_cnps: true,
             nic: Nic {
@@ -167,7 +184,14 @@ impl Hardware {
         Self {
             ports: ports.collect(),
             devices: vec![
-                Device { powered: true, managed: true, clears: 0, software: "simulated 1.0" };
+                Device {
+                    powered: true,
+                    managed: true,
+                    agent_runs: true,
+                    missed_probes: 0.0,
+                    clears: 0,
+                    software: "simulated 1.0"
+                };
                 wiring.devices.len()
             ],
             detour: Vec::new(),

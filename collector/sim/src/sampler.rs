@@ -9,7 +9,7 @@ use fabricscope_model::{BatchWriter, Input, Labels, Protocol, Reach, SeriesId, T
 use crate::glitches::Glitches;
 use crate::random::Random;
 use crate::simulation::Simulation;
-use crate::snapshot::Statement;
+use crate::snapshot::{MeshReport, Statement};
 use crate::wiring::DeviceId;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -20,6 +20,7 @@ const GLITCH_CHANCE: f64 = 0.005;
 /// device's reach and batches, and a tick every second, until the scenario's duration has passed.
 ///
 /// Each device is read at its own fixed phase. A module's readings and the facts are sent when they change.
+/// A host's probe results come in the same batch as its counters, as when its agent is scraped.
 pub struct Sampler {
     simulation: Simulation,
     interval: Duration,
@@ -39,6 +40,8 @@ struct Reader {
     series: Vec<(SeriesId, Option<Value>)>,
     /// The facts last sent: the device's, then each port's.
     facts: Vec<Arc<[Statement]>>,
+    /// What was last sent of each port's probes.
+    mesh: Vec<MeshReport>,
 }
 
 impl Sampler {
@@ -58,7 +61,16 @@ impl Sampler {
             }
             let phase = Duration::from_millis(random.below(interval.min(TICK).as_millis() as usize) as u64);
             let facts = vec![Arc::default(); device.ports.len() + 1];
-            Reader { device: id, due: simulation.elapsed() + phase, reachable: None, writer, series, facts }
+            let mesh = vec![MeshReport::default(); device.ports.len()];
+            Reader {
+                device: id,
+                due: simulation.elapsed() + phase,
+                reachable: None,
+                writer,
+                series,
+                facts,
+                mesh,
+            }
         });
         let mut readers: Vec<Reader> = readers.collect();
         readers.sort_by_key(|reader| reader.due);
@@ -119,9 +131,14 @@ impl Reader {
     fn read(&mut self, simulation: &Simulation) {
         let fabric = &simulation.fabric;
         let ports = &fabric.wiring.devices[self.device].ports;
-        self.state(0, None, &simulation.devices[self.device].facts);
-        for (position, &port) in ports.iter().enumerate() {
-            self.state(position + 1, Some(&fabric.wiring.ports[port].name), &simulation.port_facts[port]);
+        state(&mut self.writer, None, &mut self.facts[0], &simulation.devices[self.device].facts);
+        for (sent, &port) in self.facts[1..].iter_mut().zip(ports) {
+            state(
+                &mut self.writer,
+                Some(&fabric.wiring.ports[port].name),
+                sent,
+                &simulation.port_facts[port],
+            );
         }
         let mut known = self.series.iter_mut();
         for &port in ports {
@@ -132,17 +149,40 @@ impl Reader {
                 }
             }
         }
-    }
-
-    fn state(&mut self, position: usize, port: Option<&str>, facts: &Arc<[Statement]>) {
-        if Arc::ptr_eq(&self.facts[position], facts) {
-            return;
-        }
-        for (key, index, _) in std::mem::replace(&mut self.facts[position], facts.clone()).iter() {
-            if !facts.iter().any(|fact| (fact.0, fact.1) == (*key, *index)) {
-                self.writer.fact(port, *key, *index, "");
+        for (sent, &port) in self.mesh.iter_mut().zip(ports) {
+            if let Some(report) = simulation.mesh_report(port) {
+                write_mesh(&mut self.writer, &fabric.wiring.ports[port].name, sent, report);
             }
         }
-        facts.iter().for_each(|(key, index, value)| self.writer.fact(port, *key, *index, value));
     }
+}
+
+fn write_mesh(writer: &mut BatchWriter, port: &str, sent: &mut MeshReport, report: &MeshReport) {
+    state(writer, Some(port), &mut sent.facts, &report.facts);
+    report.readings.iter().for_each(|&(signal, index, value)| writer.sample(port, signal, index, value));
+    for &(signal, index, _) in std::mem::replace(&mut sent.readings, report.readings.clone()).iter() {
+        let remains = || report.readings.iter().rev().any(|now| (now.0, now.1) == (signal, index));
+        if !signal.is_cumulative() && !remains() {
+            let series = writer.series(port, signal, index);
+            writer.retire(series);
+        }
+    }
+}
+
+/// Writes how `facts` differ from those last `sent`.
+fn state(
+    writer: &mut BatchWriter,
+    port: Option<&str>,
+    sent: &mut Arc<[Statement]>,
+    facts: &Arc<[Statement]>,
+) {
+    if Arc::ptr_eq(sent, facts) {
+        return;
+    }
+    for (key, index, _) in std::mem::replace(sent, facts.clone()).iter() {
+        if !facts.iter().any(|fact| (fact.0, fact.1) == (*key, *index)) {
+            writer.fact(port, *key, *index, "");
+        }
+    }
+    facts.iter().for_each(|(key, index, value)| writer.fact(port, *key, *index, value));
 }

@@ -7,12 +7,13 @@ use fabricscope_model::{Cable, Silence, Time};
 
 use crate::facts;
 use crate::hardware::Hardware;
+use crate::mesh::Mesh;
 use crate::physics::{Fabric, STEP_SECONDS, STEPS_PER_SECOND};
 use crate::random::Random;
 use crate::scenario::Scenario;
-use crate::snapshot::{DeviceSnapshot, PortSnapshot, Position, Snapshot, Statement};
+use crate::snapshot::{DeviceSnapshot, MeshReport, PortSnapshot, Position, Snapshot, Statement};
 use crate::truth::Truth;
-use crate::wiring::DeviceId;
+use crate::wiring::{DeviceId, PortId};
 
 /// How often modules refresh their readings when nothing happens to them.
 const MODULE_REFRESH_STEPS: u64 = 5 * STEPS_PER_SECOND;
@@ -23,6 +24,7 @@ pub struct Simulation {
     pub(crate) fabric: Fabric,
     pub(crate) devices: Vec<DeviceState>,
     pub(crate) port_facts: Vec<Arc<[Statement]>>,
+    mesh: Option<Mesh>,
     start: Time,
     steps: u64,
     /// Events applied so far, counting on through each repeat of the script.
@@ -61,6 +63,9 @@ impl Simulation {
         Self {
             devices: devices.collect(),
             port_facts: (0..fabric.ports.len()).map(|port| facts::of_port(&fabric, port)).collect(),
+            mesh: scenario
+                .mesh
+                .map(|hops| Mesh::new(&fabric.wiring, hops, Random::new(scenario.seed, "mesh"))),
             scenario,
             fabric,
             start,
@@ -119,6 +124,9 @@ impl Simulation {
             None => {}
         }
         self.fabric.step(self.steps);
+        if let Some(mesh) = &mut self.mesh {
+            mesh.step(&mut self.fabric, self.steps);
+        }
         self.steps += 1;
     }
 
@@ -126,6 +134,7 @@ impl Simulation {
     fn settle(&mut self, before: &Hardware) {
         let links: Vec<_> = self.fabric.ports.iter().map(|port| port.link).collect();
         self.fabric.train_links();
+        self.mesh.iter_mut().for_each(Mesh::reroute);
         self.fabric.read_modules();
         for (port, link) in links.into_iter().enumerate() {
             if link != self.fabric.ports[port].link || before.ports[port] != self.fabric.hardware.ports[port]
@@ -164,6 +173,10 @@ impl Simulation {
         Snapshot { time: self.now(), devices: (0..self.devices.len()).map(|id| self.device(id)).collect() }
     }
 
+    pub(crate) fn mesh_report(&self, port: PortId) -> Option<&MeshReport> {
+        self.mesh.as_ref()?.report(port)
+    }
+
     fn device(&self, id: DeviceId) -> DeviceSnapshot {
         let Fabric { wiring, hardware, ports, .. } = &self.fabric;
         let port = |&port: &usize| PortSnapshot {
@@ -176,6 +189,7 @@ impl Simulation {
                 .map(|&series| (series.signal, series.index, ports[port].meters.read(series)))
                 .collect(),
             facts: self.port_facts[port].clone(),
+            mesh: self.mesh_report(port).cloned().unwrap_or_default(),
         };
         DeviceSnapshot {
             name: wiring.devices[id].name.clone(),

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use fabricscope_model::{FactKey, Name, Role, Signal, Time, Value};
 
-/// One series of a port: its signal, its priority, queue or lane, and its value.
+/// One series of a port: its signal, its index, such as a priority or a lane, and its value.
 pub type Reading = (Signal, Option<u8>, Value);
 
-/// One fact: its key, its queue if it has one, and its text.
+/// One fact: its key, its queue or path if it has one, and its text.
 pub type Statement = (FactKey, Option<u8>, Name);
 
 /// Every device at one instant. Devices and their ports keep their number, order and names throughout a run.
@@ -48,6 +48,17 @@ pub struct PortSnapshot {
     pub readings: Vec<Reading>,
     /// The current facts. The neighbour's are absent while the link is down.
     pub facts: Arc<[Statement]>,
+    /// Empty unless it is a NIC that probes.
+    pub mesh: MeshReport,
+}
+
+/// What an agent last reported of one NIC's probes.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct MeshReport {
+    /// A gauge is absent while no recent probe was answered.
+    pub readings: Arc<[Reading]>,
+    /// The NIC's name and gateway, and each path's peer and route.
+    pub facts: Arc<[Statement]>,
 }
 
 /// Where a port is in a [`Snapshot`].
@@ -67,17 +78,19 @@ impl DeviceSnapshot {
 }
 
 impl PortSnapshot {
+    /// The port's own series, and then those of its probes.
+    pub fn all_readings(&self) -> impl Iterator<Item = &Reading> {
+        self.readings.iter().chain(&*self.mesh.readings)
+    }
+
     /// The value of one series.
     pub fn reading(&self, signal: Signal, index: Option<u8>) -> Option<Value> {
-        self.readings
-            .iter()
-            .find(|reading| (reading.0, reading.1) == (signal, index))
-            .map(|reading| reading.2)
+        self.all_readings().find(|reading| (reading.0, reading.1) == (signal, index)).map(|reading| reading.2)
     }
 
     /// The text of one fact.
     pub fn fact(&self, key: FactKey, index: Option<u8>) -> Option<&str> {
-        find(&self.facts, key, index)
+        find(if key.is_of_mesh() { &self.mesh.facts } else { &self.facts }, key, index)
     }
 }
 

@@ -39,13 +39,17 @@ pub struct Truth {
 }
 
 impl Truth {
+    /// Whether this kind describes the fault rightly.
+    pub fn has_kind(&self, kind: Kind) -> bool {
+        kind == self.kind || self.other_kinds.contains(&kind)
+    }
+
     /// Whether an incident of this kind, rooted here, names this fault.
     pub fn accepts(&self, kind: Kind, device: &str, port: Option<&str>) -> bool {
         let here = |place: &Place| {
             *place.device == *device && place.port.as_deref().is_none_or(|own| Some(own) == port)
         };
-        (kind == self.kind || self.other_kinds.contains(&kind))
-            && (here(&self.root) || self.other_roots.iter().any(here))
+        self.has_kind(kind) && (here(&self.root) || self.other_roots.iter().any(here))
     }
 }
 

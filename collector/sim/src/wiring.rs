@@ -1,5 +1,7 @@
 //! The fabric as planned: its devices, their ports and the cables between them.
 
+use std::net::Ipv4Addr;
+
 use fabricscope_model::{Cable, Name, PortRef, Role};
 
 fabricscope_model::words! {
@@ -163,6 +165,12 @@ impl Wiring {
     pub fn port_ref(&self, port: PortId) -> PortRef {
         let port = &self.ports[port];
         PortRef::new(self.devices[port.device].name.clone(), port.name.clone())
+    }
+
+    /// A NIC's address.
+    pub fn address(&self, nic: PortId) -> Ipv4Addr {
+        let [.., high, low] = self.ports[nic].device.to_be_bytes();
+        Ipv4Addr::new(10, self.ports[nic].position as u8, high, low)
     }
 
     pub fn cables(&self) -> Vec<Cable> {

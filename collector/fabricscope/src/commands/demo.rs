@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fabricscope_model::{Incident, Severity, State};
 use fabricscope_pipeline::Clock;
 use fabricscope_sim::serve::{COMMUNITY, Dialect};
-use fabricscope_sim::{Live, Scenario};
+use fabricscope_sim::{Live, Scenario, Settings};
 use fabricscope_sources::{Address, Credentials, Secret};
 
 use crate::announcer::Announcer;
@@ -33,8 +33,8 @@ pub fn run(Args { flags }: Args) -> Outcome {
         PathBuf::from("fabricscope-demo").join(started.strftime("%Y-%m-%dT%H%M%S%.3f").to_string());
     collector::block_on(async {
         let dialects: Result<Vec<Dialect>, _> = DIALECTS.iter().map(|name| name.parse()).collect();
-        let fabric =
-            Live::start(Scenario::random("demo", 0)?, &dialects.map_err(anyhow::Error::msg)?).await?;
+        let scenario = Scenario::new("demo", &Settings { mesh: true, ..Settings::default() })?;
+        let fabric = Live::start(scenario, &dialects.map_err(anyhow::Error::msg)?).await?;
         let load = || {
             let mut config = Config::load(&flags, &[])?;
             // Whatever the file lists, the demo reads only its own simulator, with the simulator's credentials.

@@ -10,7 +10,9 @@ use anyhow::Context;
 use fabricscope_model::{Input, parse_duration};
 use fabricscope_recording::{cabling, counters};
 use fabricscope_sim::serve::{COMMUNITY, Dialect};
-use fabricscope_sim::{Defect, Live, Sampler, Scenario, Settings, Simulation, Topology, Transport, Truth};
+use fabricscope_sim::{
+    Defect, Hops, Live, Sampler, Scenario, Settings, Simulation, Topology, Transport, Truth,
+};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -55,6 +57,15 @@ pub struct Args {
     /// What is wrong with the pod from the start: slow_rail, crossed_rails or old_software
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     defect: Vec<Defect>,
+    /// The share of packets that a lossy_ scenario loses, or of flows that black_hole takes, as 0.05
+    #[arg(long, value_name = "SHARE")]
+    loss: Option<f64>,
+    /// Let the hosts of a RoCE fabric probe each other, as agents do with --mesh
+    #[arg(long)]
+    mesh: bool,
+    /// How spines appear in the probes' routes: names, addresses or silent [default: names]
+    #[arg(long, value_name = "KIND", requires = "mesh")]
+    mesh_hops: Option<Hops>,
 
     /// leaf-spine, three-tier or rail
     #[arg(long, help_heading = "Fabric")]
@@ -107,8 +118,9 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> Outcome {
     if args.list {
-        let width = Scenario::list().map(|(name, _)| name.len()).max().unwrap_or(0);
-        Scenario::list().try_for_each(|(name, about)| writeln!(io::stdout(), "{name:width$}  {about}"))?;
+        let width = Scenario::list_all().map(|(name, _)| name.len()).max().unwrap_or(0);
+        Scenario::list_all()
+            .try_for_each(|(name, about)| writeln!(io::stdout(), "{name:width$}  {about}"))?;
         return Ok(Verdict::Done);
     }
     let settings = Settings {
@@ -129,9 +141,17 @@ pub fn run(args: Args) -> Outcome {
         reboots: args.reboots,
         glitches: args.glitches,
         defects: args.defect.clone(),
+        mesh: args.mesh,
+        mesh_hops: args.mesh_hops,
+        loss: args.loss,
     };
     let default = if args.faults.is_some() { Scenario::MANY_FAULTS } else { "demo" };
     let scenario = Scenario::new(args.scenario.as_deref().unwrap_or(default), &settings).bad_input()?;
+    if args.mesh && !scenario.has_mesh() {
+        tracing::warn!(
+            "this fabric is InfiniBand, whose hosts send no probes; --transport dcqcn gives a RoCE fabric"
+        );
+    }
     match &args.output {
         Some(folder) => write_out(scenario, folder, args.interval.unwrap_or(Duration::from_secs(1))),
         None => tokio::runtime::Runtime::new()?.block_on(serve(scenario, &args)),
@@ -144,10 +164,12 @@ fn write_out(scenario: Scenario, folder: &Path, interval: Duration) -> Outcome {
     }
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let name = scenario.name();
+    // Only the column `quality` can say that a round trip is no longer known.
+    let writer = if scenario.has_mesh() { counters::Writer::with_quality } else { counters::Writer::new };
     let simulation = Simulation::new(scenario, Simulation::EPOCH);
     let (cables, incidents) = (simulation.cables(), simulation.truth());
     write_file(&folder.join("counters.csv.gz"), |file| {
-        let mut rows = counters::Writer::new(GzEncoder::new(file, Compression::fast()))?;
+        let mut rows = writer(GzEncoder::new(file, Compression::fast()))?;
         for (at, input) in Sampler::new(simulation, interval) {
             if let Input::Batch(batch) = input {
                 rows.write(at, &batch)?;

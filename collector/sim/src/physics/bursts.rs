@@ -10,7 +10,7 @@ use super::state::{Fabric, STEPS_PER_SECOND};
 /// The steps of each second that have traffic.
 const BUSY_STEPS: u64 = 3;
 /// A link without room, or a flow without arrivals, for this many steps is stuck, not merely busy.
-const STUCK_STEPS: u64 = 3;
+pub(super) const STUCK_STEPS: u64 = 3;
 
 impl Fabric {
     /// Whether the senders rest in this step. Which steps of a second are busy is left to chance.
@@ -32,7 +32,8 @@ impl Fabric {
             if self.ports[id].shut_steps >= STUCK_STEPS {
                 self.forward(id);
             } else {
-                self.ports[id].meters[QueueDepthBytes] = 0.0;
+                let state = &mut self.ports[id];
+                (state.meters[QueueDepthBytes], state.paused, state.dropped) = (0.0, 0.0, 0.0);
             }
         }
         for index in 0..self.flows.len() {

@@ -7,6 +7,7 @@ mod bursts;
 mod job;
 mod links;
 mod nics;
+mod packet;
 mod queues;
 mod routing;
 mod state;
@@ -16,5 +17,6 @@ mod tests;
 mod traffic;
 
 pub(crate) use job::{Job, Pattern};
+pub(crate) use packet::Journey;
 pub(crate) use queues::WAIT_TICK_BYTES;
 pub(crate) use state::{BUFFER_SECONDS, Fabric, STEP_SECONDS, STEPS_PER_SECOND};

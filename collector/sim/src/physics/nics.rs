@@ -24,6 +24,11 @@ impl Fabric {
         step_bytes(nic.pcie_bps(nic.pcie_lanes)) * PCIE_EFFICIENCY
     }
 
+    /// Bytes that its host can take from the NIC in a step.
+    pub(super) fn drain_bytes(&self, nic: PortId) -> f64 {
+        self.pcie_bytes(nic).min(self.hardware.ports[nic].nic.drain * self.ports[nic].unit)
+    }
+
     /// Puts each flow's next bytes at its sender.
     pub(super) fn offer(&mut self) {
         for index in 0..self.flows.len() {
@@ -42,9 +47,7 @@ impl Fabric {
         let mut shares = vec![1.0; self.ports.len()];
         for (nic, share) in shares.iter_mut().enumerate() {
             if self.is_host(nic) && self.ports[nic].held > PACKET_BYTES {
-                let drain =
-                    self.pcie_bytes(nic).min(self.hardware.ports[nic].nic.drain * self.ports[nic].unit);
-                *share = (drain / self.ports[nic].held).min(1.0);
+                *share = (self.drain_bytes(nic) / self.ports[nic].held).min(1.0);
                 self.ports[nic].meters[PcieStallEvents] += if *share < 0.7 { STEP_SECONDS } else { 0.0 };
             }
         }

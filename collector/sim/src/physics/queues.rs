@@ -10,7 +10,7 @@ use crate::wiring::{PortId, Transport};
 /// The longest pause that one frame can ask for, in bit times. A lasting pause is renewed at half of it.
 const LONGEST_PAUSE_BITS: f64 = 65_535.0 * 512.0;
 /// Bits between one XOFF and the next on a link that is paused half of the time.
-const PAUSE_CYCLE_BITS: f64 = 8e6;
+pub(super) const PAUSE_CYCLE_BITS: f64 = 8e6;
 /// Bytes that go unsent for each tick of `PortXmitWait`.
 pub(crate) const WAIT_TICK_BYTES: f64 = 8.0;
 /// How long InfiniBand lets a packet wait at the head of a queue that faces a switch, and a host.
@@ -22,7 +22,6 @@ pub(super) const CODEWORDS_PER_PACKET: f64 = 7.0;
 /// What becomes of the bytes at one egress. Each is a share of what the one before leaves.
 struct Passage {
     sent: f64,
-    vanished: f64,
     damaged: f64,
     refused: f64,
     marked: f64,
@@ -49,6 +48,7 @@ impl Fabric {
         let asked = if asks { wanted } else { 0.0 };
         let heeds = asks && port.pause == far.pause;
         self.ports[id].shut_steps = if heeds && room == 0.0 { self.ports[id].shut_steps + 1 } else { 0 };
+        (self.ports[id].paused, self.ports[id].dropped) = (if heeds { asked } else { 0.0 }, 0.0);
         self.watch(id, peer, wanted, demand > 0.0);
         if asked > 0.0 {
             self.count_pause(id, peer, asked, demand > 0.0);
@@ -64,13 +64,14 @@ impl Fabric {
         let ecn = port.ecn.filter(|_| !host && self.transport() != Transport::Infiniband);
         let passage = Passage {
             sent: sent / demand,
-            vanished: port.silent_loss,
             damaged: (self.ports[peer].codeword_loss * CODEWORDS_PER_PACKET + port.damages_frames).min(1.0),
             refused: if sent > room { 1.0 - room / sent } else { asked * far.headroom_shortfall },
             marked: ecn
                 .map_or(0.0, |(start, full)| ((depth / unit - start) / (full - start)).clamp(0.0, 1.0)),
         };
         let limit = port.egress_buffer * unit;
+        let excess = if host { 0.0 } else { (demand - sent - limit).max(0.0) };
+        self.ports[id].dropped = (excess + sent * passage.refused) / demand;
         if sent >= line && depth > 0.5 * unit && !host {
             let drops = port.best_effort_drops * STEP_SECONDS;
             self.ports[id].meters[(QueueDrops, BEST_EFFORT)] += drops;
@@ -94,7 +95,7 @@ impl Fabric {
                 continue;
             }
             let (taken, marked) = flow.hops[hop].take(passage.sent, &mut self.ports);
-            let sent = taken * (1.0 - passage.vanished);
+            let sent = taken * (1.0 - self.hardware.ports[id].vanishing(flow.hash));
             let intact = sent * (1.0 - passage.damaged);
             let accepted = intact * (1.0 - passage.refused);
             let next = &mut flow.hops[hop + 1];

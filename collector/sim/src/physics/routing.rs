@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::state::{Fabric, Flow, Hop};
+use crate::random::Random;
 use crate::wiring::{DeviceId, PortId};
 
 const UNREACHABLE: u8 = u8::MAX;
@@ -11,7 +12,7 @@ const DETOUR_LAPS: usize = 12;
 
 impl Fabric {
     /// The port across a link that passes traffic.
-    fn across(&self, port: PortId) -> Option<PortId> {
+    pub(super) fn across(&self, port: PortId) -> Option<PortId> {
         self.ports[port].link.filter(|_| self.ports[port].line > 0.0)
     }
 
@@ -38,8 +39,8 @@ impl Fabric {
         distances
     }
 
-    /// The egress ports from one NIC to another.
-    fn path(&mut self, from: PortId, to: PortId) -> Option<Vec<PortId>> {
+    /// The egress ports from one NIC to another. Each switch takes its choice among equal links from `choices`.
+    pub fn path(&mut self, from: PortId, to: PortId, choices: &mut Random) -> Option<Vec<PortId>> {
         let last = self.across(to)?;
         let (mut switch, leaf) =
             (self.wiring.ports[self.across(from)?].device, self.wiring.ports[last].device);
@@ -52,7 +53,7 @@ impl Fabric {
             path.extend(detour.repeat(DETOUR_LAPS));
         }
         while switch != leaf {
-            let draw = self.random.within(0.0..1.0);
+            let draw = choices.within(0.0..1.0);
             let distances = &self.routes[&leaf];
             let mut nearer = self.neighbours(switch).filter(|&(_, next)| distances[next] < distances[switch]);
             let weight = |port: PortId| self.hardware.ports[port].hash_weight;
@@ -73,9 +74,11 @@ impl Fabric {
         if self.flows[index].in_flight() {
             self.flows.push(Flow { offered: 0.0, ..self.flows[index].clone() });
         }
-        let path = self.path(from, to);
+        let mut random = self.random.clone();
+        let path = self.path(from, to, &mut random);
+        self.random = random;
         let flow = &mut self.flows[index];
-        (flow.from, flow.to) = (from, to);
+        (flow.from, flow.to, flow.hash) = (from, to, self.hashes.within(0.0..1.0));
         flow.hops.clear();
         let mut ingress = None;
         for port in path.into_iter().flat_map(|path| path.into_iter().chain([to])) {

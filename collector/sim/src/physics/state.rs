@@ -41,6 +41,10 @@ pub(crate) struct PortState {
     pub(super) tripped: bool,
     /// Steps for which its peer has had no room at all.
     pub(super) shut_steps: u64,
+    /// The share of the last step for which it was paused.
+    pub(super) paused: f64,
+    /// The share of the last step's traffic that found no room in its queue or at its peer.
+    pub(super) dropped: f64,
     pub(super) bit_error_ratio: f64,
     /// The share of arriving codewords that FEC cannot repair.
     pub(super) codeword_loss: f64,
@@ -64,6 +68,8 @@ pub(super) struct Flow {
     pub(super) to: PortId,
     /// Empty while there is no route.
     pub(super) hops: Vec<Hop>,
+    /// The hash of its headers, from 0 to 1.
+    pub(super) hash: f64,
     /// Bytes a step that the application offers.
     pub(super) offered: f64,
     /// The share of that which congestion control holds back.
@@ -92,6 +98,8 @@ pub(crate) struct Fabric {
     /// Where traffic comes in bursts, the busy steps that this second still has.
     pub(super) busy_steps_left: Option<u64>,
     pub(super) random: Random,
+    /// The source of the flows' hashes.
+    pub(super) hashes: Random,
 }
 
 impl Fabric {

@@ -28,6 +28,8 @@ impl Fabric {
             watched_seconds: 0.0,
             tripped: false,
             shut_steps: 0,
+            paused: 0.0,
+            dropped: 0.0,
             bit_error_ratio: 0.0,
             codeword_loss: 0.0,
         });
@@ -47,6 +49,7 @@ impl Fabric {
             routes: Routes::default(),
             repathed: false,
             busy_steps_left: bursts.then_some(0),
+            hashes: Random::new(random.clone().bits(), "hashes"),
             random,
         };
         jobs.iter().for_each(|job| fabric.add_job(job.clone()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::draft::Draft;
 use super::settings::{DEFAULT_FAULTS, POD_LEAVES, Settings};
-use super::{healthy, loss, many, pause, physical};
+use super::{healthy, loss, many, pause, physical, silent};
 use crate::wiring::Topology;
 use crate::wiring::Transport::{self, Dcqcn, Infiniband, Pfc};
 
@@ -61,19 +61,20 @@ fn pods(settings: Settings) -> Settings {
 
 macro_rules! catalogue {
     ($($name:ident: $write:path, $transports:ident $(with $defaults:ident)?, $about:literal;)*) => {
-        pub(super) const CATALOGUE: &[Entry] = &[$(Entry {
+        &[$(Entry {
             name: stringify!($name),
             about: $about,
             write: $write,
             transports: $transports,
             defaults: catalogue!(@defaults $($defaults)?),
-        },)*];
+        },)*]
     };
     (@defaults) => { std::convert::identity };
     (@defaults $defaults:ident) => { $defaults };
 }
 
-catalogue! {
+/// Scored runs take these in turn, so a new entry changes which scenario each seed gets.
+pub(super) const CATALOGUE: &[Entry] = catalogue! {
     demo: pause::demo, DCQCN with demo,
         "A stuck NIC that clears and returns, and a flapping optic elsewhere.";
 
@@ -167,4 +168,17 @@ catalogue! {
     corrupting_switch: physical::corrupting_switch, ROCE, "A switch damages the frames that it sends down its ports.";
 
     many_faults: many::faults, ROCE with pods, "Independent faults of mixed kinds, one to a pod: 20 unless set.";
-}
+};
+
+/// The scenarios that are about probes, which are scored apart.
+pub(super) const FOR_MESH: &[Entry] = catalogue! {
+    lossy_spine: silent::lossy_spine, ROCE, "A spine loses 0.5% to 10% of its packets, and counts none.";
+    lossy_uplink: silent::lossy_uplink, ROCE, "One uplink loses as many, in one direction.";
+    lossy_leaf: silent::lossy_leaf, ROCE, "A leaf loses as many, on all its ports.";
+    lossy_nic: silent::lossy_nic, ROCE, "One NIC loses as many, in one direction.";
+    black_hole: silent::black_hole, ROCE, "A spine loses every packet of 5% to 25% of its flows.";
+    standing_queue: silent::standing_queue, ROCE, "An uplink holds packets for 1 to 10 ms, and no counter shows it.";
+    agent_stopped: silent::agent_stopped, ROCE, "A host's agent stops, while the host works on.";
+    agent_restart: silent::agent_restart, ROCE, "A host's agent is away for 1 to 20 s.";
+    stray_probe_loss: silent::stray_probe_loss, ROCE, "Every host misses a probe now and then.";
+};

@@ -63,6 +63,8 @@ pub(super) struct Draft {
     pub timed: bool,
     /// How many faults the user asked for.
     pub faults: Option<usize>,
+    /// The share of loss that the user asked for, until a fault takes it.
+    pub loss: Option<f64>,
     /// The ports that a fault may choose from, where others have faults of their own.
     pub scope: Option<BTreeSet<PortId>>,
 }
@@ -87,6 +89,7 @@ impl Draft {
             end: start + settings.fault_length.map_or(length, |length| length.as_secs_f64()),
             timed: settings.fault_length.is_some(),
             faults: settings.faults,
+            loss: settings.loss,
             scope: None,
         };
         draft.train(&draft.wiring.halves.concat());
@@ -289,6 +292,12 @@ impl Draft {
     /// Turns something of a device off for a while.
     pub fn turn_off(&mut self, span: Span, device: DeviceId, parameter: fn(&mut Device) -> &mut bool) {
         self.change(span, move |hardware| parameter(&mut hardware.devices[device]), false);
+    }
+
+    /// The host neither reports nor probes for a while.
+    pub fn stop_agent(&mut self, span: Span, host: DeviceId) {
+        self.turn_off(span.clone(), host, |device| &mut device.managed);
+        self.turn_off(span, host, |device| &mut device.agent_runs);
     }
 
     /// Labels the fault. The first of `roots` is the best answer.

@@ -60,7 +60,7 @@ pub fn host_reboot(draft: &mut Draft) {
 pub fn reboot(draft: &mut Draft, host: DeviceId) {
     let back = draft.start + draft.random.within(15.0..35.0);
     draft.turn_off(draft.start..back, host, |device| &mut device.powered);
-    draft.turn_off(back..back + 6.0, host, |device| &mut device.managed);
+    draft.stop_agent(back..back + 6.0, host);
     for nic in draft.wiring.devices[host].ports.clone() {
         draft.set_during(back + 2.0..back + 4.0, nic, |port| &mut port.locked, false);
     }

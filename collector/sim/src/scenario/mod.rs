@@ -13,6 +13,7 @@ mod reboots;
 mod script;
 mod settings;
 mod shape;
+mod silent;
 #[cfg(test)]
 mod tests;
 

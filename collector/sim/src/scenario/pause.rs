@@ -31,7 +31,7 @@ pub fn stuck_nic(draft: &mut Draft) {
 pub fn hung_host(draft: &mut Draft) {
     let nic = draft.nic();
     draft.set(nic, |port| &mut port.nic.transmits, false);
-    draft.turn_off(draft.span(), draft.device(nic), |device| &mut device.managed);
+    draft.stop_agent(draft.span(), draft.device(nic));
     stick(draft, nic);
 }
 

@@ -4,18 +4,21 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{Labels, Silence, Time, UnknownWord};
+use fabricscope_model::{Kind, Labels, Silence, Time, UnknownWord};
 
-use super::catalogue::{CATALOGUE, MANY_FAULTS};
+use super::catalogue::{CATALOGUE, FOR_MESH, MANY_FAULTS};
 use super::draft::{Change, Draft, Label};
-use super::settings::{DEFAULT_DURATION, ScenarioError, Settings, check_noise, check_times};
+use super::settings::{
+    DEFAULT_DURATION, ScenarioError, Settings, check_loss, check_noise, check_times, require,
+};
 use super::shape::shape;
 use super::{noise, reboots};
 use crate::hardware::Hardware;
+use crate::mesh::Hops;
 use crate::physics::Job;
 use crate::random::Random;
-use crate::truth::Truth;
-use crate::wiring::{DeviceId, Topology, Transport, Wiring};
+use crate::truth::{Place, Truth};
+use crate::wiring::{DeviceId, Tier, Topology, Transport, Wiring};
 
 /// A fabric, its traffic, and what will happen to it.
 #[derive(Clone)]
@@ -25,6 +28,8 @@ pub struct Scenario {
     pub(crate) served_duration: Duration,
     pub(crate) bursts: bool,
     pub(crate) glitches: bool,
+    /// How routes are reported, if the hosts probe.
+    pub(crate) mesh: Option<Hops>,
     pub(crate) seed: u64,
     pub(crate) wiring: Arc<Wiring>,
     pub(crate) hardware: Hardware,
@@ -41,9 +46,22 @@ impl Scenario {
     /// The name of the scenario that takes a number of faults.
     pub const MANY_FAULTS: &str = MANY_FAULTS;
 
-    /// Each scenario's name, and one sentence about it.
+    /// The shares of packets that a silent fault may lose, unless [`Settings::loss`] is set.
+    pub const LOSS_SHARES: [f64; 5] = [0.005, 0.01, 0.02, 0.05, 0.1];
+
+    /// The name of each scenario that is about counters, and one sentence about it.
     pub fn list() -> impl Iterator<Item = (&'static str, &'static str)> {
         CATALOGUE.iter().map(|entry| (entry.name, entry.about))
+    }
+
+    /// The same for the scenarios that are about probes.
+    pub fn list_for_mesh() -> impl Iterator<Item = (&'static str, &'static str)> {
+        FOR_MESH.iter().map(|entry| (entry.name, entry.about))
+    }
+
+    /// Both lists.
+    pub fn list_all() -> impl Iterator<Item = (&'static str, &'static str)> {
+        Self::list().chain(Self::list_for_mesh())
     }
 
     /// The named scenario, with everything left to the seed: 90 s on 16 to 64 hosts.
@@ -53,13 +71,14 @@ impl Scenario {
 
     /// The named scenario, with some things fixed.
     pub fn new(name: &str, settings: &Settings) -> Result<Self, ScenarioError> {
-        let unknown = || UnknownWord::new("scenario", name, Self::list().map(|(name, _)| name));
-        let entry = CATALOGUE.iter().find(|entry| entry.name == name).ok_or_else(unknown)?;
+        let unknown = || UnknownWord::new("scenario", name, Self::list_all().map(|(name, _)| name));
+        let entry = CATALOGUE.iter().chain(FOR_MESH).find(|entry| entry.name == name).ok_or_else(unknown)?;
         let mut random = Random::new(settings.seed, name);
         let rail = settings.nics.filter(|&nics| nics > 1).map(|_| Topology::Rail);
         let settings =
             (entry.defaults)(Settings { topology: settings.topology.or(rail), ..settings.clone() });
         check_noise(&settings)?;
+        check_loss(&settings)?;
         check_times(&settings)?;
         let wiring = Arc::new(Wiring::new(shape(entry, &settings, &mut random)?));
         let mut draft = Draft::new(wiring, &settings, random);
@@ -67,6 +86,16 @@ impl Scenario {
             defect.plant(&draft.wiring, &mut draft.hardware).map_err(ScenarioError::Setting)?;
         }
         (entry.write)(&mut draft);
+        require(draft.loss.is_none(), || {
+            format!(
+                "the scenario {name} takes no share of loss; use black_hole, or one whose name starts with lossy_"
+            )
+        })?;
+        let probes = settings.mesh && draft.wiring.shape.transport != Transport::Infiniband;
+        let mesh = probes.then(|| settings.mesh_hops.unwrap_or(Hops::Names));
+        if mesh == Some(Hops::Addresses) {
+            accept_addresses(&mut draft);
+        }
         let served_duration = settings.duration.unwrap_or(Duration::from_secs_f64(draft.horizon));
         if let Some(factor) = settings.noise {
             noise::add(
@@ -89,6 +118,7 @@ impl Scenario {
             served_duration,
             bursts: settings.bursts,
             glitches: settings.glitches,
+            mesh,
             seed: settings.seed,
             wiring,
             hardware,
@@ -100,7 +130,7 @@ impl Scenario {
         })
     }
 
-    /// Its name in [`Scenario::list`].
+    /// Its name in [`Scenario::list_all`].
     pub fn name(&self) -> &'static str {
         self.name
     }
@@ -113,6 +143,11 @@ impl Scenario {
     /// How its fabric keeps from dropping packets.
     pub fn transport(&self) -> Transport {
         self.wiring.shape.transport
+    }
+
+    /// Whether its hosts probe each other. Those of an InfiniBand fabric never do.
+    pub fn has_mesh(&self) -> bool {
+        self.mesh.is_some()
     }
 
     /// The change that follows the first `done`, if its time has come.
@@ -149,6 +184,19 @@ impl Scenario {
             comment: "planned work".to_owned(),
         };
         self.windows.iter().enumerate().map(silence).collect()
+    }
+}
+
+/// Probes know an unnamed spine only by its addresses, so any of those names a loss in it.
+fn accept_addresses(Draft { wiring, labels, .. }: &mut Draft) {
+    for label in labels.iter_mut().filter(|label| label.kind == Kind::SilentLoss) {
+        let spine = wiring
+            .devices
+            .iter()
+            .find(|device| device.tier == Tier::Spine && device.name == label.roots[0].device);
+        let addresses =
+            spine.iter().flat_map(|spine| &spine.ports).map(|&port| Hops::Addresses.switch_at(wiring, port));
+        label.roots.extend(addresses.map(|device| Place { device, port: None }));
     }
 }
 

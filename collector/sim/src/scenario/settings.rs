@@ -5,6 +5,7 @@ use std::time::Duration;
 use fabricscope_model::UnknownWord;
 
 use super::defects::Defect;
+use crate::mesh::Hops;
 use crate::wiring::{Topology, Transport};
 
 pub(super) const DEFAULT_DURATION: Duration = Duration::from_secs(90);
@@ -54,6 +55,12 @@ pub struct Settings {
     pub reboots: bool,
     /// What is wrong with the pod from the start.
     pub defects: Vec<Defect>,
+    /// Whether the hosts of a RoCE fabric probe each other.
+    pub mesh: bool,
+    /// How switches appear in the probes' routes; by name if `None`.
+    pub mesh_hops: Option<Hops>,
+    /// The share of packets that a silent fault loses, or of flows that a black hole takes.
+    pub loss: Option<f64>,
 }
 
 /// Why a scenario cannot be built.
@@ -74,6 +81,12 @@ pub(super) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(
 pub(super) fn check_noise(settings: &Settings) -> Result<(), ScenarioError> {
     require(settings.noise.is_none_or(|factor| factor > 0.0 && factor <= MOST_NOISE), || {
         format!("the noise must be above 0 and at most {MOST_NOISE} times the usual")
+    })
+}
+
+pub(super) fn check_loss(settings: &Settings) -> Result<(), ScenarioError> {
+    require(settings.loss.is_none_or(|share| share > 0.0 && share <= 1.0), || {
+        "the loss must be a share above 0 and at most 1, such as 0.05 for 5%".to_owned()
     })
 }
 

@@ -52,7 +52,7 @@ impl<'a> Watched<'a> {
     }
 
     fn values(self, snapshot: &'a Snapshot, signal: Signal) -> impl Iterator<Item = f64> {
-        let readings = self.in_(snapshot).readings.iter().filter(move |reading| reading.0 == signal);
+        let readings = self.in_(snapshot).all_readings().filter(move |reading| reading.0 == signal);
         readings
             .filter(move |reading| signal != QueueDrops || reading.1 != Some(0))
             .map(move |reading| reading.2.to_f64(signal.kind()))
@@ -135,6 +135,11 @@ impl<'a> Watched<'a> {
             (_, Kind::PcieDegraded) => self.lowest(PcieSpeedBps) < self.lowest(SpeedBps),
             (_, Kind::LosslessDrops | Kind::CnpNotWorking) => moves(IngressDrops) || moves(QueueDrops),
             (_, Kind::UnexplainedLoss) => self.peer().rate(RdmaRetransmits) > 0.0,
+            (_, Kind::SilentLoss) => self.window.ports().any(|nic| nic.rate(MeshLost) > 0.0),
+            (_, Kind::HighLatency) => self
+                .window
+                .ports()
+                .any(|nic| nic.values(&self.window.1, MeshPathRttSeconds).any(|rtt| rtt > 1e-3)),
             (_, Kind::ConfigMismatch) => changed,
             (_, Kind::Miscabled) => {
                 self.peer().fact(FactKey::Description)
@@ -168,7 +173,13 @@ fn hidden_faults_of(name: &str, settings: &Settings) -> Vec<String> {
 
 fn hidden_faults(seed: u64, hosts: Option<usize>) -> Vec<String> {
     let settings = early(Settings { seed, hosts, ..Settings::default() });
-    Scenario::list().flat_map(|(name, _)| hidden_faults_of(name, &settings)).collect()
+    let probed = |name: &str| Settings {
+        mesh: true,
+        loss: name.starts_with("lossy_").then_some(0.1),
+        ..settings.clone()
+    };
+    let for_mesh = Scenario::list_for_mesh().flat_map(|(name, _)| hidden_faults_of(name, &probed(name)));
+    Scenario::list().flat_map(|(name, _)| hidden_faults_of(name, &settings)).chain(for_mesh).collect()
 }
 
 fn extra_seeds() -> u64 {
@@ -185,7 +196,7 @@ fn every_labelled_fault_shows_at_its_root() {
 
 #[test]
 fn every_kind_of_incident_has_a_scenario() {
-    let labels = Scenario::list().flat_map(|(name, _)| Scenario::random(name, 0).unwrap().labels);
+    let labels = Scenario::list_all().flat_map(|(name, _)| Scenario::random(name, 0).unwrap().labels);
     let kinds: BTreeSet<Kind> = labels.map(|label| label.kind).collect();
     assert_eq!(Vec::from_iter(kinds), Kind::ALL);
 }
@@ -201,7 +212,7 @@ fn every_scenario_fits_the_smallest_fabric_and_the_shortest_fault() {
             fault_length: second,
             ..Settings::default()
         };
-        for (name, _) in Scenario::list() {
+        for (name, _) in Scenario::list_all() {
             let mut simulation = Simulation::new(Scenario::new(name, &settings).unwrap(), Simulation::EPOCH);
             let window = Window::of(&mut simulation, 0..1);
             assert!(window.ports().any(|port| port.rate(TxBytes) > 0.0), "{name} {topology}");
@@ -245,6 +256,8 @@ fn a_bad_setting_is_refused_with_the_way_out() {
     assert!(error("healthy", Settings { hosts_per_leaf: Some(0), ..any() }).contains("use 4 to 128"));
     assert!(error("healthy", Settings { nics: Some(0), ..any() }).contains("use 1, 2, 4 or 8"));
     assert!(error("healthy", Settings { noise: Some(f64::NAN), ..any() }).contains("above 0"));
+    assert!(error("lossy_nic", Settings { loss: Some(5.0), ..any() }).contains("0.05 for 5%"));
+    assert!(error("healthy", Settings { loss: Some(0.05), ..any() }).contains("takes no share of loss"));
     assert!(error("healthy", Settings { faults: Some(2), ..any() }).contains("many_faults"));
     assert!(
         error("many_faults", Settings { faults: Some(3), hosts: Some(16), ..any() }).contains("use 1 to 2")

@@ -7,7 +7,7 @@ use fabricscope_model::{FactKey, Role, Signal, Time, Value};
 use tokio::sync::watch;
 
 use super::Servers;
-use crate::snapshot::{DeviceSnapshot, PortSnapshot, Position, Snapshot};
+use crate::snapshot::{DeviceSnapshot, MeshReport, PortSnapshot, Position, Snapshot};
 
 pub(super) struct Lab {
     snapshots: watch::Sender<Arc<Snapshot>>,
@@ -36,16 +36,35 @@ fn device(name: &str, role: Role, port: &str, peer: (usize, &str, &str)) -> Devi
         reachable: true,
         uptime: Duration::from_secs(1000),
         facts: Arc::new([]),
-        ports: vec![PortSnapshot { name: port.into(), peer, readings, facts: Arc::new(facts) }],
+        ports: vec![PortSnapshot {
+            name: port.into(),
+            peer,
+            readings,
+            facts: Arc::new(facts),
+            mesh: Default::default(),
+        }],
+    }
+}
+
+fn probes() -> MeshReport {
+    MeshReport {
+        readings: Arc::new([
+            (Signal::MeshRttProbes, Some(1), Value::counter(7)),
+            (Signal::MeshRttProbes, Some(11), Value::counter(1)),
+            (Signal::MeshRttSumSeconds, None, Value::counter(500_000_000)),
+            (Signal::MeshPathLost, Some(15), Value::counter(2)),
+        ]),
+        facts: Arc::new([(FactKey::MeshPeer, Some(15), "gpu2 eth0".into())]),
     }
 }
 
 impl Lab {
     pub async fn start(dialect: &str) -> Self {
-        let devices = vec![
+        let mut devices = vec![
             device("leaf1", Role::Switch, "Ethernet1", (1, "gpu1", "eth0")),
             device("gpu1", Role::Host, "eth0", (0, "leaf1", "Ethernet1")),
         ];
+        devices[1].ports[0].mesh = probes();
         let snapshots =
             watch::Sender::new(Arc::new(Snapshot { time: Time::from_secs(1_800_000_000), devices }));
         let servers = Servers::start(snapshots.subscribe(), &[dialect.parse().unwrap()]).await.unwrap();
