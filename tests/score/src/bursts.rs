@@ -72,6 +72,6 @@ fn rests(signal: Signal, port: &PortGrowth) -> bool {
         PfcTxFrames | PfcTxPauseSeconds => port.of(PfcTxPauseSeconds) < SHUT_SHARE * port.seconds,
         LinkDowns | IbLinkRecoveries | PfcWatchdogTrips | RdmaAckTimeouts | RdmaRetriesExceeded => false,
         SymbolErrors | FecBitCorrections | FecCorrectedCodewords | FecUncorrectedCodewords => false,
-        _ => true,
+        _ => !signal.is_of_mesh(),
     }
 }

@@ -14,6 +14,7 @@ mod history_size;
 #[cfg(test)]
 mod isolation;
 mod jobs;
+mod mesh;
 mod outage;
 mod pods;
 #[cfg(test)]
@@ -107,10 +108,15 @@ enum Source {
         /// Let counters wrap, and now and then read zero, stale, impossible or cleared
         #[arg(long)]
         glitches: bool,
+        /// Let RoCE hosts probe each other, and also say what their results change
+        #[arg(long)]
+        mesh: bool,
         /// The time between readings, before any degradation
         #[arg(long, value_parser = parse_duration, default_value = "1s")]
         interval: Duration,
     },
+    /// Score silent faults and their look-alikes, without the probe mesh and with it
+    Mesh(mesh::Args),
     /// Score the repair list on months of an ageing fabric
     Repairs(repairs::Args),
     /// Measure a month of history, and write a year of it for a larger fabric
@@ -143,9 +149,10 @@ fn run(cli: Cli) -> Result<()> {
     if ways.is_empty() {
         ways.push(Way::Alone(Degradation::None));
     }
-    let plan = Plan { ways, repeats: cli.repeats, interval: Duration::from_secs(1) };
+    let mut plan = Plan { ways, repeats: cli.repeats, interval: Duration::from_secs(1) };
     let mut scores = Scores { jobs: cli.jobs.then(Default::default), ..Scores::default() };
     match cli.source {
+        Source::Mesh(args) => return mesh::run(&args, &plan, cli.json, cli.failures),
         Source::Repairs(args) => return repairs::run(&args, cli.json, cli.failures),
         Source::History(args) => return history_size::run(&args),
         Source::Disk(args) => return disk_size::run(&args),
@@ -161,11 +168,22 @@ fn run(cli: Cli) -> Result<()> {
             bursts,
             noise,
             glitches,
+            mesh,
             interval,
         } => {
-            let plan = Plan { interval, ..plan };
-            let fixed =
-                Settings { duration, hosts, nics, faults, bursts, noise, glitches, ..Settings::default() };
+            plan.interval = interval;
+            scores.without_mesh = mesh.then(Default::default);
+            let fixed = Settings {
+                duration,
+                hosts,
+                nics,
+                faults,
+                bursts,
+                noise,
+                glitches,
+                mesh,
+                ..Settings::default()
+            };
             if scenario.is_empty() && faults.is_some() {
                 scenario.push(Scenario::MANY_FAULTS.to_owned());
             }
@@ -184,6 +202,9 @@ fn run(cli: Cli) -> Result<()> {
         jobs::print(tallies, cli.failures);
     } else {
         report::print(&scores, cli.failures);
+        if scores.without_mesh.is_some() {
+            mesh::print_changes(&scores, &plan, cli.failures);
+        }
     }
     Ok(())
 }

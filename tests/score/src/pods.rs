@@ -84,8 +84,18 @@ pub fn rename(input: &mut Input, name: &impl Fn(&str) -> Name) {
     match input {
         Input::Batch(batch) => {
             batch.device = name(&batch.device);
-            let neighbors = batch.facts.iter_mut().filter(|fact| fact.key == FactKey::NeighborName);
-            neighbors.filter(|fact| !fact.value.is_empty()).for_each(|fact| fact.value = name(&fact.value));
+            for fact in batch.facts.iter_mut().filter(|fact| !fact.value.is_empty()) {
+                fact.value = match (fact.key, fact.value.split_once(' ')) {
+                    (FactKey::NeighborName | FactKey::MeshGateway, _) => name(&fact.value),
+                    (FactKey::MeshName | FactKey::MeshPeer, Some((host, port))) => {
+                        format!("{} {port}", name(host)).into()
+                    }
+                    (FactKey::MeshRoute, _) => {
+                        Vec::from_iter(fact.value.split(' ').map(name)).join(" ").into()
+                    }
+                    _ => continue,
+                };
+            }
         }
         Input::Reach(reach) => reach.device = name(&reach.device),
         Input::Cabling(cables) => *cables = cables.iter().map(|cable| rename_cable(cable, name)).collect(),

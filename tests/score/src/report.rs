@@ -36,27 +36,38 @@ pub fn print(scores: &Scores, failures: bool) {
 fn print_tallies(heading: &str, tallies: &BTreeMap<impl Display, Tally>, failures: bool) {
     for (way, tally) in tallies {
         println!("{heading} {way}, {} runs\n", tally.runs);
-        let rows = tally.kinds.iter().map(|(kind, row)| (format!("`{kind}`"), row.clone()));
-        print_table("Kind", rows.chain([("all".into(), tally.total())]));
+        let rows = tally.kinds.iter().map(|(kind, row)| (format!("`{kind}`"), cells(row)));
+        print_table("Kind", &COLUMNS, rows.chain([("all".into(), cells(&tally.total()))]));
         for line in tally.failures.iter().filter(|_| failures) {
             println!("- {way}: {line}");
         }
     }
     if tallies.len() > 1 {
-        print_table(heading, tallies.iter().map(|(way, tally)| (format!("`{way}`"), tally.total())));
+        print_table(
+            heading,
+            &COLUMNS,
+            tallies.iter().map(|(way, tally)| (format!("`{way}`"), cells(&tally.total()))),
+        );
     }
 }
 
-fn print_table(heading: &str, rows: impl IntoIterator<Item = (String, Row)>) {
-    println!("| {heading} | {} |\n|---|{}", COLUMNS.join(" | "), "--:|".repeat(COLUMNS.len()));
-    for (name, row) in rows {
-        println!("| {name} | {} |", cells(row).join(" | "));
+pub fn print_table(
+    heading: &str,
+    columns: &[&str],
+    rows: impl IntoIterator<Item = (String, impl AsRef<[String]>)>,
+) {
+    println!("| {heading} | {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len()));
+    for (name, cells) in rows {
+        println!("| {name} | {} |", cells.as_ref().join(" | "));
     }
     println!();
 }
 
-fn cells(mut row: Row) -> [String; COLUMNS.len()] {
-    row.delays.sort_by(f64::total_cmp);
+pub fn delay(seconds: Option<f64>) -> String {
+    seconds.map_or("-".into(), |seconds| format!("{seconds:.0} s"))
+}
+
+fn cells(row: &Row) -> [String; COLUMNS.len()] {
     let percent = |part: usize, whole: usize| {
         (whole > 0).then(|| format!("{:.1}%", 100.0 * part as f64 / whole as f64))
     };
@@ -64,7 +75,6 @@ fn cells(mut row: Row) -> [String; COLUMNS.len()] {
         let share = percent(count, row.faults).map(|share| format!(" ({share})"));
         format!("{count} of {}{}", row.faults, share.unwrap_or_default())
     };
-    let delay = |delay: Option<&f64>| delay.map_or("-".into(), |delay| format!("{delay:.0} s"));
     [
         of_faults(row.right),
         (row.faults - row.right).to_string(),
@@ -72,8 +82,8 @@ fn cells(mut row: Row) -> [String; COLUMNS.len()] {
         format!("{} ({})", row.extra, row.extra_critical),
         row.out_of_sight.to_string(),
         row.unplaced.to_string(),
-        delay(row.delays.get(row.delays.len() / 2)),
-        delay(row.delays.last()),
+        delay(row.median_delay()),
+        delay(row.delays.iter().copied().reduce(f64::max)),
         of_faults(row.told),
         row.false_pages.to_string(),
         row.false_tickets.to_string(),

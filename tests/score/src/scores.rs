@@ -15,6 +15,7 @@ use crate::conditions::{Conditions, Degradation, Profile};
 use crate::degrade::Degrader;
 use crate::harm::HarmMeter;
 use crate::jobs::{self, JobTally};
+use crate::mesh::Withheld;
 use crate::pods::side_by_side;
 use crate::tally::Tally;
 use crate::trial::Trial;
@@ -31,7 +32,14 @@ pub enum Way {
 }
 
 impl Way {
-    fn conditions(self) -> Conditions {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Alone(degradation) => degradation.name(),
+            Self::Site(profile) => profile.name(),
+        }
+    }
+
+    pub fn conditions(self) -> Conditions {
         match self {
             Self::Alone(degradation) => degradation.into(),
             Self::Site(profile) => profile.into(),
@@ -56,6 +64,9 @@ pub struct Scores {
     pub baselines: BTreeMap<&'static str, (usize, usize)>,
     /// By way. If it is there, jobs are scored in place of incidents.
     pub jobs: Option<BTreeMap<String, JobTally>>,
+    /// By way. If it is there, each run is also diagnosed without its probe results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub without_mesh: Option<BTreeMap<&'static str, Withheld>>,
 }
 
 /// One way with one of its seeds.
@@ -95,10 +106,7 @@ fn add_jobs(
     for run in runs {
         let mut degrader = Degrader::new(run.way.conditions(), run.seed(seed, &labels.name), &labels);
         let inputs = perfect.iter().flat_map(|(at, input)| degrader.take(*at, input.clone())).collect();
-        let way = match run.way {
-            Way::Alone(degradation) => degradation.name(),
-            Way::Site(profile) => profile.name(),
-        };
+        let way = run.way.name();
         let run =
             jobs::Run { name: &labels.name, labels: &labels, harms: &harms, sight: &degrader.sight, inputs };
         tallies.entry(way.into()).or_default().add(&run);
@@ -106,6 +114,19 @@ fn add_jobs(
 }
 
 impl Scores {
+    pub fn with_mesh() -> Self {
+        Self { without_mesh: Some(BTreeMap::new()), ..Self::default() }
+    }
+
+    /// A way's outcomes with probe results, and without.
+    pub fn both(&self, way: Way) -> Option<(&Tally, &Withheld)> {
+        let with = match way {
+            Way::Alone(degradation) => self.degradations.get(&degradation),
+            Way::Site(profile) => self.profiles.get(&profile),
+        };
+        with.zip(self.without_mesh.as_ref()?.get(way.name()))
+    }
+
     /// Runs one engine for each of `runs` over a single pass of the case.
     fn add(&mut self, Case { labels, inputs }: Case, runs: &[Run], seed: u64) {
         if runs.is_empty() {
@@ -114,7 +135,14 @@ impl Scores {
         if let Some(tallies) = &mut self.jobs {
             return add_jobs(tallies, Case { labels, inputs }, runs, seed);
         }
-        let trial = |run: &Run| Trial::new(run.way.conditions(), run.seed(seed, &labels.name), &labels);
+        let trial = |run: &Run| {
+            Trial::new(
+                run.way.conditions(),
+                run.seed(seed, &labels.name),
+                &labels,
+                self.without_mesh.is_some(),
+            )
+        };
         let (mut trials, mut meter) = (runs.iter().map(trial).collect::<Vec<_>>(), HarmMeter::new(&labels));
         for (at, input) in inputs {
             meter.take(at, &input);
@@ -130,7 +158,11 @@ impl Scores {
                 Run { way: Way::Alone(_), repeat: 0 } => labels.name.clone(),
                 Run { repeat, .. } => format!("{}, input seed {repeat}", labels.name),
             };
-            tally.add(&name, trial.mark(&labels, &harms));
+            let (outcome, without_mesh) = trial.mark(&labels, &harms);
+            if let Some((withheld, without)) = self.without_mesh.as_mut().zip(without_mesh) {
+                withheld.entry(run.way.name()).or_default().add(&name, without, &outcome);
+            }
+            tally.add(&name, outcome);
         }
     }
 
@@ -192,6 +224,7 @@ impl Scores {
                 hosts: Some(SECOND_POD_HOSTS),
                 duration: settings.duration,
                 fault_start: settings.fault_start,
+                mesh: settings.mesh,
                 ..Settings::default()
             };
             self.add(

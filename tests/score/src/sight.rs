@@ -16,6 +16,8 @@ pub struct Sight {
     /// Devices that are unmonitored while their like are read.
     dark: BTreeSet<Name>,
     unmapped: BTreeSet<PortRef>,
+    /// The ports that are one of several cables between the same two devices.
+    parallel: BTreeSet<PortRef>,
     counts_marks: bool,
 }
 
@@ -27,7 +29,12 @@ impl Sight {
         let unmapped =
             labels.cables.iter().filter(missing).flat_map(|cable| [cable.end.clone(), cable.peer.clone()]);
         let roots = labels.truths.iter().map(|truth| truth.root.device.clone());
+        let mut bundles: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();
+        for (end, peer) in labels.directions() {
+            bundles.entry((&end.device, &peer.device)).or_default().push(end.clone());
+        }
         Self {
+            parallel: bundles.into_values().filter(|ends| ends.len() > 1).flatten().collect(),
             roles: ends.filter_map(|(end, role)| Some((end.device.clone(), role?))).collect(),
             unmonitored: conditions.unmonitored,
             dark: roots.filter(|device| conditions.dark_root && !is_in_second_pod(device)).collect(),
@@ -47,6 +54,12 @@ impl Sight {
 
     pub fn is_unmapped(&self, port: &PortRef) -> bool {
         self.unmapped.contains(port)
+    }
+
+    /// Whether the names of two switches leave open that this port is the one between them.
+    pub fn is_ambiguous(&self, place: &Place) -> bool {
+        let port = place.port.clone().map(|port| PortRef::new(place.device.clone(), port));
+        port.is_some_and(|port| self.parallel.contains(&port) || self.is_unmapped(&port))
     }
 
     /// Whether the fault is in a dark switch, and `root` is that switch or one of its links.
@@ -96,7 +109,7 @@ impl Sight {
                     by_peer
                 }
             }
-            Kind::UnexplainedLoss => hosts_seen,
+            Kind::UnexplainedLoss | Kind::SilentLoss | Kind::HighLatency => hosts_seen,
             Kind::EcnNotMarking => own && self.counts_marks,
             _ => own,
         };

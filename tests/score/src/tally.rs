@@ -14,6 +14,8 @@ pub struct Row {
     pub faults: usize,
     pub right: usize,
     pub out_of_sight: usize,
+    /// Faults in sight that had a ticket or a page of their kind, at whatever place.
+    pub found: usize,
     /// Of the right ones with a labelled cause, those with another.
     pub wrong_cause: usize,
     pub extra: usize,
@@ -30,6 +32,14 @@ pub struct Row {
     pub victims: usize,
     pub victims_listed: usize,
     pub victims_rightly_listed: usize,
+}
+
+impl Row {
+    pub fn median_delay(&self) -> Option<f64> {
+        let mut delays = self.delays.clone();
+        delays.sort_by(f64::total_cmp);
+        delays.get(delays.len() / 2).copied()
+    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -76,13 +86,14 @@ impl Tally {
         }
     }
 
-    fn add_verdict(&mut self, case: &str, Verdict { truth, in_sight, due, named }: &Verdict) {
+    fn add_verdict(&mut self, case: &str, Verdict { truth, in_sight, due, found, named }: &Verdict) {
         let row = self.kinds.entry(truth.kind).or_default();
         if !in_sight {
             row.out_of_sight += 1;
             return;
         }
         row.faults += 1;
+        row.found += usize::from(*found);
         let Some((claim, delay)) = named else {
             let port = truth.root.port.as_deref().unwrap_or_default();
             self.failures.push(format!(
@@ -108,6 +119,7 @@ impl Tally {
     pub fn total(&self) -> Row {
         self.kinds.values().fold(Row::default(), |mut sum, row| {
             sum.faults += row.faults;
+            sum.found += row.found;
             sum.right += row.right;
             sum.out_of_sight += row.out_of_sight;
             sum.wrong_cause += row.wrong_cause;

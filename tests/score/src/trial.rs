@@ -23,6 +23,8 @@ pub struct Verdict {
     /// Whether the monitored devices could show where the fault is.
     pub in_sight: bool,
     pub due: Severity,
+    /// Whether a ticket or a page had its kind, at whatever place.
+    pub found: bool,
     /// The root that names it, and the seconds from onset until its incident did.
     pub named: Option<(Claim, f64)>,
 }
@@ -43,6 +45,8 @@ pub struct Victims {
 }
 
 pub struct Outcome {
+    /// The severity, kind and place of every root that was ever given a ticket or a page.
+    pub raised: BTreeSet<String>,
     pub verdicts: Vec<Verdict>,
     pub extras: Vec<Extra>,
     /// Roots that tell of a fault out of sight, and say that they cannot place it.
@@ -54,21 +58,36 @@ pub struct Outcome {
 pub struct Trial {
     degrader: Degrader,
     diagnosis: Diagnosis,
+    /// A second engine, which gets the same input less the probe results.
+    without_mesh: Option<Diagnosis>,
 }
 
 impl Trial {
-    pub fn new(conditions: Conditions, seed: u64, labels: &Labels) -> Self {
-        Self { degrader: Degrader::new(conditions, seed, labels), diagnosis: Diagnosis::new() }
+    pub fn new(conditions: Conditions, seed: u64, labels: &Labels, compare_mesh: bool) -> Self {
+        Self {
+            degrader: Degrader::new(conditions, seed, labels),
+            diagnosis: Diagnosis::new(),
+            without_mesh: compare_mesh.then(Diagnosis::new),
+        }
     }
 
     pub fn take(&mut self, at: Time, input: Input) {
         for (at, input) in self.degrader.take(at, input) {
+            if let Some(diagnosis) = &mut self.without_mesh {
+                diagnosis.take(at, withhold_probes(input.clone()));
+            }
             self.diagnosis.take(at, input);
         }
     }
 
-    pub fn mark(mut self, labels: &Labels, harms: &[Harm]) -> Outcome {
-        let mut claims = self.diagnosis.finish();
+    /// The outcome, and that of the second engine.
+    pub fn mark(mut self, labels: &Labels, harms: &[Harm]) -> (Outcome, Option<Outcome>) {
+        let (claims, without_mesh) =
+            (self.diagnosis.finish(), self.without_mesh.as_mut().map(Diagnosis::finish));
+        (self.outcome(claims, labels, harms), without_mesh.map(|claims| self.outcome(claims, labels, harms)))
+    }
+
+    fn outcome(&self, mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm]) -> Outcome {
         if let Some(outage) = self.degrader.outage {
             claims.retain(|claim| {
                 let gap = outage.gap(&claim.root.device);
@@ -82,9 +101,23 @@ impl Trial {
     }
 }
 
+fn withhold_probes(mut input: Input) -> Input {
+    if let Input::Batch(batch) = &mut input {
+        batch.samples.retain(|sample| !batch.layout.series(sample.series).signal.is_of_mesh());
+        batch.facts.retain(|fact| !fact.key.is_of_mesh());
+    }
+    input
+}
+
 pub fn mark(mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm], sight: &Sight) -> Outcome {
+    let describe =
+        |Claim { incident, root, .. }: &Claim| format!("{} {} at {root}", incident.severity, incident.kind);
+    let raised = claims.iter().filter(|claim| claim.notified()).map(describe).collect();
     let verdict = |(truth, harm): (&Truth, &Harm)| {
         let (truth, in_sight) = sight.as_seen(truth, labels);
+        let found = claims
+            .iter()
+            .any(|claim| claim.notified() && truth.has_kind(claim.incident.kind) && claim.reaches(&truth));
         let right =
             (0..claims.len()).rev().filter(|&n| !claims[n].withdrawn && answers(&claims[n], &truth, sight));
         let named = right.max_by_key(|&n| claims[n].incident.severity).map(|best| {
@@ -94,7 +127,7 @@ pub fn mark(mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm], sight: &Sig
             let first = earlier.map(|claim| claim.made_at).fold(best.made_at, Time::min);
             (best, first.since(truth.started_at).as_secs_f64())
         });
-        Verdict { truth, in_sight, due: harm.due, named }
+        Verdict { truth, in_sight, due: harm.due, found, named }
     };
     let verdicts: Vec<_> = labels.truths.iter().zip(harms).map(verdict).collect();
 
@@ -117,6 +150,7 @@ pub fn mark(mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm], sight: &Sig
         claim,
     };
     Outcome {
+        raised,
         extras: extras.into_iter().map(extra).collect(),
         unplaced,
         victims: victims(&verdicts, harms, sight),
@@ -126,6 +160,9 @@ pub fn mark(mut claims: Vec<Claim>, labels: &Labels, harms: &[Harm], sight: &Sig
 
 /// Where a dark switch hides the source, `unknown` at that switch is the best answer that there is.
 fn answers(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
+    if is_uncounted(truth) {
+        return places_uncounted(claim, truth, sight);
+    }
     let stops_at_dark_switch =
         claim.incident.cause == "unknown" && sight.is_at_dark_switch(truth, &claim.root);
     let about_pause = matches!(
@@ -133,6 +170,20 @@ fn answers(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
         Kind::PauseStorm | Kind::CreditStall | Kind::PfcDeadlock | Kind::Congestion
     );
     claim.names(truth) || (stops_at_dark_switch && about_pause && claim.reaches(truth))
+}
+
+fn is_uncounted(truth: &Truth) -> bool {
+    matches!(truth.kind, Kind::SilentLoss | Kind::HighLatency)
+}
+
+/// The cause says whether a link or a whole switch is meant, so it is part of the place. Where a route cannot tell
+/// which of a switch's ports a link starts at, the switch alone is the best answer that there is.
+fn places_uncounted(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
+    let same_cause = truth.cause.is_none_or(|cause| cause == claim.incident.cause);
+    let at_its_switch = claim.root.port.is_none() && claim.root.device == truth.root.device;
+    let as_near_as_can_be =
+        at_its_switch && sight.is_ambiguous(&truth.root) && truth.has_kind(claim.incident.kind);
+    same_cause && (claim.names(truth) || (as_near_as_can_be && claim.reaches(truth)))
 }
 
 /// Whether it is a fair report of a fault that is out of sight.

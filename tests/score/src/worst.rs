@@ -14,6 +14,8 @@ use crate::case::Case;
 const TOLERANCE: f64 = 0.1;
 /// The same for light, whose loss the engine compares in whole decibels.
 const LIGHT_STEP_DB: f64 = 1.0;
+/// One scenario for each kind that only probes show.
+const PROBED: [&str; 2] = ["black_hole", "standing_queue"];
 
 /// A measure of the fault itself, signed so that more is worse.
 fn badness(kind: Kind, line: &Evidence) -> Option<f64> {
@@ -34,6 +36,8 @@ fn badness(kind: Kind, line: &Evidence) -> Option<f64> {
         | "temperature_celsius"
         | "cnps_ignored"
         | "cnps_dropped"
+        | "probe_loss_ratio"
+        | "probe_rtt_seconds"
         | "marks_unanswered" => Some(line.value),
         "tx_utilisation" if kind != Kind::LinkDegraded => Some(line.value),
         "speed_bps" | "pcie_speed_bps" => Some(-line.value),
@@ -46,6 +50,7 @@ fn badness(kind: Kind, line: &Evidence) -> Option<f64> {
 fn lives(scenario: &str, seed: u64) -> Vec<(Incident, Vec<Evidence>)> {
     let settings = Settings {
         seed,
+        mesh: PROBED.contains(&scenario),
         duration: Some(Duration::from_secs(130)),
         // A fault that ends between two readings leaves one that is half recovered.
         fault_start: Some(Duration::from_millis(8_300)),
@@ -77,7 +82,7 @@ fn lives(scenario: &str, seed: u64) -> Vec<(Incident, Vec<Evidence>)> {
 #[test]
 fn no_ended_incident_reads_better_than_it_did_while_open() {
     let (mut ended, mut failures) = (BTreeSet::new(), Vec::new());
-    for (seed, (scenario, _)) in (0..).zip(Scenario::list()) {
+    for (seed, scenario) in (0..).zip(Scenario::list().map(|(name, _)| name).chain(PROBED)) {
         for (incident, said) in lives(scenario, seed) {
             if incident.state == State::Open || incident.members.len() > 1 {
                 continue;
