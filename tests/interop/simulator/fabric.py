@@ -14,11 +14,13 @@ SNMP = [*BOTH, "onyx", "dell-os10", "standard"]
 class Fabric(Simulator):
     """Two leaves, two spines and eight hosts. The same seed puts the fault in the same place every time."""
 
-    def __init__(self, dialects: str, scenario: str = "stuck_nic", fault_start: str = "6s") -> None:
+    def __init__(
+        self, dialects: str, scenario: str = "stuck_nic", *flags: object, fault_start: str = "6s"
+    ) -> None:
         shape = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--transport", "dcqcn", "--seed", 1]
         fault = ["--scenario", scenario, "--fault-start", fault_start, "--fault-length", "10m"]
         files = ["--links", "links.csv", "--truth", "truth.json"]
-        super().__init__("--dialect", dialects, *shape, *fault, *files)
+        super().__init__("--dialect", dialects, *shape, *fault, *flags, *files)
 
     def _rows(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader((self.folder / name).read_text().splitlines()))

@@ -2,7 +2,9 @@
 //! the mesh as without.
 
 mod hops;
+mod path;
 mod probing;
+mod proof;
 mod results;
 #[cfg(test)]
 mod tests;

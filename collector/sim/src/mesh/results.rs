@@ -11,7 +11,9 @@ use crate::physics::STEPS_PER_SECOND;
 use crate::snapshot::Reading;
 
 /// A round trip counts towards the gauges for this long.
-const RECENT_STEPS: u64 = 10 * STEPS_PER_SECOND;
+const RECENT_STEPS: u64 = 15 * STEPS_PER_SECOND;
+/// A gauge is gone once its last round trip is this old.
+const FRESH_STEPS: u64 = 5 * STEPS_PER_SECOND;
 /// A path's gauge is the median of this many round trips.
 const TRIPS_OF_A_PATH: usize = 5;
 
@@ -62,14 +64,17 @@ impl Results {
             );
         }
 
-        let mut all: Vec<f64> = self.recent.iter().map(|trip| trip.seconds).collect();
+        let is_fresh = |trip: &Trip| step < trip.step + FRESH_STEPS;
+        let any_fresh = self.recent.back().is_some_and(is_fresh);
+        let mut all: Vec<f64> = self.recent.iter().filter(|_| any_fresh).map(|trip| trip.seconds).collect();
         for (signal, share) in [(MeshRttP50Seconds, 0.5), (MeshRttP99Seconds, 0.99)] {
             readings.extend(quantile(&mut all, share).map(|value| (signal, None, value)));
         }
         let mut latest: [Vec<f64>; PATHS] = Default::default();
         for trip in self.recent.iter().rev() {
-            if latest[trip.path].len() < TRIPS_OF_A_PATH {
-                latest[trip.path].push(trip.seconds);
+            let trips = &mut latest[trip.path];
+            if trips.len() < TRIPS_OF_A_PATH && (is_fresh(trip) || !trips.is_empty()) {
+                trips.push(trip.seconds);
             }
         }
         for (path, trips) in (0..).zip(&mut latest) {

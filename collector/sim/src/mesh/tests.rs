@@ -131,7 +131,7 @@ fn a_sound_fabric_answers_every_probe_and_the_counts_agree() {
 fn a_route_lists_the_switches_between_the_leaves() {
     let routes = |topology, hops| {
         let settings = Settings { topology: Some(topology), mesh_hops: Some(hops), ..small() };
-        let nics = at(&mut simulate("healthy", &settings), 2);
+        let nics = at(&mut simulate("healthy", &settings), 10);
         paths(&nics).filter_map(Path::route).map(str::to_owned).collect::<BTreeSet<_>>()
     };
     assert_eq!(Vec::from_iter(routes(Topology::LeafSpine, Hops::Names)), ["spine01", "spine02"]);
@@ -167,7 +167,7 @@ fn a_lossy_spine_takes_its_share_of_the_probes_that_cross_it_and_no_switch_count
 #[test]
 fn a_black_hole_takes_whole_paths_from_both_ends_and_roce_sees_only_timeouts() {
     let mut simulation = simulate("black_hole", &Settings { loss: Some(0.25), ..small() });
-    let (spine, before, nics) = (root(&simulation).device, at(&mut simulation, 10), at(&mut simulation, 20));
+    let (spine, before, nics) = (root(&simulation).device, at(&mut simulation, 12), at(&mut simulation, 22));
     let (dead, sound): (Vec<_>, Vec<_>) = paths(&nics).partition(|path| path.rtt().is_none());
     assert!(dead.len() > 10);
     assert!(dead.iter().all(|path| path.crossings(&spine) > 0 && path.mirror().rtt().is_none()));
@@ -190,6 +190,14 @@ fn a_dead_path_is_lost_only_if_another_rail_hears_its_peer() {
             assert_eq!((near.min(far), near.max(far)), (lost, 10), "{rails} rails");
         }
     }
+}
+
+#[test]
+fn a_nic_without_a_link_sends_nothing_and_is_not_loss_to_its_peers() {
+    let mut simulation = simulate("long_outage", &Settings { hosts: Some(8), nics: Some(2), ..small() });
+    let (before, nics) = (at(&mut simulation, 6), at(&mut simulation, 16));
+    assert_eq!(total(&nics, MeshSent) - total(&before, MeshSent), (10 * PATHS * (nics.len() - 1)) as u64);
+    assert_eq!(total(&at(&mut simulation, 30), MeshLost), 0);
 }
 
 #[test]
@@ -216,7 +224,7 @@ fn a_host_that_is_away_is_not_loss_and_counts_from_zero_on_its_return() {
 
 #[test]
 fn the_round_trips_to_a_stopped_agent_are_said_to_be_gone() {
-    let settings = Settings { duration: Some(Duration::from_secs(20)), ..small() };
+    let settings = Settings { duration: Some(Duration::from_secs(24)), ..small() };
     let mut gone = Vec::new();
     for (_, input) in Sampler::new(simulate("agent_stopped", &settings), Duration::from_secs(1)) {
         let Input::Batch(batch) = input else { continue };
@@ -228,7 +236,7 @@ fn the_round_trips_to_a_stopped_agent_are_said_to_be_gone() {
 #[test]
 fn a_storm_stops_probes_between_other_hosts_and_an_incast_slows_those_to_its_target() {
     let mut storm = simulate("stuck_nic", &small());
-    let (stuck, nics) = (root(&storm), at(&mut storm, 30));
+    let (stuck, nics) = (root(&storm), at(&mut storm, 35));
     assert!(paths(&nics).any(|path| *path.nic != stuck && path.peer() != stuck && path.rtt().is_none()));
 
     let mut incast = simulate("incast_pfc_only", &Settings { transport: None, ..small() });
@@ -239,15 +247,17 @@ fn a_storm_stops_probes_between_other_hosts_and_an_incast_slows_those_to_its_tar
 
 #[test]
 fn probes_go_round_a_spine_that_is_down_and_their_routes_follow() {
-    let mut simulation =
-        simulate("maintenance", &Settings { fault_start: Some(Duration::from_secs(1)), ..small() });
+    let settings = Settings { hosts: Some(8), fault_start: Some(Duration::from_secs(55)), ..small() };
+    let mut simulation = simulate("maintenance", &settings);
     let spine = simulation.silences().remove(0).device.unwrap().to_string();
     let mut crossing = |second| {
         let nics = at(&mut simulation, second);
         assert_eq!(total(&nics, MeshLost), 0);
         paths(&nics).filter(|path| path.route() == Some(&spine)).count()
     };
-    assert!(crossing(2) > 2 * crossing(20));
+    let (before, untraced, traced) = (crossing(50), crossing(59), crossing(70));
+    assert!(before > 0);
+    assert_eq!((untraced, traced), (before, 0));
 }
 
 #[test]

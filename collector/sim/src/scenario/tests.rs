@@ -175,7 +175,7 @@ fn hidden_faults(seed: u64, hosts: Option<usize>) -> Vec<String> {
     let settings = early(Settings { seed, hosts, ..Settings::default() });
     let probed = |name: &str| Settings {
         mesh: true,
-        loss: name.starts_with("lossy_").then_some(0.1),
+        loss: (name.starts_with("lossy_") || name == "black_hole").then_some(0.25),
         ..settings.clone()
     };
     let for_mesh = Scenario::list_for_mesh().flat_map(|(name, _)| hidden_faults_of(name, &probed(name)));
