@@ -145,7 +145,6 @@ impl<'a> Watched<'a> {
                 self.peer().fact(FactKey::Description)
                     != Some(&format!("to {} {}", device.name, self.in_(&self.window.1).name))
             }
-            (_, Kind::SilentLoss | Kind::HighLatency) => panic!("only probes show {kind}"),
         }
     }
 }
