@@ -180,7 +180,8 @@ fn is_uncounted(truth: &Truth) -> bool {
 /// which of a switch's ports a link starts at, the switch alone is the best answer that there is.
 fn places_uncounted(claim: &Claim, truth: &Truth, sight: &Sight) -> bool {
     let same_cause = truth.cause.is_none_or(|cause| cause == claim.incident.cause);
-    let at_its_switch = claim.root.port.is_none() && claim.root.device == truth.root.device;
+    let mut ends = truth.other_roots.iter().chain([&truth.root]);
+    let at_its_switch = claim.root.port.is_none() && ends.any(|end| end.device == claim.root.device);
     let as_near_as_can_be =
         at_its_switch && sight.is_ambiguous(&truth.root) && truth.has_kind(claim.incident.kind);
     same_cause && (claim.names(truth) || (as_near_as_can_be && claim.reaches(truth)))

@@ -93,6 +93,9 @@ impl Scenario {
         })?;
         let probes = settings.mesh && draft.wiring.shape.transport != Transport::Infiniband;
         let mesh = probes.then(|| settings.mesh_hops.unwrap_or(Hops::Names));
+        if probes {
+            accept_silent_loss(&mut draft);
+        }
         if mesh == Some(Hops::Addresses) {
             accept_addresses(&mut draft);
         }
@@ -184,6 +187,17 @@ impl Scenario {
             comment: "planned work".to_owned(),
         };
         self.windows.iter().enumerate().map(silence).collect()
+    }
+}
+
+/// Loss that counters cannot explain is as rightly told by the probes that share it.
+fn accept_silent_loss(draft: &mut Draft) {
+    for label in &mut draft.labels {
+        let is_unexplained =
+            label.kind == Kind::UnexplainedLoss || label.other_kinds.contains(&Kind::UnexplainedLoss);
+        if is_unexplained && label.kind != Kind::SilentLoss {
+            label.or(Kind::SilentLoss);
+        }
     }
 }
 
