@@ -172,6 +172,12 @@ impl Writer {
         (quality != Quality::Gone && ownership != Ownership::Shadowed).then_some(reading)
     }
 
+    /// Whether it has a value that does not come from probes.
+    fn has_counters(&self) -> bool {
+        let is_counted = |id| self.reading(id).is_some_and(|reading| !reading.series().signal.is_of_mesh());
+        self.layout.ids().any(is_counted)
+    }
+
     /// Sets `changed` if a series appeared or went. A new series starts with the ownership `fresh`.
     fn store(&mut self, at: Time, batch: &Batch, fresh: Ownership, changed: &mut bool) {
         self.heard_at = at;
@@ -246,9 +252,14 @@ pub struct DeviceSnapshot {
 }
 
 impl DeviceSnapshot {
-    /// When its newest values were read.
+    /// When its newest counters were read; or its probes, if it has nothing else.
+    ///
+    /// A collector takes its rates from this time, and tells by it whether the counters are still being read.
     pub fn read_at(&self) -> Option<Time> {
-        self.writers.iter().filter_map(|writer| writer.read_at).max()
+        let newest = |is_chosen: fn(&Writer) -> bool| {
+            self.writers.iter().filter(|writer| is_chosen(writer)).filter_map(|writer| writer.read_at).max()
+        };
+        newest(Writer::has_counters).or_else(|| newest(|_| true))
     }
 
     /// Each series that has a value, once.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_model::{Cable, Incident, Input, Name, Reach, Time, host_key};
+use fabricscope_model::{
+    Batch, Cable, Culprit, Incident, Input, Kind, Name, Protocol, Quality, Reach, Time, host_key,
+};
 use hashbrown::{HashMap, HashSet};
 
 /// How long a target that is due every `interval` may be silent before it no longer counts as read.
@@ -33,13 +35,17 @@ pub enum RootView {
 
 /// Every device that is or was monitored, at one moment.
 #[derive(Debug, Default)]
-pub struct Presences(HashMap<Name, Presence>);
+pub struct Presences {
+    counters: HashMap<Name, Presence>,
+    /// The hosts that have reported probes, and whether they still do.
+    probes: HashMap<Name, bool>,
+}
 
 impl Presences {
     /// The view of a place on `device`, whose link leads to `peer`.
     pub fn view_of_place(&self, device: &str, peer: Option<&str>) -> RootView {
         use Presence::{Read, Removed, Silent};
-        match (self.0.get(device), peer.and_then(|peer| self.0.get(peer))) {
+        match (self.counters.get(device), peer.and_then(|peer| self.counters.get(peer))) {
             (Some(Removed), _) | (None, Some(Removed)) => RootView::Removed,
             (Some(Silent), _) | (_, Some(Silent)) | (None, None) => RootView::Blind,
             (Some(Read), _) | (_, Some(Read)) => RootView::Watched,
@@ -48,6 +54,9 @@ impl Presences {
 
     /// The worst view of the incident's roots that have not ended, or of them all if all have.
     pub fn view_of(&self, incident: &Incident) -> RootView {
+        if matches!(incident.kind, Kind::SilentLoss | Kind::HighLatency) {
+            return self.view_by_probes(incident);
+        }
         let roots = incident.roots();
         let all_ended = roots.iter().all(|root| root.ended_at.is_some());
         let lasting = roots.iter().filter(|root| all_ended || root.ended_at.is_none());
@@ -55,15 +64,52 @@ impl Presences {
             .map(|root| self.view_of_place(&root.device, root.peer.as_ref().map(|peer| &*peer.device)));
         views.max().unwrap_or(RootView::Blind)
     }
+
+    /// Only probes show such a fault, and its root may be a switch that nothing reads. So it is in view while most of
+    /// the hosts that suffered from it still probe.
+    fn view_by_probes(&self, incident: &Incident) -> RootView {
+        let is_removed = |device: &Name| self.counters.get(device) == Some(&Presence::Removed);
+        let mut hosts: HashSet<_> = incident.affected.iter().map(|nic| &nic.device).collect();
+        let root = &incident.root.device;
+        if is_removed(root) || !hosts.is_empty() && hosts.iter().all(|host| is_removed(host)) {
+            return RootView::Removed;
+        }
+        hosts.retain(|host| !is_removed(host));
+        let probing = hosts.iter().filter(|host| self.probes.get(**host) == Some(&true)).count();
+        let is_nic = incident.at_fault == Culprit::Host || hosts.contains(root);
+        match self.probes.get(root) {
+            Some(true) => RootView::Watched,
+            None if !is_nic && 2 * probing > hosts.len() => RootView::Watched,
+            _ => RootView::Blind,
+        }
+    }
 }
 
 #[derive(Default)]
 struct Device {
+    /// When it last gave anything but probes, which say nothing of its counters.
     heard_at: Option<Time>,
+    probed_at: Option<Time>,
     /// The addresses in the inventory that go by its name.
     targets: usize,
     /// How often its slowest target is due; `None` if it has never had one of its own, as in an InfiniBand fabric.
     interval: Option<Duration>,
+}
+
+impl Device {
+    fn hear(&mut self, at: Time, batch: &Batch) {
+        let values = || batch.named().filter(|(_, sample)| sample.quality != Quality::Gone);
+        // Most samples come from switches, and need no look.
+        let may_have_probes = matches!(batch.protocol, Protocol::Mesh | Protocol::Scrape | Protocol::File);
+        let has_probes = may_have_probes && values().any(|(series, _)| series.signal.is_of_mesh());
+        let has_only_probes = has_probes && values().all(|(series, _)| series.signal.is_of_mesh());
+        if has_probes {
+            self.probed_at = Some(at);
+        }
+        if !has_only_probes && batch.protocol != Protocol::Mesh {
+            self.heard_at = Some(at);
+        }
+    }
 }
 
 /// Follows the records, to tell the [`Presences`].
@@ -80,7 +126,7 @@ pub(crate) struct PresenceLog {
 impl PresenceLog {
     pub(crate) fn observe(&mut self, at: Time, input: &Input) {
         match input {
-            Input::Batch(batch) => self.devices.entry(batch.device.clone()).or_default().heard_at = Some(at),
+            Input::Batch(batch) => self.devices.entry(batch.device.clone()).or_default().hear(at, batch),
             Input::Reach(reach) => self.follow_target(reach),
             Input::Cabling(cabling) => self.cabling = cabling.clone(),
             Input::Tick | Input::Rules(_) | Input::Silences(_) | Input::Note(_) => {}
@@ -113,9 +159,13 @@ impl PresenceLog {
                 .get_or_insert_with(|| ends.map(|end| host_key(&end.device)).collect())
                 .contains(&host_key(name))
         };
-        let presences = self.devices.iter().filter_map(|(name, device)| {
-            let patience = patience(device.interval.unwrap_or(self.longest_interval));
-            let presence = if device.heard_at.is_some_and(|at| now.since(at) <= patience) {
+        let is_recent = |device: &Device, at: Time| {
+            now.since(at) <= patience(device.interval.unwrap_or(self.longest_interval))
+        };
+        let probes = (self.devices.iter())
+            .filter_map(|(name, device)| Some((name.clone(), is_recent(device, device.probed_at?))));
+        let counters = self.devices.iter().filter_map(|(name, device)| {
+            let presence = if device.heard_at.is_some_and(|at| is_recent(device, at)) {
                 Presence::Read
             } else if device.targets > 0 || device.interval.is_none() {
                 Presence::Silent
@@ -127,13 +177,14 @@ impl PresenceLog {
             };
             Some((name.clone(), presence))
         });
-        Presences(presences.collect())
+        Presences { counters: counters.collect(), probes: probes.collect() }
     }
 }
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use fabricscope_model::{BatchWriter, PortRef, Protocol};
+    use fabricscope_model::{BatchWriter, PortRef, Signal, Value};
+    use serde_json::json;
 
     use super::*;
 
@@ -141,6 +192,12 @@ pub(crate) mod tests {
         pub(crate) fn hear(&mut self, second: i64, device: &str) {
             let batch = BatchWriter::new(device, Protocol::Gnmi).take(None);
             self.observe(Time::from_secs(second), &Input::Batch(batch));
+        }
+
+        fn hear_probes(&mut self, second: i64, device: &str) {
+            let mut writer = BatchWriter::new(device, Protocol::Scrape);
+            writer.sample("eth0", Signal::MeshSent, None, Value::counter(16));
+            self.observe(Time::from_secs(second), &Input::Batch(writer.take(None)));
         }
 
         fn view(&self, second: i64) -> RootView {
@@ -194,5 +251,35 @@ pub(crate) mod tests {
         assert_eq!(log.view(0), RootView::Blind);
         log.observe(Time::default(), &Input::Cabling([].into()));
         assert_eq!(log.view(0), RootView::Removed);
+    }
+
+    #[test]
+    fn probes_do_not_vouch_for_counters() {
+        let mut log = PresenceLog::default();
+        log.hear(0, "gpu1");
+        log.hear_probes(60, "gpu1");
+        assert_eq!(log.view(60), RootView::Blind);
+    }
+
+    #[test]
+    fn silent_loss_is_in_view_while_its_victims_probe_whoever_reads_its_root() {
+        let hosts = ["gpu1", "gpu2", "gpu3"];
+        let view = |log: &PresenceLog, root: &str| {
+            let affected =
+                hosts.map(|host| json!({ "device": host, "port": "eth0", "hops": 1, "host": true }));
+            let incident = json!({
+                "id": "loss", "fabric": "default", "kind": "silent_loss", "cause": "shared_switch", "title": "",
+                "severity": "warning", "state": "open", "root": { "device": root }, "action": "",
+                "started_at": "0", "detected_at": "0", "affected": affected, "evidence": [], "unobserved": [],
+            });
+            log.at(Time::from_secs(60)).view_of(&serde_json::from_value(incident).unwrap())
+        };
+        let mut log = PresenceLog::default();
+        hosts.iter().chain(&["spine1"]).for_each(|device| log.hear(60, device));
+        log.hear_probes(60, "gpu1");
+        log.hear_probes(0, "gpu2");
+        assert_eq!(view(&log, "spine1"), RootView::Blind);
+        log.hear_probes(60, "gpu3");
+        assert_eq!([view(&log, "10.0.0.9"), view(&log, "gpu2")], [RootView::Watched, RootView::Blind]);
     }
 }

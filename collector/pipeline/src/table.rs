@@ -145,4 +145,25 @@ mod tests {
         let facts: Vec<_> = table.snapshot()[0].facts().map(|fact| fact.value.to_string()).collect();
         assert_eq!(facts, ["gpu001.example"]);
     }
+
+    #[test]
+    fn probes_give_the_time_of_reading_only_to_a_device_without_counters() {
+        let (table, mut host, mut mesh) =
+            (SeriesTable::default(), Source::new(Protocol::Host), Source::new(Protocol::Mesh));
+        let mut read_after_probes_at = |second| {
+            mesh.0.sample("Ethernet1", Signal::MeshSent, None, Value::counter(16));
+            table.admit(&mesh.1, Time::from_secs(second), &mut mesh.0.take(None));
+            expire(&table, second);
+            table.snapshot()[0].read_at().unwrap().seconds()
+        };
+        assert_eq!(read_after_probes_at(1), 1.0);
+        host.send(&table, 2, None, 7);
+        assert_eq!([read_after_probes_at(3), read_after_probes_at(40)], [2.0, 40.0]);
+
+        host.send(&table, 41, None, 8);
+        let frames = host.0.series("Ethernet1", Signal::PfcRxFrames, None);
+        host.0.retire(frames);
+        table.admit(&host.1, Time::from_secs(42), &mut host.0.take(None));
+        assert_eq!(read_after_probes_at(43), 43.0);
+    }
 }

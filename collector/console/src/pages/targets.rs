@@ -70,6 +70,8 @@ fn missing(device: &DeviceSnapshot, role: Role) -> BTreeMap<String, Vec<String>>
         | Kind::EcnNotMarking
         | Kind::CnpNotWorking
         | Kind::LosslessDrops => !infiniband,
+        // The probe mesh is optional, so a host without it lacks nothing.
+        Kind::SilentLoss | Kind::HighLatency => false,
         _ => true,
     };
     let mut missing = BTreeMap::<_, Vec<_>>::new();

@@ -1,4 +1,4 @@
-//! The compact set: without what no dashboard or rule reads, and with a port's idle priorities or queues as one series.
+//! The compact set: without the details that seldom matter, and with a port's idle priorities or queues as one series.
 //!
 //! `rate` cannot see the rise with which a series appears. So the page on which an idle counter first has a line of
 //! its own also adds that rise to the series `other`, which was there before. A plain sum of the idle counters would
@@ -27,6 +27,11 @@ pub(super) fn has_signal(signal: Signal) -> bool {
             | OpticBer
             | OpticHostBer
             | OpticSnrDb
+            | MeshRttProbes
+            | MeshRttSumSeconds
+            | MeshPathAnswered
+            | MeshPathLost
+            | MeshPathRttSeconds
     )
 }
 

@@ -12,6 +12,7 @@ const BLOCK_BYTES: usize = 32 << 10;
 pub(super) enum MetricType {
     Counter,
     Gauge,
+    Histogram,
     Info,
 }
 
@@ -104,6 +105,7 @@ impl<'a, 'b> Family<'a, 'b> {
         let (suffix, kind) = match kind {
             MetricType::Counter => ("_total", "counter"),
             MetricType::Gauge => ("", "gauge"),
+            MetricType::Histogram => ("", "histogram"),
             MetricType::Info => ("_info", if encoder.openmetrics { "info" } else { "gauge" }),
         };
         let full_name = format!("{name}{suffix}");
@@ -135,8 +137,14 @@ impl<'a, 'b> Family<'a, 'b> {
 
     /// Sets the first labels of each [`Self::sharing_row`] that follows.
     pub(super) fn share_labels(&mut self, labels: [(&str, &str); 2]) {
+        self.share_labels_of_part("", labels);
+    }
+
+    /// The same for the rows of a histogram whose name ends in `suffix`.
+    pub(super) fn share_labels_of_part(&mut self, suffix: &str, labels: [(&str, &str); 2]) {
         self.write_header();
         self.stem.clone_from(&self.name);
+        self.stem.push_str(suffix);
         write_labels(&mut self.stem, labels.into_iter());
     }
 

@@ -3,6 +3,7 @@
 mod compact;
 mod family;
 mod filter;
+mod histogram;
 mod jobs;
 mod own;
 mod ports;

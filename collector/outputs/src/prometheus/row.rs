@@ -10,7 +10,7 @@ pub(super) struct Row<'a> {
     pub(super) saturated: bool,
 }
 
-/// The priority, queue, lane or bin.
+/// The priority, queue, lane, bin or path.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Index {
     /// The signal has none, or this is the port's total.

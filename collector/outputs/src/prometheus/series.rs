@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::compact::{self, Folds};
 use super::family::{Encoder, Family, MetricType};
 use super::filter::Filter;
+use super::histogram;
 use super::ports::Ports;
 use super::row::{Index, Row};
 
@@ -41,7 +42,9 @@ impl FabricMetrics {
         // The format wants each family's lines together, and the table is by device.
         let sorted: Vec<BySignal<'_>> = devices.iter().map(DeviceSnapshot::by_signal).collect();
         let (mut rows, mut stuck) = (Vec::new(), Vec::new());
-        for &signal in Signal::ALL.iter().filter(|&&signal| !compact || compact::has_signal(signal)) {
+        let is_in_set = |signal| !compact || compact::has_signal(signal);
+        let has_own_family = |signal: &&Signal| is_in_set(**signal) && !histogram::SIGNALS.contains(signal);
+        for &signal in Signal::ALL.iter().filter(has_own_family) {
             let kind = if signal.is_cumulative() { MetricType::Counter } else { MetricType::Gauge };
             let mut family = Family::unless_empty(encoder, kind, &format!("fabric_{signal}"), signal.help());
             for (device, sorted) in devices.iter().zip(&sorted) {
@@ -64,6 +67,9 @@ impl FabricMetrics {
                 }
                 values(&mut family, &device.name, signal, &rows)?;
             }
+        }
+        if histogram::SIGNALS.into_iter().all(is_in_set) {
+            histogram::encode(encoder, devices.iter().map(|device| &device.name).zip(&sorted), &self.filter)?;
         }
         saturated(encoder, &stuck)
     }

@@ -132,6 +132,7 @@ fn the_reference_has_every_metric_and_fact() {
     let page = std::fs::read_to_string(path).unwrap();
     let text = scrape(|writer| {
         Signal::ALL.iter().for_each(|&signal| writer.sample("Ethernet1", signal, None, Value::default()));
+        probe(writer);
     });
     let metrics = text.lines().filter_map(|line| line.strip_prefix("# HELP ")?.split_once(' '));
     let facts = FactKey::ALL.iter().map(|key| (key.name(), key.help()));
@@ -282,4 +283,52 @@ fn openmetrics_names_a_family_without_its_suffix() {
     assert!(text.contains("# TYPE fabric_pfc_rx_frames counter\nfabric_pfc_rx_frames_total{"), "{text}");
     assert!(text.contains("# TYPE fabricscope_build info\nfabricscope_build_info{"), "{text}");
     assert!(text.ends_with("\n# EOF\n"));
+}
+
+/// What a NIC's prober says after ten probes, of which one took longer than any bound.
+fn probe(writer: &mut BatchWriter) {
+    for (bucket, probes) in (0..).zip([0, 6, 3, 0, 0, 0, 0, 0, 0, 0, 0, 1]) {
+        writer.sample("eth2", Signal::MeshRttProbes, Some(bucket), Value::counter(probes));
+    }
+    writer.sample("eth2", Signal::MeshRttSumSeconds, None, Value::counter(300_250_000));
+    writer.sample("eth2", Signal::MeshSent, None, Value::counter(10));
+    writer.sample("eth2", Signal::MeshPathAnswered, Some(15), Value::counter(10));
+    writer.fact(Some("eth2"), FactKey::MeshPeer, Some(15), "gpu002 eth2");
+}
+
+#[test]
+fn round_trips_are_one_cumulative_histogram() {
+    let text = scrape(probe);
+    assert!(text.contains("# TYPE fabric_mesh_rtt_seconds histogram\n"));
+    let short = |line: &str| line["fabric_mesh_rtt_".len()..].replace(r#"device="leaf01",port="eth2""#, "");
+    let rows: Vec<_> = lines(&text, "fabric_mesh_rtt").into_iter().map(short).collect();
+    assert_eq!(rows[..2], [r#"seconds_bucket{,le="0.00001"} 0"#, r#"seconds_bucket{,le="0.000025"} 6"#]);
+    let last = [
+        r#"seconds_bucket{,le="0.25"} 9"#,
+        r#"seconds_bucket{,le="+Inf"} 10"#,
+        "seconds_count{} 10",
+        "seconds_sum{} 0.30025",
+    ];
+    assert_eq!(rows[10..], last);
+}
+
+#[test]
+fn filters_hide_the_histogram_or_its_sum() {
+    let rows = |filter| {
+        let text = scrape_with(serde_json::from_value(filter).unwrap(), Ports::default(), probe);
+        lines(&text, "fabric_mesh_rtt_seconds").len()
+    };
+    assert_eq!(rows(json!({ "signals": ["!mesh_path_*"] })), 14);
+    assert_eq!(rows(json!({ "signals": ["!mesh_rtt_sum_seconds"] })), 12);
+    assert_eq!(rows(json!({ "signals": ["!mesh_rtt_probes"] })), 0);
+    assert_eq!(rows(json!({ "ports": ["!eth2"] })), 0);
+}
+
+#[test]
+fn the_compact_set_has_a_ports_probes_but_not_their_paths_or_buckets() {
+    let mut live = Live::new();
+    probe(&mut live.writer);
+    live.compact(Signal::MeshSent, &[]);
+    let text = live.page(Page { compact: true, ..Page::WHOLE });
+    assert_eq!(lines(&text, "fabric_"), [r#"fabric_mesh_sent_total{device="leaf01",port="eth2"} 10"#]);
 }

@@ -27,6 +27,15 @@ pub enum Output {
     Fact(FactKey),
 }
 
+impl Output {
+    fn is_of_mesh(self) -> bool {
+        match self {
+            Self::Signal(signal) => signal.is_of_mesh(),
+            Self::Fact(key) => key.is_of_mesh(),
+        }
+    }
+}
+
 impl FromStr for Output {
     type Err = UnknownWord;
 
@@ -219,6 +228,9 @@ impl<X: DeserializeOwned> Mapping<X> {
             values: values.into_iter().map(|(word, value)| (word.to_lowercase(), value)).collect(),
             extras: X::deserialize(table).map_err(|error| error.message().to_owned())?,
         };
+        if mapping.to.is_of_mesh() {
+            return Err(format!("{to} comes only from the probe mesh, so no profile can map to it"));
+        }
         if !(mapping.scale.is_finite() && mapping.scale > 0.0) {
             return Err("scale must be above 0".into());
         }
@@ -264,5 +276,13 @@ mod tests {
         let power = "{ to = 'optic_rx_power_dbm', scale = 1e-3, watts = true }";
         assert_eq!(convert(power, Raw::Unsigned(0)).unwrap(), "-40");
         assert_eq!(convert(power, Raw::Unsigned(1)).unwrap(), "0");
+    }
+
+    #[test]
+    fn no_device_counter_can_pass_for_probes() {
+        for line in ["m = 'mesh_lost'", "m = { to = 'mesh_peer' }"] {
+            let error = toml::from_str::<BTreeMap<String, Mapping>>(line).unwrap_err();
+            assert!(error.message().contains("comes only from the probe mesh"), "{error}");
+        }
     }
 }

@@ -1,15 +1,20 @@
 //! Another fabricscope's page: its samples, facts and saturation, for one device or for several.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fabricscope_model::{BatchWriter, FactKey, Protocol, Quality, Signal, Time, Value};
 use hashbrown::{HashMap, HashSet};
 
 use super::exposition::{Line, lines, metric_name, sample_lines};
+use super::histogram::{self, Cumulative};
 use crate::{Failure, FailureKind, Feed};
 
 const READ_AT: &str = "fabricscope_device_read_timestamp_seconds";
+const RTT_BUCKET: &str = "fabric_mesh_rtt_seconds_bucket";
+const RTT_SUM: &str = "fabric_mesh_rtt_seconds_sum";
+const RTT_COUNT: &str = "fabric_mesh_rtt_seconds_count";
 const PREFIXES: [&str; 2] = ["fabric_", READ_AT];
 /// After this many scrapes of one reading, the agent's interval is taken to be longer than ours.
 const SLOW_AGENT_REPEATS: u32 = 3;
@@ -20,7 +25,8 @@ pub(super) fn exports(name: &str) -> bool {
         matches!(rest, "fact_info" | "saturated_info")
             || rest.trim_end_matches("_total").parse::<Signal>().is_ok()
     };
-    name == READ_AT || name.strip_prefix("fabric_").is_some_and(is_ours)
+    matches!(name, READ_AT | RTT_BUCKET | RTT_SUM | RTT_COUNT)
+        || name.strip_prefix("fabric_").is_some_and(is_ours)
 }
 
 type SeriesName<'a> = (Cow<'a, str>, Signal, Option<u8>);
@@ -32,6 +38,8 @@ struct Shown<'a> {
     samples: Vec<(SeriesName<'a>, Value)>,
     saturated: HashSet<SeriesName<'a>>,
     facts: Vec<ShownFact<'a>>,
+    /// By port, until the whole page has been read.
+    histograms: BTreeMap<Cow<'a, str>, Cumulative>,
 }
 
 struct ShownFact<'a> {
@@ -51,6 +59,7 @@ impl<'a> Shown<'a> {
     fn add(&mut self, line: &Line<'a>) -> Result<(), Skipped> {
         let label = |name| line.label(name).ok_or(Skipped::Bad);
         let index = |name| line.label(name).map(|text| text.parse().or(Err(Skipped::Bad))).transpose();
+        let value = |signal: Signal| Value::parse(signal.kind(), line.value).ok_or(Skipped::Bad);
         match line.name {
             READ_AT => self.read_at = Some(instant(line.value).ok_or(Skipped::Bad)?),
             "fabric_fact_info" => self.facts.push(ShownFact {
@@ -63,16 +72,41 @@ impl<'a> Shown<'a> {
                 let signal = label("signal")?.parse().or(Err(Skipped::Unmapped))?;
                 self.saturated.insert((label("port")?, signal, index("index")?));
             }
+            RTT_BUCKET => {
+                let bound = label("le")?.parse().or(Err(Skipped::Bad))?;
+                let bucket = histogram::bucket(bound).ok_or(Skipped::Unmapped)?;
+                let count = value(Signal::MeshRttProbes)?.as_counter();
+                self.histograms.entry(label("port")?).or_default().0[bucket] = Some(count);
+            }
+            RTT_SUM => {
+                let signal = Signal::MeshRttSumSeconds;
+                self.samples.push(((label("port")?, signal, None), value(signal)?));
+            }
+            // It repeats the last bucket.
+            RTT_COUNT => {}
             name => {
                 let name = name.strip_prefix("fabric_").unwrap_or(name);
                 let signal: Signal =
                     name.strip_suffix("_total").unwrap_or(name).parse().or(Err(Skipped::Unmapped))?;
                 let index = signal.dimension().map_or(Ok(None), |dimension| index(dimension.name()))?;
-                let value = Value::parse(signal.kind(), line.value).ok_or(Skipped::Bad)?;
-                self.samples.push(((label("port")?, signal, index), value));
+                self.samples.push(((label("port")?, signal, index), value(signal)?));
             }
         }
         Ok(())
+    }
+
+    /// Turns the histograms into samples, and gives the number of those that make no sense.
+    fn take_histograms_apart(&mut self) -> u64 {
+        let mut bad = 0;
+        for (port, histogram) in std::mem::take(&mut self.histograms) {
+            let buckets = histogram.apart();
+            bad += u64::from(buckets.is_none());
+            for (bucket, probes) in (0..).zip(buckets.unwrap_or_default()) {
+                self.samples
+                    .push(((port.clone(), Signal::MeshRttProbes, Some(bucket)), Value::counter(probes)));
+            }
+        }
+        bad
     }
 
     /// `called` is the agent's own name for the device, which the inventory may have replaced.
@@ -167,7 +201,7 @@ fn parse<'a>(page: &'a str, feed: &Feed) -> HashMap<Cow<'a, str>, Shown<'a>> {
             Err(Skipped::Unmapped) => unmapped += 1,
         }
     }
-    feed.count_bad(bad);
+    feed.count_bad(bad + shown.values_mut().map(Shown::take_histograms_apart).sum::<u64>());
     feed.count_unmapped(unmapped);
     shown.retain(|_, device| !(device.samples.is_empty() && device.facts.is_empty()));
     shown
@@ -245,5 +279,41 @@ fabric_warp_factor{device="gpu001",port="eth2"} 9
         let (feed, _) = scrape(None, &[&(odd.to_owned() + GPU001)]);
         let counts = feed.status().counts;
         assert_eq!((counts.samples, counts.bad_values, counts.unmapped), (4, 3, 1));
+    }
+
+    /// A histogram with these bounds, each of which holds two probes more than the one before.
+    fn histogram(bounds: &str) -> String {
+        let line = |part: &str, le: &str, value: f64| {
+            format!("fabric_mesh_rtt_seconds_{part}{{device=\"gpu001\",port=\"eth2\",le=\"{le}\"}} {value}\n")
+        };
+        let buckets = bounds.split(' ').zip(1..).map(|(le, place)| line("bucket", le, f64::from(2 * place)));
+        buckets.collect::<String>() + &line("sum", "", 0.5) + &line("count", "", 24.0)
+    }
+
+    #[test]
+    fn a_histogram_becomes_its_buckets_however_its_bounds_are_spelled() {
+        for bounds in [
+            "0.00001 0.000025 0.00005 0.0001 0.00025 0.0005 0.001 0.0025 0.01 0.05 0.25 +Inf",
+            "1e-05 2.5e-05 5e-05 1e-4 0.000250 0.0005000000237 1.0e-3 0.0025 0.01 0.05 0.25 inf",
+        ] {
+            let (feed, capture) = scrape(None, &[&histogram(bounds)]);
+            let probes = (0..12).map(|bucket| capture.value("eth2", Signal::MeshRttProbes, Some(bucket)));
+            assert_eq!(Vec::from_iter(probes), [Some(2.0); 12]);
+            assert_eq!(capture.value("eth2", Signal::MeshRttSumSeconds, None), Some(0.5));
+            let counts = feed.status().counts;
+            assert_eq!((counts.samples, counts.bad_values, counts.unmapped), (13, 0, 0));
+        }
+    }
+
+    #[test]
+    fn a_histogram_with_a_hole_or_a_fall_is_bad_and_a_finer_one_is_not() {
+        let slowest = |middle: &str| {
+            let bounds = format!("1e-5 25e-6 5e-5 1e-4 25e-5 5e-4 1e-3 25e-4 0.01 {middle} +Inf");
+            let (feed, capture) = scrape(None, &[&histogram(&bounds)]);
+            (capture.value("eth2", Signal::MeshRttProbes, Some(11)), feed.status().counts.bad_values)
+        };
+        assert_eq!(slowest("0.05"), (None, 1));
+        assert_eq!(slowest("0.25 0.05"), (None, 1));
+        assert_eq!(slowest("0.05 0.25 1"), (Some(4.0), 0));
     }
 }

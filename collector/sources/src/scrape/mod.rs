@@ -5,6 +5,7 @@ mod client;
 mod exposition;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod histogram;
 mod imported;
 mod node_exporter;
 mod pages;
