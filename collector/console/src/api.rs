@@ -32,6 +32,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/jobs", get(jobs))
         .route("/drain-list", get(drain_list).post(drain_list_in_full))
         .route("/cabling", get(cabling))
+        .route("/latency", get(crate::latency::get))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], OPENAPI)))
         .fallback(async |uri: Uri| {
             Refusal(StatusCode::NOT_FOUND, format!("no route {}; see /api/v1/openapi.json", uri.path()))

@@ -72,6 +72,11 @@ impl Console {
             .then_some("This shard only collects: the correlator judges the fabric"))
     }
 
+    /// Why the engine's view of the links is missing or says nothing, given whether the engine `answers`.
+    pub(crate) fn why_no_view(&self, answers: bool) -> Option<&'static str> {
+        self.abstention().or((!answers).then_some("The engine does not answer"))
+    }
+
     /// The clock, or the end of the replay.
     pub(crate) fn now(&self) -> Time {
         self.past.as_ref().map_or_else(|| self.fabric.clock.now(), |past| past.to)

@@ -14,6 +14,7 @@ mod draw;
 mod fixture;
 mod history;
 mod http;
+mod latency;
 mod link_health;
 mod metrics;
 mod notes;

@@ -1,16 +1,18 @@
 //! One look at the fabric, from which a page is drawn.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use askama::filters::HtmlSafe;
 use fabricscope_analysis::ranked;
-use fabricscope_model::{Incident, PortRef, Severity, State, Time, port_key};
+use fabricscope_model::{Incident, Name, PortRef, Severity, State, Time, port_key};
 use fabricscope_pipeline::{LinkView, PauseShare, PortView};
 use url::form_urlencoded::byte_serialize;
 
 use crate::Console;
+use crate::draw::catalogue::is_found_by_probes;
 
 /// A busy, healthy fabric pauses too, so less than this share of time is not marked.
 const PAUSED_RATIO: f64 = 0.05;
@@ -115,6 +117,8 @@ pub(crate) struct Scene<'a> {
     pub engine_answers: bool,
     /// The ports to fix, by device; `None` is the whole device.
     roots: HashMap<String, Vec<Option<String>>>,
+    /// The devices at the ends of the links, once a page has asked.
+    devices: OnceCell<HashSet<Name>>,
 }
 
 impl<'a> Scene<'a> {
@@ -123,8 +127,8 @@ impl<'a> Scene<'a> {
         let incidents = ranked(console.fabric.incidents(), live);
         let (now, engine_answers) = (console.now(), links.is_some());
         let links = links.unwrap_or_default();
-        let mut scene =
-            Self { console, served, now, incidents, links, engine_answers, roots: HashMap::new() };
+        let (roots, devices) = Default::default();
+        let mut scene = Self { console, served, now, incidents, links, engine_answers, roots, devices };
         let mut roots = HashMap::<_, Vec<_>>::new();
         let all = scene.current().flat_map(|incident| incident.roots());
         for root in all.filter(|root| root.ended_at.is_none() || !live) {
@@ -144,7 +148,7 @@ impl<'a> Scene<'a> {
         places
             .for_each(|(device, port)| roots.entry(device.to_owned()).or_default().push(port.map(port_key)));
         let links = self.links.iter().filter(|link| is_kept(link)).cloned().collect();
-        Self { incidents: Vec::new(), links, roots, ..*self }
+        Self { incidents: Vec::new(), links, roots, devices: OnceCell::new(), ..*self }
     }
 
     pub fn is_live(&self) -> bool {
@@ -183,6 +187,13 @@ impl<'a> Scene<'a> {
             let back = link.peer.as_ref().map(|peer| (peer, Some(&link.end)));
             std::iter::once((&link.end, link.peer.as_ref())).chain(back)
         })
+    }
+
+    /// Whether a device has a port that a page could show.
+    pub fn knows(&self, device: &str) -> bool {
+        self.devices
+            .get_or_init(|| self.ports().map(|(port, _)| port.device.clone()).collect())
+            .contains(device)
     }
 
     /// A port that stands for a whole device.
@@ -225,6 +236,14 @@ impl<'a> Scene<'a> {
             Some(port) => self.href("/link", "", &[("device", device), ("port", port)]),
             None => self.href("/links", "", &[("device", device)]),
         }
+    }
+
+    /// The page of an incident's root. A switch that only probes know of has none, so the probes' page stands in.
+    pub fn root_href(&self, Incident { kind, root, .. }: &Incident) -> Href {
+        if is_found_by_probes(*kind) && !self.knows(&root.device) {
+            return self.href("/latency", "", &[]);
+        }
+        self.place_href(&root.device, root.port.as_deref())
     }
 
     /// A link's page, on its last month.

@@ -12,6 +12,7 @@ mod history;
 mod identity;
 mod inlet;
 mod job_keeper;
+mod leaf_map;
 mod live;
 mod memory;
 mod notes;
@@ -27,7 +28,7 @@ mod table;
 mod table_sink;
 mod weight;
 
-pub use fabricscope_engine::{LinkView, PauseShare, PortView, Sight, visibility};
+pub use fabricscope_engine::{LinkView, PathView, PauseShare, PortView, Sight, visibility};
 
 pub use clock::Clock;
 pub use device::{BySignal, DeviceSnapshot, Reading};
@@ -36,6 +37,7 @@ pub use fabric::{Fabric, PipelineCounts};
 pub use history::HistoryKeeper;
 pub use inlet::Inlet;
 pub use job_keeper::JobKeeper;
+pub use leaf_map::{LeafMap, LeafPair, ProbeFigures, ProbeState, ProbedPath, SLOW_SECONDS, UNKNOWN_LEAF};
 pub use live::Pipeline;
 pub use memory::Memory;
 pub use notes::Notes;

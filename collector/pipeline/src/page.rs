@@ -12,7 +12,7 @@ use serde::Deserialize;
 pub struct Page {
     /// OpenMetrics 1.0 instead of text 0.0.4.
     pub openmetrics: bool,
-    /// With the collector's own metrics, and those of incidents, jobs and repairs.
+    /// With the collector's own metrics, and those of incidents, jobs, repairs and pairs of leaves.
     pub own: bool,
     /// With the series of these devices.
     pub devices: Option<Devices>,

@@ -78,6 +78,17 @@ const PCIE: Choice = &[Measure {
 }];
 const PCIE_STALLS: Choice = &[rate("PCIe stalls", "stalls", &[PcieStallEvents])];
 
+const PROBE_LOSS: Choice =
+    &[measure("Probes lost, share of those sent", "loses", Unit::ProbeLoss, &[MeshLost])];
+const DEAD_PATHS: Choice =
+    &[measure("Paths with no answer", "dead paths", Unit::DeadPaths, &[MeshPathAnswered])];
+const SLOWEST_PATH: Choice =
+    &[measure("Round trip, slowest path", "takes", Unit::RoundTrip, &[MeshPathRttSeconds])];
+const MEDIAN_TRIP: Choice = &[measure("Round trip, median", "takes", Unit::RoundTrip, &[MeshRttP50Seconds])];
+const TAIL_TRIP: Choice =
+    &[measure("Round trip, 99th percentile", "takes", Unit::RoundTrip, &[MeshRttP99Seconds])];
+
+const PROBES: &[Choice] = &[MEDIAN_TRIP, TAIL_TRIP, PROBE_LOSS, DEAD_PATHS];
 const TRAFFIC: &[Choice] = &[
     PAUSE_SENT,
     PAUSE_RECEIVED,
@@ -103,6 +114,11 @@ pub(crate) fn is_physical(kind: Kind) -> bool {
     )
 }
 
+/// Whether only probes show such a fault.
+pub(crate) fn is_found_by_probes(kind: Kind) -> bool {
+    matches!(kind, Kind::SilentLoss | Kind::HighLatency)
+}
+
 /// The charts that are an incident's evidence. They are drawn even where they are flat, which may be the fault.
 pub(crate) fn evidence(incident: &Incident) -> &'static [Choice] {
     match (incident.kind, incident.cause.as_str()) {
@@ -122,8 +138,9 @@ pub(crate) fn evidence(incident: &Incident) -> &'static [Choice] {
         (Kind::LinkDegraded, _) | (Kind::ConfigMismatch, "speed") => &[SPEED, SENT],
         (Kind::PcieDegraded, _) => &[PCIE, RECEIVED, PCIE_STALLS],
         (Kind::LosslessDrops, _) | (Kind::ConfigMismatch, "mtu" | "firmware") => &[DROPS],
-        (Kind::UnexplainedLoss | Kind::SilentLoss, _) => &[SEQUENCE_ERRORS, DROPS],
-        (Kind::HighLatency, _) => &[QUEUE],
+        (Kind::UnexplainedLoss, _) => &[SEQUENCE_ERRORS, DROPS],
+        (Kind::SilentLoss, _) => &[PROBE_LOSS, DEAD_PATHS, DROPS],
+        (Kind::HighLatency, _) => &[SLOWEST_PATH, MEDIAN_TRIP, QUEUE],
         (Kind::EcnNotMarking, _) | (Kind::ConfigMismatch, "ecn") => &[QUEUE, MARKS],
         (Kind::CnpNotWorking, "ignored") => &[CNPS_IGNORED, CNPS_HANDLED],
         (Kind::CnpNotWorking, "lost") => &[DROPS, CNPS_SENT, CNPS_HANDLED],
@@ -136,12 +153,16 @@ pub(crate) fn evidence(incident: &Incident) -> &'static [Choice] {
 
 /// The charts that follow an incident's evidence.
 pub(crate) fn context(kind: Kind) -> Vec<Choice> {
-    if is_physical(kind) { [LINK, SIGNAL, TRAFFIC].concat() } else { [TRAFFIC, LINK].concat() }
+    match kind {
+        _ if is_physical(kind) => [LINK, SIGNAL, TRAFFIC, PROBES].concat(),
+        _ if is_found_by_probes(kind) => [PROBES, TRAFFIC, LINK].concat(),
+        _ => [TRAFFIC, PROBES, LINK].concat(),
+    }
 }
 
 /// Every chart of a link.
 pub(crate) fn all(physical_first: bool) -> Vec<Choice> {
-    if physical_first { [LINK, SIGNAL, TRAFFIC] } else { [TRAFFIC, LINK, SIGNAL] }.concat()
+    if physical_first { [LINK, SIGNAL, TRAFFIC, PROBES] } else { [TRAFFIC, PROBES, LINK, SIGNAL] }.concat()
 }
 
 /// A module's readings, with their low alarm, low warning, high warning and high alarm.

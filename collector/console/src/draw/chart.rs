@@ -102,7 +102,11 @@ impl Charts {
         }
         all.charts.sort_by_key(|chart| chart.is_quiet);
         let is_evidence = |choice: Choice| evidence.iter().any(|lead| lead[0].title == choice[0].title);
-        for choice in context.iter().filter(|choice| !is_evidence(choice)) {
+        // Probes are optional, so ports without them lack nothing.
+        let has_probes = all.subjects.iter().any(|subject| traces.has_probes(&subject.place.port));
+        for choice in
+            context.iter().filter(|choice| !is_evidence(choice) && (has_probes || !choice[0].is_of_mesh()))
+        {
             all.draw(choice, traces).into_iter().for_each(|chart| all.add_unless_quiet(chart));
         }
         let unheard = all.subjects.iter().filter(|subject| !traces.has(&subject.place.port));
@@ -188,7 +192,9 @@ impl Charts {
 }
 
 fn short_title(title: &'static str) -> &'static str {
-    [", share of time", ", weakest lane", ", highest lane"].into_iter().fold(title, str::trim_end_matches)
+    [", share of time", ", weakest lane", ", highest lane", ", share of those sent"]
+        .into_iter()
+        .fold(title, str::trim_end_matches)
 }
 
 fn extremes<'a>(lines: impl Iterator<Item = &'a Cells> + Clone) -> Option<(f64, f64)> {
@@ -221,7 +227,7 @@ impl Chart {
                 ((least - 1.0).floor(), (most + 1.0).ceil())
             }
             Unit::State | Unit::Reporting | Unit::Load => (0.0, 1.0),
-            Unit::Share | Unit::Waiting => (0.0, round_up(most.max(LEAST_SHARE_SHOWN))),
+            Unit::Share | Unit::Waiting | Unit::ProbeLoss => (0.0, round_up(most.max(LEAST_SHARE_SHOWN))),
             _ if most <= 0.0 => (0.0, 1.0),
             Unit::Speed => (0.0, most),
             _ => (0.0, round_up(most)),

@@ -18,6 +18,12 @@ pub(crate) struct Measure {
     pub limit: Option<Limit>,
 }
 
+impl Measure {
+    pub fn is_of_mesh(&self) -> bool {
+        self.signals.iter().any(|signal| signal.is_of_mesh())
+    }
+}
+
 /// What a reading is to be held against.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Limit {
@@ -82,8 +88,11 @@ impl Place {
     }
 
     fn cells(&self, &Measure { unit, signals, .. }: &Measure, traces: &Traces) -> Option<Cells> {
-        if unit == Unit::Reporting {
-            return traces.reporting(&self.port.device);
+        match unit {
+            Unit::Reporting => return traces.reporting(&self.port.device),
+            Unit::ProbeLoss => return self.probe_loss(traces),
+            Unit::DeadPaths => return self.dead_paths(traces),
+            _ => {}
         }
         let across_indexes = match unit {
             Unit::Rate | Unit::Count => |a, b| a + b,
@@ -105,6 +114,28 @@ impl Place {
         };
         let share = |(cell, speed): (Option<f64>, f64)| Some(at_most_all(8.0 * bytes_each * cell? / speed));
         Some(cells.into_iter().zip(self.speeds(traces)?).map(share).collect())
+    }
+
+    fn probe_loss(&self, traces: &Traces) -> Option<Cells> {
+        let rates = |signal| Some(traces.of(&self.port, signal).next()?.highest.iter().copied());
+        let share = |(lost, sent): (Option<f64>, Option<f64>)| {
+            Some(at_most_all(lost? / sent.filter(|&sent| sent > 0.0)?))
+        };
+        Some(rates(Signal::MeshLost)?.zip(rates(Signal::MeshSent)?).map(share).collect())
+    }
+
+    /// The paths that are probed and have no round trip. Their probes are not counted as lost, unless another path
+    /// shows that their peer is running.
+    fn dead_paths(&self, traces: &Traces) -> Option<Cells> {
+        let known = |signal| {
+            let ones =
+                |trace: &Trace| trace.highest.iter().map(|cell| cell.and(Some(1.0))).collect::<Cells>();
+            merge(traces.of(&self.port, signal).map(ones), |a, b| a + b)
+        };
+        let answering = known(Signal::MeshPathRttSeconds).unwrap_or_else(|| vec![None; traces.axis.steps]);
+        let dead =
+            |(all, answering): (Option<f64>, Option<f64>)| Some((all? - answering.unwrap_or(0.0)).max(0.0));
+        Some(known(Signal::MeshPathAnswered)?.into_iter().zip(answering).map(dead).collect())
     }
 
     /// The link's speed in each step. Where it is down or not read, the speed before stands.

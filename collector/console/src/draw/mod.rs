@@ -4,6 +4,7 @@ pub(crate) mod axis;
 pub(crate) mod catalogue;
 pub(crate) mod chart;
 pub(crate) mod days;
+pub(crate) mod leaf_grid;
 pub(crate) mod map;
 pub(crate) mod measure;
 pub(crate) mod picture;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 pub(crate) use fabricscope_analysis::window::date_time;
 use fabricscope_model::{Incident, Kind, PortRef, Time, short_host_name};
+use fabricscope_pipeline::ProbeFigures;
 
 /// Stands for a value that is not known.
 pub(crate) const UNKNOWN: &str = "–";
@@ -35,14 +36,35 @@ pub(crate) fn scaled(value: f64, unit: &str) -> String {
     format!("{digits}{space}{prefix}{unit}")
 }
 
-/// `1 link`, `8,192 links`, `2 switches`.
+/// `23.4 µs`, `1.2 ms`.
+pub(crate) fn round_trip(seconds: f64) -> String {
+    match seconds {
+        ..0.000_999_5 => scaled(seconds * 1e6, "µs"),
+        ..0.999_5 => scaled(seconds * 1e3, "ms"),
+        _ => scaled(seconds, "s"),
+    }
+}
+
+/// The loss, the median round trip and the slowest.
+pub(crate) fn probe_figures(figures: &ProbeFigures) -> [String; 3] {
+    let show =
+        |figure: Option<f32>, show: fn(f64) -> String| figure.map_or(UNKNOWN.into(), |one| show(one.into()));
+    [
+        show(figures.loss_ratio, percent),
+        show(figures.rtt_seconds, round_trip),
+        show(figures.worst_rtt_seconds, round_trip),
+    ]
+}
+
+/// `1 link`, `8,192 links`, `2 switches`, `4 leaves`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
+    let (noun, ending) = match noun {
+        _ if number == 1 => (noun, ""),
+        "leaf" => ("leaves", ""),
+        _ if noun.ends_with("ch") => (noun, "es"),
+        _ => (noun, "s"),
     };
     format!("{} {noun}{ending}", groups.join(","))
 }
@@ -149,6 +171,10 @@ mod tests {
         let rates = [0.0, 0.017, 120.0, 999_900.0, 41_250.0].map(|rate| scaled(rate, "/s"));
         assert_eq!(rates, ["0/s", "0.017/s", "120/s", "1 M/s", "41.2 k/s"]);
         assert_eq!(count(8192, "switch"), "8,192 switches");
+        assert_eq!(
+            [23.44e-6, 999.9e-6, 0.0125, 1.5].map(round_trip),
+            ["23.4 µs", "1 ms", "12.5 ms", "1.5 s"]
+        );
         assert_eq!(span(Duration::from_secs(3620)), "1 h");
     }
 

@@ -40,6 +40,7 @@ enum Timer {
     Pause,
     Queue,
     Fec,
+    Probes,
 }
 
 impl Timer {
@@ -49,6 +50,7 @@ impl Timer {
             PfcRxFrames | PfcTxFrames | PfcRxPauseSeconds | PfcTxPauseSeconds => Self::Pause,
             EcnMarkedPackets | QueueDrops | QueueTxBytes => Self::Queue,
             FecBitCorrections | FecCorrectedCodewords | FecHistogramCodewords => Self::Fec,
+            _ if signal.is_of_mesh() => Self::Probes,
             _ => Self::Port,
         }
     }
@@ -216,6 +218,11 @@ impl Traces {
     /// Whether anything is known of a port.
     pub fn has(&self, port: &PortRef) -> bool {
         Signal::ALL.iter().any(|&signal| self.of(port, signal).next().is_some())
+    }
+
+    /// Whether a port sent probes.
+    pub fn has_probes(&self, port: &PortRef) -> bool {
+        self.of(port, Signal::MeshSent).next().is_some()
     }
 
     /// A port's fact as it stood at the end of a step.

@@ -30,6 +30,12 @@ pub(crate) enum Unit {
     Seconds,
     /// The base-ten logarithm of a ratio.
     Decades,
+    /// Seconds, of which a probe takes a tiny part.
+    RoundTrip,
+    /// Probes lost a second, as a share of those sent.
+    ProbeLoss,
+    /// How many probed paths have no round trip.
+    DeadPaths,
 }
 
 impl Unit {
@@ -40,11 +46,12 @@ impl Unit {
 
     pub fn show(self, value: f64) -> String {
         match self {
-            Self::Share | Self::Load | Self::Waiting => text::percent(value),
+            Self::Share | Self::Load | Self::Waiting | Self::ProbeLoss => text::percent(value),
             Self::Bits | Self::Speed => text::scaled(value, "b/s"),
             Self::Rate => text::scaled(value, "/s"),
             Self::Ticks => format!("{} ticks/s", text::scaled(value, "")),
-            Self::Count => text::scaled(value, ""),
+            Self::Count | Self::DeadPaths => text::scaled(value, ""),
+            Self::RoundTrip => text::round_trip(value),
             Self::Bytes => text::scaled(value, "B"),
             Self::State => if value >= 1.0 { "up" } else { "down" }.into(),
             Self::Reporting => if value >= 1.0 { "heard" } else { "silent" }.into(),

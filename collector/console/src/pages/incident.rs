@@ -124,6 +124,14 @@ fn counterparts(scene: &Scene<'_>, incident: &Incident) -> Vec<(PortRef, &'stati
                 .chain(neighbours(scene, device).iter().map(|(_, peer)| (peer.name(), "neighbour")))
                 .collect()
         }
+        Kind::SilentLoss | Kind::HighLatency => {
+            // The root and its peer keep their places.
+            let room =
+                MOST_SUBJECTS - usize::from(incident.root.port.is_some()) - incident.root.peer.iter().len();
+            let nics = incident.affected.iter().map(|nic| PortRef::new(nic.device.clone(), nic.port.clone()));
+            let others = nics.filter(|nic| Some(nic) != root_port(incident).as_ref());
+            others.take(room).map(|nic| (nic, "victim")).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -160,6 +168,10 @@ impl Story<'_> {
     fn unfolded(&self) -> usize {
         let lines = self.incident.evidence.len();
         if lines > UNFOLDED_EVIDENCE + 1 { UNFOLDED_EVIDENCE } else { lines }
+    }
+
+    fn is_found_by_probes(&self) -> bool {
+        catalogue::is_found_by_probes(self.incident.kind)
     }
 
     fn was_closed(&self) -> bool {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use askama::Template;
 use axum::http::StatusCode;
 use fabricscope_model::{FactKey, Incident, Name, Time, parse_duration, port_key};
-use fabricscope_pipeline::{DeviceSnapshot, PortView};
+use fabricscope_pipeline::{DeviceSnapshot, PortView, ProbeFigures};
 use serde::Deserialize;
 
 use super::link_care::Care;
@@ -163,9 +163,13 @@ fn recorded_charts(
     (Charts::new(&traces, subjects, choices, moment, None), note)
 }
 
+fn probes(port: &PortView) -> Option<ProbeFigures> {
+    port.probes.as_deref().map(ProbeFigures::of)
+}
+
 fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
     type Reading = fn(&PortView) -> Option<String>;
-    let readings: [(&str, Reading); 7] = [
+    let readings: [(&str, Reading); 9] = [
         ("State", |port| {
             let state = port.up.map(|up| if up { "up" } else { "down" });
             let state = match port {
@@ -182,6 +186,8 @@ fn rows(ends: &[End<'_>]) -> Vec<(&'static str, Vec<String>)> {
         ("Pausing its peer", |port| port.pauses()[1].map(pause_text)),
         ("Paused by its peer", |port| port.pauses()[0].map(pause_text)),
         ("Errors", |port| Some(text::scaled(port.errors_per_second?, "/s"))),
+        ("Probes lost", |port| Some(text::percent(probes(port)?.loss_ratio?.into()))),
+        ("Round trip", |port| Some(text::round_trip(probes(port)?.rtt_seconds?.into()))),
     ];
     let row = |name, value: &dyn Fn(&End<'_>) -> Option<String>| {
         let values = ends.iter().map(|end| value(end).unwrap_or(text::UNKNOWN.into()));

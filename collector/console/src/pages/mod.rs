@@ -3,6 +3,7 @@
 mod audit;
 mod incident;
 mod jobs;
+mod latency;
 mod link;
 mod link_care;
 mod links;
@@ -57,6 +58,7 @@ pub(crate) fn routes() -> Router<Arc<Console>> {
         .route("/drain-list", page(&DRAWING, jobs::drain_list))
         .route("/link", page(&READING, link::page))
         .route("/links", page(&DRAWING, links::ranked))
+        .route("/latency", page(&DRAWING, latency::page))
         .route("/repairs", page(&DRAWING, repairs::page))
         .route("/repairs.csv", get(repairs::csv))
         .route("/maintenance", page(&DRAWING, maintenance::page))

@@ -8,6 +8,7 @@ use fabricscope_pipeline::{DeviceSnapshot, OutletStatus, Sight, visibility};
 use serde::Deserialize;
 
 use super::page::{Drawn, MOST_ROWS, Page};
+use crate::draw::catalogue::is_found_by_probes;
 use crate::draw::text;
 use crate::scene::Scene;
 
@@ -71,7 +72,7 @@ fn missing(device: &DeviceSnapshot, role: Role) -> BTreeMap<String, Vec<String>>
         | Kind::CnpNotWorking
         | Kind::LosslessDrops => !infiniband,
         // The probe mesh is optional, so a host without it lacks nothing.
-        Kind::SilentLoss | Kind::HighLatency => false,
+        _ if is_found_by_probes(kind) => false,
         _ => true,
     };
     let mut missing = BTreeMap::<_, Vec<_>>::new();

@@ -26,7 +26,7 @@ pub(super) fn with_silences() -> Router {
 }
 
 /// Fails if `value` has another type than `schema` gives, or a field more or less.
-fn check(description: &Value, schema: &Value, value: &Value) {
+pub(super) fn check(description: &Value, schema: &Value, value: &Value) {
     if let Some([described, _null]) = schema["oneOf"].as_array().map(Vec::as_slice) {
         return Some(value)
             .filter(|value| !value.is_null())

@@ -5,6 +5,7 @@ mod catching_up;
 mod discovery;
 mod hosts;
 mod jobs;
+mod latency;
 mod pages;
 
 use axum::Router;

@@ -8,7 +8,7 @@ use crate::fixture::{Tape, group, storm};
 
 const MARKUP: &str = "<script>alert(\"x\")</script> 'a' & <!channel>|#?";
 
-fn hrefs(page: &str) -> impl Iterator<Item = String> {
+pub(super) fn hrefs(page: &str) -> impl Iterator<Item = String> {
     let quoted = page.split(" href=\"").skip(1).filter_map(|rest| rest.split('"').next());
     quoted.map(|href| href.replace("&amp;", "&"))
 }

@@ -37,6 +37,13 @@ impl Number for f64 {
     }
 }
 
+/// Only for finite numbers. Widened first, they would gain digits that are noise.
+impl Number for f32 {
+    fn write(self, text: &mut String) {
+        text.push_str(dtoa::Buffer::new().format(self));
+    }
+}
+
 /// One page.
 pub(super) struct Encoder<'a> {
     openmetrics: bool,

@@ -5,6 +5,7 @@ mod family;
 mod filter;
 mod histogram;
 mod jobs;
+mod leaves;
 mod own;
 mod ports;
 mod repairs;
@@ -16,7 +17,7 @@ mod tests;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use fabricscope_pipeline::{Fabric, Page};
+use fabricscope_pipeline::{Fabric, LeafMap, Page};
 use parking_lot::Mutex;
 
 use family::Encoder;
@@ -52,6 +53,8 @@ impl Exporter {
         let mut encoder = Encoder::new(page.openmetrics, out);
         if page.own {
             self.own.encode(&mut encoder)?;
+            let links = self.devices.ports.lock().links();
+            leaves::encode(&mut encoder, &LeafMap::new(&links))?;
         }
         if let Some(chosen) = &page.devices {
             self.devices.encode(&mut encoder, chosen, page.compact)?;

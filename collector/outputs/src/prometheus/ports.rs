@@ -96,6 +96,10 @@ impl Ports {
         (self.links, self.by_device) = (links, Arc::default());
     }
 
+    pub(super) fn links(&self) -> Arc<[LinkView]> {
+        self.links.clone()
+    }
+
     fn by_device(&self) -> &BTreeMap<Name, Vec<Place>> {
         self.by_device.get_or_init(|| {
             let mut places = HashMap::<&Name, Vec<Place>>::new();

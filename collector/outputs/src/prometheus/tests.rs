@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use fabricscope_model::{BatchWriter, FactKey, PortRef, Protocol, Quality, Signal, Time, Value};
-use fabricscope_pipeline::{Devices, LinkView, PortView, Share};
+use fabricscope_pipeline::{Devices, LinkView, PathView, PortView, Share};
 use serde_json::json;
 
 use super::*;
@@ -130,7 +130,7 @@ fn a_filter_that_matches_no_signal_is_refused() {
 fn the_reference_has_every_metric_and_fact() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/metrics.md");
     let page = std::fs::read_to_string(path).unwrap();
-    let text = scrape(|writer| {
+    let text = scrape_with(Filter::default(), probing(1, 0), |writer| {
         Signal::ALL.iter().for_each(|&signal| writer.sample("Ethernet1", signal, None, Value::default()));
         probe(writer);
     });
@@ -331,4 +331,36 @@ fn the_compact_set_has_a_ports_probes_but_not_their_paths_or_buckets() {
     live.compact(Signal::MeshSent, &[]);
     let text = live.page(Page { compact: true, ..Page::WHOLE });
     assert_eq!(lines(&text, "fabric_"), [r#"fabric_mesh_sent_total{device="leaf01",port="eth2"} 10"#]);
+}
+
+/// A NIC under leaf0 that probes `leaves` others. The first `lossy` of them lose as many of 100 probes as their number
+/// and two more.
+fn probing(leaves: u8, lossy: u8) -> Ports {
+    let path = |leaf: u8| PathView {
+        peer: PortRef::new("gpu002", "eth2"),
+        leaf: Some("leaf0".into()),
+        peer_leaf: Some(format!("leaf{leaf}").into()),
+        probes: 100.0,
+        lost: if leaf <= lossy { f32::from(leaf + 2) } else { 0.0 },
+        rtt_seconds: Some(20e-6),
+    };
+    let nic = PortView::new(PortRef::new("gpu001", "eth2"), 0);
+    let nic = PortView { probes: Some((1..=leaves).map(path).collect()), ..nic };
+    let mut ports = Ports::default();
+    ports.take(START, Arc::new([LinkView::new(nic, None)]));
+    ports
+}
+
+#[test]
+fn a_leaf_has_a_bounded_number_of_pairs_and_the_rest_show_their_worst() {
+    let losses = |leaves, lossy| {
+        let text = scrape_with(Filter::default(), probing(leaves, lossy), |_| {});
+        let prefix = r#"fabricscope_leaf_pair_loss_ratio{leaf="leaf0",peer_leaf=""#;
+        Vec::from_iter(lines(&text, prefix).iter().map(|line| line[prefix.len()..].replace("\"}", "")))
+    };
+    assert_eq!(losses(2, 1), ["leaf1 0.03", "leaf2 0.0"]);
+    assert_eq!(losses(200, 1), ["leaf1 0.03", "(other) 0.0"]);
+    let many = losses(200, 40);
+    assert_eq!((many.len(), &*many[0], &*many[32]), (33, "leaf40 0.42", "(other) 0.1"));
+    assert!(!scrape(probe).contains("leaf_pair"));
 }

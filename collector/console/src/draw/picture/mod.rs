@@ -52,6 +52,8 @@ impl Picture {
             Kind::EcmpImbalance => ("The switch's uplinks", ""),
             Kind::Miscabled => ("The cable, and the plan", ""),
             Kind::UnexplainedLoss => ("The NICs that miss packets", "and what they share"),
+            Kind::SilentLoss => ("The hosts that lose probes", "and what their paths share"),
+            Kind::HighLatency => ("The hosts whose probes are slow", "and what their paths share"),
             _ if incident.root.port.is_none() => ("The device, and its neighbours", ""),
             _ => ("Both ends of the link", ""),
         };

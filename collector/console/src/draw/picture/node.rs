@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use fabricscope_model::{FactKey, Name, PortRef};
+use fabricscope_pipeline::SLOW_SECONDS;
 
 use crate::draw::catalogue::LINK_STATE;
 use crate::draw::chart::Readout;
@@ -123,16 +124,23 @@ impl Node {
         let is_whole_device = self.is_root && self.facing.is_none() && evidence.iter().any(is_reporting);
         let choices =
             evidence.iter().filter(|choice| is_reporting(choice) == is_whole_device).chain([&LINK_STATE]);
-        let mut readings = choices.filter_map(|choice| Some((choice, place.measure(choice, traces)?)));
-        let Some((choice, Measured { position, cells, .. })) = readings.next() else { return };
+        let readings = choices.filter_map(|choice| Some((choice, place.measure(choice, traces)?)));
+        // Probes show loss in two ways, and one that shows nothing must not hide the other.
+        let shows_loss = |(choice, one): &(&Choice, Measured)| {
+            let is_loss = matches!(choice[0].unit, Unit::ProbeLoss | Unit::DeadPaths);
+            is_loss && one.cells.iter().flatten().any(|&value| value > 0.0)
+        };
+        let best = readings.min_by_key(|reading| !shows_loss(reading));
+        let Some((choice, Measured { position, cells, .. })) = best else { return };
         let measure = choice[position];
         let level = |step: usize, value: f64| match measure.unit {
             Unit::State | Unit::Reporting if value < 1.0 => Level::Bad,
             Unit::State | Unit::Reporting => Level::Calm,
             _ if !during.contains(&step) => Level::Calm,
-            Unit::Rate if value <= 0.0 => Level::Calm,
+            Unit::Rate | Unit::ProbeLoss | Unit::DeadPaths if value <= 0.0 => Level::Calm,
             _ if self.is_root => Level::Bad,
-            Unit::Rate => Level::Troubled,
+            Unit::Rate | Unit::ProbeLoss | Unit::DeadPaths => Level::Troubled,
+            Unit::RoundTrip if value >= SLOW_SECONDS.into() => Level::Troubled,
             _ => Level::Calm,
         };
         let levels = cells
