@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 
 use fabricscope_engine::{Sight, visibility};
 use fabricscope_model::{
-    Cost, FactKey, Name, Protocol, Quality, Role, Signal, TargetStatus, natural_order, printable,
+    Cost, FactKey, Kind, Name, Protocol, Quality, Role, Signal, TargetStatus, natural_order, printable,
 };
 use fabricscope_sources::Profiles;
 use fabricscope_sources::import::Recognised;
@@ -193,7 +193,11 @@ fn coverage(out: &mut impl Write, reading: &Reading, summaries: &[Summary<'_>]) 
         saturated.map(|((port, signal, _), _)| format!("{port} {signal}")),
     )?;
 
-    let sights = visibility(&signals, &keys, role);
+    let mut sights = visibility(&signals, &keys, role);
+    // The probe mesh is optional, so a target without it lacks nothing.
+    sights.retain(|fault| {
+        fault.sight != Sight::None || !matches!(fault.kind, Kind::SilentLoss | Kind::HighLatency)
+    });
     let kinds = |sight| sights.iter().filter(move |kind| kind.sight == sight);
     section(out, "Faults that can be seen", kinds(Sight::Full).map(|kind| kind.kind.to_string()))?;
     for (sight, title) in [(Sight::Partial, "can be seen in part"), (Sight::None, "cannot be seen here")] {
