@@ -11,10 +11,13 @@ from generator.panels import (
     PORT,
     STEPS,
     STEPS_OF_TOTALS,
+    Chart,
     Panel,
     board,
     chart,
+    heat_map,
     listing,
+    matrix,
     number,
     ranked_chart,
 )
@@ -24,9 +27,12 @@ TARGET = DEVICE + ', target!~".* via .*"'
 BY_PORT = "device, port"
 WITH_PEER = "device, port, peer_device, peer_port, description"
 PAUSED, PAUSING = "fabricscope_port_paused_peak_ratio", "fabricscope_port_pausing_peak_ratio"
+BY_PAIR = "leaf, peer_leaf"
+# The console's latency map has as many leaves, and marks its cells at the same levels.
+LEAVES_MAPPED, LOSSY_RATIO, SLOW_SECONDS = 32, 0.005, 0.0005
 
 
-def worst(title: str, about: str, line: str, rank: str, unit: str, by: str, lowest: bool = False) -> Panel:
+def worst(title: str, about: str, line: str, rank: str, unit: str, by: str, lowest: bool = False) -> Chart:
     """The lines that rank worst over the whole range. Ranking each step apart would give many broken ones."""
     order, pick = ("min", "bottomk") if lowest else ("max", "topk")
     ranking = f"{pick}($top, {order} by ({by}) ({rank}))"
@@ -333,6 +339,92 @@ def hosts() -> Any:
     return board("hosts", "host RDMA", "Retransmissions, congestion control and PCIe.", rows)
 
 
+def latency() -> Any:
+    loss, slowest, median = (
+        f"fabricscope_leaf_pair_{name}{{{JOB}}}"
+        for name in ("loss_ratio", "worst_rtt_seconds", "rtt_seconds")
+    )
+    unanswered = f"fabricscope_leaf_pair_unanswered_paths{{{JOB}}}"
+    sent, lost = (f"fabric_mesh_{name}_total{{{PORT}}}" for name in ("sent", "lost"))
+    incidents = f'fabricscope_open_incidents{{{JOB}, kind=~"silent_loss|high_latency"}}'
+    buckets = f"rate(fabric_mesh_rtt_seconds_bucket{{{PORT}}}[$__rate_interval])"
+
+    def leaf_map(title: str, series: str, unit: str, bad: float) -> Panel:
+        about = (
+            f"For the worst {LEAVES_MAPPED} leaves. (other) has the worst of the pairs that are not named."
+        )
+        rows = f"topk({LEAVES_MAPPED}, max by (leaf) ({series}))"
+        return matrix(
+            title,
+            about,
+            f"max by ({BY_PAIR}) ({series}) and on (leaf) {rows}",
+            "leaf",
+            "peer_leaf",
+            unit,
+            bad,
+        )
+
+    def pairs(title: str, series: str, unit: str) -> Chart:
+        rank = f"max_over_time({series}[$__range] @ end())"
+        return worst(title, "Each pair has a line under both of its leaves.", series, rank, unit, BY_PAIR)
+
+    def share_lost(window: str) -> str:
+        return f"rate({lost}{window}) / (rate({sent}{window}) > 0)"
+
+    losing = "Of the probes that each NIC sent. A path that is wholly dead may count as unanswered instead."
+    line, rank = share_lost("[$__rate_interval]"), share_lost("[$__range] @ end()")
+    p50, p99 = (f"fabric_mesh_rtt_{name}_seconds" for name in ("p50", "p99"))
+    rows = {
+        "Do probes get through?": [
+            number(
+                "Incidents",
+                "Loss or delay that no counter explains.",
+                count(incidents, unanswered, "kind, device, port"),
+                alarm="red",
+            ),
+            number("NICs probing", "Of those chosen.", count(f"rate({sent}[$__rate_interval]) > 0", sent)),
+            number(
+                "Leaves with unanswered paths",
+                "The peer's agent is not running, or the path loses every probe.",
+                count(f"{unanswered} > 0", unanswered, "leaf"),
+                alarm="orange",
+            ),
+            number("Worst loss", "Between any two leaves.", f"max({loss})", "percentunit"),
+            number("Usual round trip", "The median of the pairs of leaves.", f"quantile(0.5, {median})", "s"),
+            number("Slowest path", "In the whole fabric.", f"max({slowest})", "s"),
+        ],
+        "Leaf by leaf, in the whole fabric": [
+            leaf_map("Round trip of the slowest path", slowest, "s", SLOW_SECONDS),
+            leaf_map("Probes lost", loss, "percentunit", LOSSY_RATIO),
+            pairs("Slowest pairs", slowest, "s"),
+            pairs("Pairs that lose most", loss, "percentunit").axis_soft_max(LOSSY_RATIO),
+        ],
+        "The NICs": [
+            heat_map(
+                "Round trips",
+                "Probes a second of all chosen NICs. The compact set lacks the histogram.",
+                f"sum by (le) (max by ({BY_PORT}, le) ({buckets}))",
+                "s",
+            ),
+            levels("Median round trip", "Of each NIC's latest probes.", p50, "s"),
+            levels(
+                "Tail round trip", "The 99th percentile. A queue on a few paths shows here first.", p99, "s"
+            ),
+            worst("NICs that lose most", losing, line, rank, "percentunit", BY_PORT).axis_soft_max(
+                LOSSY_RATIO
+            ),
+            ports(
+                "NICs that lost probes",
+                "In the time range.",
+                f"{share_lost('[$__range]')} > 0",
+                "lost",
+                "percentunit",
+            ),
+        ],
+    }
+    return board("latency", "latency", "Round trips and loss, as the probe mesh measures them.", rows)
+
+
 def jobs() -> Any:
     chosen = f'{JOB}, job_id=~"$workload"'
     members, about_jobs = f"fabricscope_job_host_info{{{chosen}}}", "job_id, name, user"
@@ -551,5 +643,5 @@ def all_boards() -> dict[str, Any]:
     """Each dashboard under its file's name."""
     return {
         f"{make.__name__}.json": make()
-        for make in (overview, congestion, links, hosts, jobs, repairs, infiniband, collector)
+        for make in (overview, congestion, links, hosts, latency, jobs, repairs, infiniband, collector)
     }

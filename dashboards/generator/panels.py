@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.builders import common, dashboard, heatmap, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as common_model
 from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 Panel = Builder[model.Panel]
@@ -169,6 +170,50 @@ def listing(
             [model.DynamicConfigValue("links", [to.build() for to in drill_down("__data.fields", labels)])],
         )
         .span(span)
+        .height(8)
+    )
+
+
+def matrix(title: str, about: str, expression: str, row: str, column: str, unit: str, bad: float) -> Panel:
+    """A cell for each value of the labels `row` and `column`, which is marked from `bad` up."""
+    corner = f"{row}\\{column}"
+    grouping = {"rowField": row, "columnField": column, "valueField": "Value", "emptyValue": "null"}
+    # The two differ in lightness, so they can be told apart without colour vision.
+    steps = [model.Threshold(None, "transparent"), model.Threshold(bad, "orange")]
+    return (
+        table.Panel()
+        .title(title)
+        .description(about)
+        .datasource(SOURCE)
+        .with_target(query(expression).instant().format(PromQueryFormat.TABLE))
+        .with_transformation(model.DataTransformerConfig("sortBy", options={"sort": [{"field": column}]}))
+        .with_transformation(model.DataTransformerConfig("groupingToMatrix", options=grouping))
+        .sort_by([common.TableSortByFieldState().display_name(corner)])
+        .unit(unit)
+        .no_value("–")
+        .min_width(80)
+        .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
+        .override_by_field_type(
+            "number", [model.DynamicConfigValue("custom.cellOptions", {"type": "color-background"})]
+        )
+        .span(24)
+        .height(10)
+    )
+
+
+def heat_map(title: str, about: str, expression: str, unit: str) -> Panel:
+    """A histogram over time. `expression` gives a cumulative count for each `le`."""
+    return (
+        heatmap.Panel()
+        .title(title)
+        .description(about)
+        .max_data_points(STEPS_OF_TOTALS)
+        .datasource(SOURCE)
+        .with_target(query(expression).range().format(PromQueryFormat.HEATMAP).legend_format("{{le}}"))
+        .calculate(False)
+        .y_axis(heatmap.YAxisConfig().unit(unit))
+        .color(heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME).scheme("Viridis").steps(64))
+        .span(24)
         .height(8)
     )
 

@@ -19,7 +19,7 @@ PANELS = panels(BOARDS)
 # Each collector is scraped whole, and again as shares of the compact set.
 COMPACT = "fabricscope-compact"
 JOBS = ["fabricscope", COMPACT]
-# The demo feeds each panel but these, which list faults that it lacks, and those of two dashboards.
+# The demo feeds each panel but these, which list faults that it lacks, and those of three dashboards.
 SCENARIO_OF = {
     ("overview", "Links lost: where"): "switch_down",
     ("collector", "Not answering"): "switch_down",
@@ -29,7 +29,9 @@ SCENARIO_OF = {
     ("hosts", "Narrow PCIe links"): "slow_pcie",
     ("infiniband", "Ports that are not activated"): "stuck_in_init",
 }
-SCENARIO_OF_BOARD = {"infiniband": "credit_stall", "jobs": "corrupt_link"}
+SCENARIO_OF_BOARD = {"infiniband": "credit_stall", "jobs": "corrupt_link", "latency": "lossy_nic"}
+# The compact set has no histogram.
+HEAT_MAP = ("latency", "Round trips")
 SMALL = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--fault-start", "12s", "--fault-length", "1h"]
 VARIABLES = {"job": "fabricscope", "device": ".*", "port": ".*", "workload": ".*", "top": 5}
 VARIABLES |= {"__range": "10m", "__rate_interval": "15s"}
@@ -72,6 +74,7 @@ def servers(tmp_path_factory):
     infiniband, roce = ["--transport", "infiniband"], ["--transport", "dcqcn", "--dialect", "sonic"]
     scenarios = dict.fromkeys(["credit_stall", "stuck_in_init"], infiniband)
     scenarios |= dict.fromkeys(["switch_down", "corrupt_link", "damaged_fibre", "slow_pcie"], roce)
+    scenarios["lossy_nic"] = [*roce, "--mesh", "--loss", 0.3]
     rules = sorted(repository().glob("rules/prometheus/*.yml"))
     with ExitStack() as stack:
 
@@ -121,20 +124,25 @@ def rows(prometheus, board, title, *labels, **chosen):
 
 
 def test_no_two_panels_of_a_dashboard_share_a_title():
-    assert len(BOARDS) == 8
+    assert len(BOARDS) == 9
     assert len(PANELS) == sum(
         panel["type"] != "row" for board in BOARDS.values() for panel in board["panels"]
     )
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("key", PANELS, ids=": ".join)
+@pytest.mark.parametrize(
+    ("key", "job"),
+    [(key, job) for key in PANELS for job in JOBS if (key, job) != (HEAT_MAP, COMPACT)],
+    ids=lambda part: part if isinstance(part, str) else ": ".join(part),
+)
 def test_a_panel_returns_data(servers, key, job):
     prometheus = servers[SCENARIO_OF.get(key, SCENARIO_OF_BOARD.get(key[0], "demo"))]
     panel = PANELS[key]
     result = wait_for(f"data in {key}", lambda: ask(prometheus, panel, job=job), 60)
     assert all(math.isfinite(value) for series in result for value in values(series))
-    assert len(result) <= {"stat": 1, "timeseries": VARIABLES["top"], "table": 100}[panel["type"]]
+    assert (
+        len(result) <= {"stat": 1, "timeseries": VARIABLES["top"], "table": 100, "heatmap": 12}[panel["type"]]
+    )
     linked = set(re.findall(r"__(?:field\.labels|data\.fields)\.(\w+)", json.dumps(panel)))
     assert linked <= {label for series in result for label in series["metric"]}
 
@@ -174,6 +182,30 @@ def test_a_credit_stall_shows_as_a_peak_and_ethernet_stays_off_that_dashboard(se
     waiting = ("infiniband", "Waiting for credits", "device", "port")
     wait_for("the stall", lambda: max(rows(servers["credit_stall"], *waiting).values()) > 0.9)
     assert rows(servers["demo"], *waiting) == {}
+
+
+def test_the_latency_dashboard_leads_to_the_lossy_nic_and_its_leaf(servers):
+    prometheus = servers["lossy_nic"]
+    incident = ("overview", "Open incidents: the ports to fix", "kind", "device", "port")
+    roots = wait_for(
+        "the loss", lambda: [key[1:] for key in rows(prometheus, *incident) if key[0] == "silent_loss"]
+    )
+    losers = ("latency", "NICs that lose most", "device", "port")
+    wait_for("the NIC to rank first", lambda: list(rows(prometheus, *losers, top=1)) == roots)
+
+    (nic,) = prometheus.query(f'fabricscope_port_info{{job="fabricscope", device="{roots[0][0]}"}}')
+    losses = rows(prometheus, "latency", "Probes lost", "leaf", "peer_leaf")
+    assert len(losses) == 4
+    assert all((loss > 0) == (nic["metric"]["peer_device"] in pair) for pair, loss in losses.items()), losses
+
+
+def test_the_heat_map_counts_each_answered_probe_once(servers):
+    def answered_by_all():
+        buckets = ask(servers["lossy_nic"], PANELS[HEAT_MAP])
+        return [values(series)[-1] for series in buckets if series["metric"]["le"] == "+Inf"]
+
+    # Eight NICs send 16 probes a second each.
+    wait_for("a steady rate", lambda: any(100 < rate < 140 for rate in answered_by_all()))
 
 
 def test_a_count_is_unknown_and_not_zero_where_nothing_is_measured(servers):
