@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from math import isnan, nan
 
 # From when, to when, and the value.
 Stretch = tuple[float, float, float]
@@ -10,7 +11,7 @@ Join = Callable[[Iterable[float]], float]
 
 # The bytes that pass in one tick of an InfiniBand port's wait counter, where the port does not say.
 TICK_BYTES = 8
-PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "m": 1e-3}
+PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "m": 1e-3, "µ": 1e-6}
 WORDS = {"up": 1.0, "down": 0.0, "heard": 1.0, "silent": 0.0, "<0.1%": 0.0}
 
 RATES = {
@@ -50,6 +51,9 @@ GAUGES: dict[str, tuple[str, Join]] = {
     "Transmitted light, weakest lane": ("optic_tx_power_dbm", min),
     "Laser bias, highest lane": ("optic_bias_amperes", max),
     "Module temperature": ("optic_temperature_celsius", max),
+    "Round trip, median": ("mesh_rtt_p50_seconds", max),
+    "Round trip, 99th percentile": ("mesh_rtt_p99_seconds", max),
+    "Round trip, slowest path": ("mesh_path_rtt_seconds", max),
 }
 
 
@@ -73,12 +77,14 @@ class Port:
         for row in rows:
             self.times.add(float(row["time"]))
             if row["port"] == port:
-                self.series[row["signal"]][row["index"]][float(row["time"])] = float(row["value"])
+                self.series[row["signal"]][row["index"]][float(row["time"])] = (
+                    nan if row.get("quality") == "gone" else float(row["value"])
+                )
 
     def reading(self, signal: str, join: Join, time: float) -> float | None:
-        """A series' last value stands until the next."""
+        """A series' last value stands until the next, or until the series is gone."""
         known = [(series, [at for at in series if at <= time]) for series in self.series[signal].values()]
-        values = [series[times[-1]] for series, times in known if times]
+        values = [series[times[-1]] for series, times in known if times and not isnan(series[times[-1]])]
         return join(values) if values else None
 
     def gauge(self, signal: str, join: Join) -> list[Stretch]:
@@ -105,6 +111,13 @@ class Port:
             return [(a, b, min(share, 1)) for a, b, share in self.rate(SHARES_OF_TIME[title], max)]
         if title in GAUGES:
             return self.gauge(*GAUGES[title])
+        if title.startswith("Probes lost"):
+            both = zip(self.rate(["mesh_lost"], sum), self.rate(["mesh_sent"], sum), strict=True)
+            return [(a, b, min(lost / sent, 1)) for (a, b, lost), (_, _, sent) in both if sent > 0]
+        if title == "Paths with no answer":
+            paths = len(self.series["mesh_path_answered"])
+            answering = self.gauge("mesh_path_rtt_seconds", lambda paths: len(list(paths)))
+            return [(a, b, paths - count) for a, b, count in answering]
         signal, size = SHARES_OF_SPEED[title]
         speeds = [(start, speed) for start, _, speed in self.gauge("speed_bps", min) if speed > 0]
         return [

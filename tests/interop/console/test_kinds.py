@@ -32,7 +32,10 @@ REPLAYED = {
     "credit_stall": ("credit_stall", "Credit tree", "peer waits 100%", "Waiting for credits, share"),
     "device_down": ("switch_down", "The device, and its neighbours", "device silent", "Link state"),
     "telemetry_lost": ("telemetry_lost", "The device, and its neighbours", "device silent", "Telemetry"),
+    "silent_loss": ("lossy_spine", "The hosts that lose probes", "on the bad paths", "Probes lost"),
+    "high_latency": ("standing_queue", "The hosts whose probes are slow", "", "Round trip, slowest"),
 }
+FLAGS = {"silent_loss": ["--mesh", "--loss", 0.1], "high_latency": ["--mesh"]}
 # A counter file holds no neighbours and no settings.
 LIVE = {
     "miscabled": ("swapped_cables", "The cable, and the plan", ["is cabled here", "should be here"]),
@@ -102,7 +105,7 @@ def test_every_kind_has_a_case():
 @pytest.mark.parametrize("kind", REPLAYED)
 def test_a_kind_shows_its_own_evidence_first_and_charts_what_was_counted(browser, tmp_path, kind):
     scenario, picture, reading, chart = REPLAYED[kind]
-    night = Night(tmp_path, scenario)
+    night = Night(tmp_path, scenario, *FLAGS.get(kind, []))
     with Served(*night.replay) as server:
         incident = json.load(HTTP.open(f"{server.url}/api/v1/incidents?kind={kind}"))
         incident = min(incident, key=lambda one: one["severity"] == "info")
