@@ -33,7 +33,12 @@ REPLAYED = {
     "device_down": ("switch_down", "The device, and its neighbours", "device silent", "Link state"),
     "telemetry_lost": ("telemetry_lost", "The device, and its neighbours", "device silent", "Telemetry"),
     "silent_loss": ("lossy_spine", "The hosts that lose probes", "on the bad paths", "Probes lost"),
-    "high_latency": ("standing_queue", "The hosts whose probes are slow", "", "Round trip, slowest"),
+    "high_latency": (
+        "standing_queue",
+        "The hosts whose probes are slow",
+        "on the bad paths",
+        "Round trip, slowest",
+    ),
 }
 FLAGS = {"silent_loss": ["--mesh", "--loss", 0.1], "high_latency": ["--mesh"]}
 # A counter file holds no neighbours and no settings.

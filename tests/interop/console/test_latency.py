@@ -25,15 +25,14 @@ def follow_by_keyboard(browser, text):
 
 
 def test_the_map_leads_by_keyboard_from_a_lossy_leaf_to_a_nics_charts(browser, tmp_path):
-    night = Night(tmp_path, "lossy_leaf", "--hosts", 8, "--hosts-per-leaf", 2, "--mesh", "--loss", 0.2)
+    night = Night(tmp_path, "lossy_leaf", "--mesh", "--loss", 0.2)
     with Served(*night.replay) as server:
         (incident,) = json.load(HTTP.open(f"{server.url}/api/v1/incidents?kind=silent_loss"))
         leaf = incident["root"]["device"].split(".")[0]
         for size in (PHONE, DESKTOP):
             browser.resize(*size)
             browser.get(f"{server.url}/latency")
-            assert browser.each("html", "e.scrollWidth - e.clientWidth") == [0]
-        assert browser.hidden_width() == 0
+            assert browser.hidden_width() == 0, size
 
         cells = browser.each(".leaves td a", "[e.title, e.textContent]")
         assert len(cells) > 8 and all(text.startswith("L ") == (leaf in title) for title, text in cells), (

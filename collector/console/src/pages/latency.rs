@@ -134,13 +134,13 @@ fn summary(pairs: &[LeafPair]) -> String {
         [(ProbeState::Lossy, "lossy"), (ProbeState::Slow, "slow"), (ProbeState::Unknown, "not answered")];
     let troubles = states.into_iter().filter_map(|(state, word)| {
         let count = pairs.iter().filter(|pair| pair.figures.state == state).count();
-        (count > 0).then(|| format!("{} {word}", text::count(count, "pair")))
+        (count > 0).then(|| format!("{count} {word}"))
     });
     let troubles = troubles.reduce(|first, next| format!("{first}, {next}"));
     let mut summary = match (troubles, text::count(pairs.len(), "pair")) {
         _ if pairs.is_empty() => return "No path between these leaves is probed.".into(),
-        (Some(troubles), all) => format!("Of {all} probed: {troubles}."),
-        (None, all) => format!("Of {all} probed, none is lossy or slow."),
+        (Some(troubles), all) => format!("{all} probed: {troubles}."),
+        (None, all) => format!("{all} probed: none is lossy or slow."),
     };
     let unanswered: usize = pairs.iter().map(|pair| pair.figures.unanswered_paths).sum();
     if unanswered > 0 {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use askama::Template;
 use axum::http::StatusCode;
 use fabricscope_model::{FactKey, Incident, Name, Time, parse_duration, port_key};
-use fabricscope_pipeline::{DeviceSnapshot, PortView, ProbeFigures};
+use fabricscope_pipeline::{DeviceSnapshot, PortView, ProbeFigures, ProbedPath};
 use serde::Deserialize;
 
 use super::link_care::Care;
@@ -17,6 +17,7 @@ use crate::api::Refusal;
 use crate::draw::axis::{Axis, Pin};
 use crate::draw::catalogue::{self, OPTICS, is_physical};
 use crate::draw::chart::{Charts, Subject};
+use crate::draw::leaf_grid::{Looks, leaf_href};
 use crate::draw::traces::Traces;
 use crate::draw::unit::Unit;
 use crate::draw::{days, text};
@@ -64,6 +65,8 @@ pub(super) struct Parameters {
 struct Link<'a> {
     scene: &'a Scene<'a>,
     mark: Mark,
+    /// How its NIC's probes fare, and the page of its leaf.
+    probes: Option<(Looks, Href)>,
     /// The fault is in the link itself, so its modules come first.
     physical: bool,
     ends: Vec<End<'a>>,
@@ -133,7 +136,11 @@ pub(super) fn page(scene: &Scene<'_>, Parameters { device, port, last, to, t, st
         (name, scene.href("/link", "", &[("device", &device), ("port", &port), ("last", name)]), name == last)
     };
     let (mark, rows, windows) = (scene.mark(end, peer), rows(&ends), WINDOWS.map(window).into());
-    let body = Link { scene, mark, physical, ends, rows, incidents, care, windows, charts, note };
+    let probes = views().find_map(|nic| {
+        let [leaf, _] = ProbedPath { nic, path: nic.probes.as_ref()?.first()? }.leaves();
+        Some((Looks::of(probes(nic)?.state), leaf_href(leaf, None)))
+    });
+    let body = Link { scene, mark, probes, physical, ends, rows, incidents, care, windows, charts, note };
     Ok(Page { changing: !is_by_day, ..Page::of(end.name().to_string(), "Links", &body)? })
 }
 

@@ -33,9 +33,11 @@ fn leaf(number: usize) -> String {
 #[tokio::test]
 async fn a_small_map_says_loss_and_ignorance_without_colour() {
     let page = get(&replayed(probed(6, leaf)), "/latency").await;
-    assert!(page.contains("Of 18 pairs probed: 1 pair lossy, 1 pair not answered."), "{page}");
+    assert!(page.contains("18 pairs probed: 1 lossy, 1 not answered."), "{page}");
     assert_eq!([">L 10%</a>", ">?</a>", "\"not probed\""].map(|cell| page.matches(cell).count()), [2, 2, 6]);
     assert!(!page.contains("leaves out"));
+    let nic = get(&replayed(probed(6, leaf)), "/link?device=gpu6&port=eth0").await;
+    assert!(nic.contains("href=\"/latency?leaf=leaf6\"") && nic.contains("L</span> loses probes"), "{nic}");
 }
 
 #[tokio::test]
@@ -44,9 +46,7 @@ async fn a_map_of_a_thousand_leaves_keeps_the_bad_pair_and_says_what_it_leaves_o
     let page = get(&router, "/latency").await;
     assert!(page.contains("leaves out 968 leaves") && page.contains("the worst 20 of 3,000 pairs"), "{page}");
     assert!(page.contains("title=\"leaf1000 and leaf1: loses probes; loss 10%"), "{page}");
-    assert!(
-        get(&router, "/latency?leaf=LEAF500").await.contains("Of 5 pairs probed, none is lossy or slow.")
-    );
+    assert!(get(&router, "/latency?leaf=LEAF500").await.contains("5 pairs probed: none is lossy or slow."));
     assert_eq!(send(&router, "GET", "/latency?leaf=leaf0", "").await.0, 404);
 }
 

@@ -11,7 +11,7 @@ use fabricscope_model::{FactKey, Incident, Kind, PortRef, Time};
 use self::layout::{BOX_HEIGHT, BOX_WIDTH, Layout};
 use self::node::Node;
 pub(crate) use self::shapes::{cycle, neighbours, other_uplinks};
-use super::catalogue::{self, PAUSE_RECEIVED, PAUSE_SENT, SENT};
+use super::catalogue::{self, PAUSE_RECEIVED, PAUSE_SENT, SENT, is_found_by_probes};
 use super::traces::Traces;
 use crate::scene::Scene;
 
@@ -45,6 +45,7 @@ impl Picture {
     pub fn new(scene: &Scene<'_>, incident: &Incident) -> Self {
         let ring = shapes::ring(scene, incident);
         let is_ring = ring.is_some();
+        let shared = if incident.cause == "unknown" { "" } else { "and what their paths share" };
         let (heading, hint) = match incident.kind {
             _ if is_ring => ("The cycle", "each port waits for the next switch"),
             Kind::CreditStall => ("Credit tree", "each box holds up those to its right"),
@@ -52,8 +53,8 @@ impl Picture {
             Kind::EcmpImbalance => ("The switch's uplinks", ""),
             Kind::Miscabled => ("The cable, and the plan", ""),
             Kind::UnexplainedLoss => ("The NICs that miss packets", "and what they share"),
-            Kind::SilentLoss => ("The hosts that lose probes", "and what their paths share"),
-            Kind::HighLatency => ("The hosts whose probes are slow", "and what their paths share"),
+            Kind::SilentLoss => ("The hosts that lose probes", shared),
+            Kind::HighLatency => ("The hosts whose probes are slow", shared),
             _ if incident.root.port.is_none() => ("The device, and its neighbours", ""),
             _ => ("Both ends of the link", ""),
         };
@@ -76,7 +77,13 @@ impl Picture {
         let during = axis.steps_in(incident.started_at, incident.ended_at.unwrap_or(now));
         for node in &mut self.nodes {
             let is_held = !node.is_root || incident.kind == Kind::PfcDeadlock;
+            let has_probes = node.place.as_ref().is_some_and(|place| traces.has_probes(&place.port));
             match incident.kind {
+                // A switch's own readings show nothing of such a fault.
+                kind if is_found_by_probes(kind) && node.is_root && !has_probes => {
+                    node.caption = "on the bad paths";
+                    node.mark(axis.steps, &during);
+                }
                 kind if kind == Kind::Miscabled || node.place.is_none() => node.mark(axis.steps, &during),
                 kind if !spreads(kind) => {
                     node.show_evidence(traces, catalogue::evidence(incident), &during);

@@ -4,7 +4,6 @@ use fabricscope_model::{Affected, Incident, Kind, PortRef, Role, natural_order};
 use fabricscope_pipeline::PortView;
 
 use super::node::Node;
-use crate::draw::catalogue::is_found_by_probes;
 use crate::draw::measure::Place;
 use crate::draw::text;
 use crate::scene::{Scene, root_port};
@@ -58,9 +57,6 @@ pub(super) fn root_node(scene: &Scene<'_>, incident: &Incident) -> Node {
     node.facing = root.peer.clone().map(|peer| Place::new(scene, peer));
     if root.port.is_none() && matches!(incident.kind, Kind::DeviceDown | Kind::TelemetryLost) {
         node.place = scene.any_port(&root.device).map(|port| Place::new(scene, port));
-    }
-    if root.port.is_none() && is_found_by_probes(incident.kind) {
-        node.caption = "on the bad paths";
     }
     node
 }
