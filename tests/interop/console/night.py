@@ -8,6 +8,8 @@ from pathlib import Path
 from rig import Process, binary, fabricscope
 
 DOMAIN = ".backend.pod7.row12.dc2.example.com"
+# Probes make many series, so a night with them is short, and has three leaves.
+PROBED = ["--mesh", "--hosts", 12, "--hosts-per-leaf", 4, "--fault-start", "15s", "--duration", "60s"]
 DEVICE = re.compile(r"\b((?:gpu|leaf|spine)\d+),")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from console.chromium import DESKTOP, PAPER, PHONE
 from console.expected import Port, shown
-from console.night import DOMAIN, Night, Served
+from console.night import DOMAIN, PROBED, Night, Served
 from rig import Collector, fabricscope, wait_for
 from rig.fabricscope import HTTP
 from rig.simulator import Simulator
@@ -40,7 +40,7 @@ REPLAYED = {
         "Round trip, slowest",
     ),
 }
-FLAGS = {"silent_loss": ["--mesh", "--loss", 0.1], "high_latency": ["--mesh"]}
+FLAGS = {"silent_loss": [*PROBED, "--loss", 0.1], "high_latency": PROBED}
 # A counter file holds no neighbours and no settings.
 LIVE = {
     "miscabled": ("swapped_cables", "The cable, and the plan", ["is cabled here", "should be here"]),

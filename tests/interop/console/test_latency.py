@@ -5,7 +5,7 @@ import json
 from selenium.webdriver import ActionChains, Keys
 
 from console.chromium import DESKTOP, PHONE
-from console.night import Night, Served
+from console.night import PROBED, Night, Served
 from rig import wait_for
 from rig.fabricscope import HTTP
 
@@ -25,7 +25,7 @@ def follow_by_keyboard(browser, text):
 
 
 def test_the_map_leads_by_keyboard_from_a_lossy_leaf_to_a_nics_charts(browser, tmp_path):
-    night = Night(tmp_path, "lossy_leaf", "--mesh", "--loss", 0.2)
+    night = Night(tmp_path, "lossy_leaf", *PROBED, "--loss", 0.2)
     with Served(*night.replay) as server:
         (incident,) = json.load(HTTP.open(f"{server.url}/api/v1/incidents?kind=silent_loss"))
         leaf = incident["root"]["device"].split(".")[0]
