@@ -144,6 +144,11 @@ def ranked_chart(
     return panel
 
 
+def table_of(title: str, about: str, expression: str) -> table.Panel:
+    target = query(expression).instant().format(PromQueryFormat.TABLE)
+    return table.Panel().title(title).description(about).datasource(SOURCE).with_target(target)
+
+
 def listing(
     title: str, about: str, expression: str, by: str, value: str = "", unit: str = "none", span: int = 12
 ) -> Panel:
@@ -155,11 +160,7 @@ def listing(
         "renameByName": {"Value": value} if value else {},
     }
     return (
-        table.Panel()
-        .title(title)
-        .description(about)
-        .datasource(SOURCE)
-        .with_target(query(expression).instant().format(PromQueryFormat.TABLE))
+        table_of(title, about, expression)
         .with_transformation(model.DataTransformerConfig("organize", options=columns))
         .sort_by([common.TableSortByFieldState().display_name(value or labels[0]).desc(bool(value))])
         .filterable(True)
@@ -181,11 +182,7 @@ def matrix(title: str, about: str, expression: str, row: str, column: str, unit:
     # The two differ in lightness, so they can be told apart without colour vision.
     steps = [model.Threshold(None, "transparent"), model.Threshold(bad, "orange")]
     return (
-        table.Panel()
-        .title(title)
-        .description(about)
-        .datasource(SOURCE)
-        .with_target(query(expression).instant().format(PromQueryFormat.TABLE))
+        table_of(title, about, expression)
         .with_transformation(model.DataTransformerConfig("sortBy", options={"sort": [{"field": column}]}))
         .with_transformation(model.DataTransformerConfig("groupingToMatrix", options=grouping))
         .sort_by([common.TableSortByFieldState().display_name(corner)])
