@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fabricscope_model::{Input, Name, Record, Time};
 use fabricscope_pipeline::{Outlet, OutletStatus};
+use fabricscope_rates::is_only_probes;
 use parking_lot::Mutex;
 
 /// Batches closer together than this belong to one reading.
@@ -19,7 +20,21 @@ const MOST_SPANS: usize = 64;
 
 /// The spans of time in which each device reported. As an [`Outlet`] it follows a live pipeline.
 #[derive(Debug, Default)]
-pub struct Coverage(Mutex<HashMap<Name, Heard>>);
+pub struct Coverage(Mutex<HashMap<Name, Device>>);
+
+/// Probes are kept apart, since they go on when a host's counters have stopped.
+#[derive(Debug, Default)]
+struct Device {
+    counters: Heard,
+    probes: Heard,
+}
+
+impl Device {
+    /// Its counters, or its probes if it has never given anything else.
+    fn heard(&self) -> &Heard {
+        if self.counters.spans.is_empty() { &self.probes } else { &self.counters }
+    }
+}
 
 #[derive(Debug, Default)]
 struct Heard {
@@ -62,19 +77,19 @@ fn keep<T>(latest: &mut VecDeque<T>, item: T, most: usize) {
 impl Coverage {
     /// The spans in which `device` reported, oldest first.
     pub fn spans(&self, device: &str) -> Vec<(Time, Time)> {
-        self.0.lock().get(device).map(|heard| heard.spans.clone().into()).unwrap_or_default()
+        self.0.lock().get(device).map(|device| device.heard().spans.clone().into()).unwrap_or_default()
     }
 
     /// When `device` last reported, if by `now` it has been silent for longer than its pace explains.
     pub fn silent_since(&self, device: &str, now: Time) -> Option<Time> {
         let devices = self.0.lock();
-        let heard = devices.get(device)?;
+        let heard = devices.get(device)?.heard();
         heard.spans.back().map(|span| span.1).filter(|&last| now.since(last) > heard.patience())
     }
 
     /// The time between a device's readings, if it has been read twice.
     pub(crate) fn pace(&self, device: &str) -> Option<Duration> {
-        self.0.lock().get(device).filter(|heard| !heard.gaps.is_empty()).map(Heard::pace)
+        self.0.lock().get(device).map(Device::heard).filter(|heard| !heard.gaps.is_empty()).map(Heard::pace)
     }
 
     /// Whether any device was reporting at this time.
@@ -82,13 +97,18 @@ impl Coverage {
         let hears = |heard: &Heard| {
             heard.spans.iter().any(|span| span.0 <= at && at.since(span.1) <= heard.patience())
         };
-        self.0.lock().values().any(hears)
+        self.0.lock().values().map(Device::heard).any(hears)
     }
 
-    /// The first stretch of `from..to` in which `device` was silent for longer than its pace explains.
+    /// Whether `device` has given probes apart from its counters.
+    pub(crate) fn hears_probes(&self, device: &str) -> bool {
+        self.0.lock().get(device).is_some_and(|device| !device.probes.spans.is_empty())
+    }
+
+    /// The first stretch of `from..to` in which `device` gave no counters for longer than its pace explains.
     pub(crate) fn first_gap(&self, device: &str, from: Time, to: Time) -> Option<(Time, Time)> {
         let devices = self.0.lock();
-        let Some(heard) = devices.get(device) else { return Some((from, to)) };
+        let Some(Device { counters: heard, .. }) = devices.get(device) else { return Some((from, to)) };
         // The next reading of the last span may only be late.
         if heard.spans.back().is_some_and(|last| last.0 <= from && to.since(last.1) <= heard.patience()) {
             return None;
@@ -108,7 +128,9 @@ impl Coverage {
 impl Outlet for Coverage {
     fn record(&self, record: &Record) {
         if let Input::Batch(batch) = &record.input {
-            self.0.lock().entry(batch.device.clone()).or_default().hear(record.at);
+            let mut devices = self.0.lock();
+            let Device { counters, probes } = devices.entry(batch.device.clone()).or_default();
+            if is_only_probes(batch) { probes } else { counters }.hear(record.at);
         }
     }
 
@@ -124,7 +146,8 @@ mod tests {
     fn first_gap(heard_at: impl Iterator<Item = i64>, from: i64, to: i64) -> Option<(i64, i64)> {
         let mut heard = Heard::default();
         heard_at.for_each(|second| heard.hear(Time::from_secs(second)));
-        let coverage = Coverage(Mutex::new([("leaf01".into(), heard)].into()));
+        let coverage =
+            Coverage(Mutex::new([("leaf01".into(), Device { counters: heard, ..Device::default() })].into()));
         let gap = coverage.first_gap("leaf01", Time::from_secs(from), Time::from_secs(to));
         gap.map(|(start, end)| (start.seconds() as i64, end.seconds() as i64))
     }

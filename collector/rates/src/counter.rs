@@ -70,11 +70,6 @@ impl Counter {
         self.belief.is_in_doubt()
     }
 
-    /// Whether it has never counted anything since it was last reset.
-    pub fn is_zero(&self) -> bool {
-        self.total == 0
-    }
-
     /// When the last reading that was believed arrived.
     pub fn believed_at(&self) -> Time {
         self.belief.believed_at()

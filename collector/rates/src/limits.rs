@@ -1,5 +1,6 @@
 //! What hardware can and cannot report.
 
+use fabricscope_model::mesh::PATHS;
 use fabricscope_model::{Signal, SignalKind};
 
 /// No device is taken to refresh a counter less often than this.
@@ -9,11 +10,15 @@ pub const SLOWEST_REFRESH_SECONDS: f32 = 65.0;
 const FASTEST_BPS: f64 = 3.2e12;
 /// The smallest frame, with its preamble and gap.
 const SMALLEST_FRAME_BITS: f64 = 672.0;
+/// A probe is given up long before this.
+const LONGEST_ROUND_TRIP_SECONDS: f64 = 60.0;
 
 /// The most that a counter can grow in a second, in its published unit.
 fn fastest_growth(signal: Signal) -> f64 {
     use Signal::*;
     match signal {
+        // The round trips of many probes overlap.
+        MeshRttSumSeconds => PATHS as f64 * LONGEST_ROUND_TRIP_SECONDS,
         // A total over priorities may count the same moment several times.
         _ if signal.kind() == SignalKind::Duration => 2.0,
         // A link takes longer than half a second to train.
@@ -46,6 +51,7 @@ pub fn is_possible_reading(signal: Signal, value: f64) -> bool {
         SpeedBps => 0.0..=FASTEST_BPS,
         // No switch has this much buffer.
         QueueDepthBytes | QueuePeakBytes => 0.0..=6.4e10,
+        MeshRttP50Seconds | MeshRttP99Seconds | MeshPathRttSeconds => 0.0..=LONGEST_ROUND_TRIP_SECONDS,
         _ => return true,
     };
     range.contains(&value)

@@ -15,6 +15,8 @@ use crate::window::Window;
 
 /// The values and facts of a device that has been silent for this long are forgotten.
 const FORGET_AFTER: Duration = Duration::from_secs(3600);
+/// How the address of an agent's prober starts.
+const MESH_TARGET: &str = "mesh:";
 
 /// An incident's severity, and then the number of its victims.
 type Harm = (Severity, usize);
@@ -63,8 +65,8 @@ pub struct Review {
     fabric: Option<Fabric>,
     coverage: Coverage,
     swept_at: Time,
-    /// By device.
-    targets: BTreeMap<Name, TargetStatus>,
+    /// By device, and by whether it is the device's prober, whose state says nothing of its counters.
+    targets: BTreeMap<(Name, bool), TargetStatus>,
     windows: Windows,
     thinned: Option<Thinned>,
     /// A fabric is usually well again by the end of a replay, so the map shows its worst moment.
@@ -132,7 +134,7 @@ impl Review {
         match &record.input {
             Input::Batch(batch) => {
                 fabric.table.admit(&batch.device, at, &mut batch.clone());
-                let target = self.target(&batch.device);
+                let target = self.target(&batch.device, batch.protocol == Protocol::Mesh);
                 (target.protocol, target.last_sample_at) = (batch.protocol, Some(at));
                 (target.up, target.error) = (true, None);
                 target.counts.samples += batch.samples.len() as u64;
@@ -140,11 +142,12 @@ impl Review {
             Input::Reach(reach) => {
                 // Until its name is known, a device goes by its address.
                 self.targets.retain(|_, old| old.target != reach.target || old.device == reach.device);
-                let target = self.target(&reach.device);
+                let is_prober = reach.target.starts_with(MESH_TARGET);
+                let target = self.target(&reach.device, is_prober);
                 (target.target, target.labels) = (reach.target.clone(), reach.labels.clone());
                 (target.up, target.error) = (reach.error.is_none(), reach.error.clone());
                 if reach.removed {
-                    self.targets.remove(&reach.device);
+                    self.targets.remove(&(reach.device.clone(), is_prober));
                 }
             }
             Input::Silences(silences) => self.windows.take(at, silences),
@@ -152,11 +155,11 @@ impl Review {
         }
     }
 
-    fn target(&mut self, device: &Name) -> &mut TargetStatus {
-        self.targets.entry(device.clone()).or_insert_with(|| TargetStatus {
+    fn target(&mut self, device: &Name, is_prober: bool) -> &mut TargetStatus {
+        self.targets.entry((device.clone(), is_prober)).or_insert_with(|| TargetStatus {
             target: device.clone(),
             device: device.clone(),
-            protocol: Protocol::File,
+            protocol: if is_prober { Protocol::Mesh } else { Protocol::File },
             platform: None,
             up: false,
             error: None,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fabricscope_engine::Engine;
 use fabricscope_model::{Batch, Input, Name, Record, Time};
+use fabricscope_rates::is_only_probes;
 use hashbrown::HashSet;
 
 /// An engine draws its links only at a tick, which is dear.
@@ -11,8 +12,8 @@ const TICK_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Survey {
     pub(super) engine: Engine,
-    /// The devices of which it has had one batch of samples, which shows their ports and roles.
-    sampled: HashSet<Name>,
+    /// The devices of which it has had one batch of samples, which shows their ports and roles. Probes count apart.
+    sampled: HashSet<(Name, bool)>,
     has_news: bool,
     ticked_at: Option<Time>,
 }
@@ -27,7 +28,7 @@ impl Survey {
     pub(super) fn take(&mut self, record: &Record) {
         let is_news = match &record.input {
             Input::Batch(Batch { samples, facts, .. }) if samples.is_empty() => !facts.is_empty(),
-            Input::Batch(batch) => self.sampled.insert(batch.device.clone()),
+            Input::Batch(batch) => self.sampled.insert((batch.device.clone(), is_only_probes(batch))),
             _ => true,
         };
         if is_news {

@@ -45,7 +45,9 @@ impl<'a> Sight<'a> {
             self.coverages.iter().map(|coverage| coverage.first_gap(device, self.window.0, self.window.1));
         let (start, end) =
             gaps.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(start, end)| end.since(*start))?;
-        Some(format!("no data from {} to {} UTC", date_time(start), date_time(end)))
+        let has_probes = self.coverages.iter().any(|coverage| coverage.hears_probes(device));
+        let missing = if has_probes { "counters" } else { "data" };
+        Some(format!("no {missing} from {} to {} UTC", date_time(start), date_time(end)))
     }
 
     fn missing_counters(&self, device: &str) -> Option<String> {

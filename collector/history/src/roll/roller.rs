@@ -9,7 +9,7 @@ use fabricscope_model::{
     Batch, Culprit, Fact, FactKey, Incident, Input, Labels, LayoutMap, Name, Note, PortRef, PortSlot, Record,
     Severity, Silence, Time, Work, module_serial,
 };
-use fabricscope_rates::{Leads, Stamp};
+use fabricscope_rates::{Leads, Stamp, is_only_probes};
 use hashbrown::HashMap;
 
 use super::port::{Port, Row, is_kept};
@@ -89,6 +89,8 @@ impl Roller {
     /// Takes the next record.
     pub fn take(&mut self, record: &Record) {
         match &record.input {
+            // Probes must not make a port whose counters have stopped look observed.
+            Input::Batch(batch) if is_only_probes(batch) => {}
             Input::Batch(batch) => self.take_batch(record.at, batch),
             Input::Tick => self.tick(record.at),
             Input::Reach(reach) => {

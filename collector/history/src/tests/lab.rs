@@ -77,7 +77,7 @@ impl Lab {
         lab
     }
 
-    fn apply(&mut self, input: Input) -> &mut Self {
+    pub fn apply(&mut self, input: Input) -> &mut Self {
         let origin = Origin { fabric: "lab".into(), collector: "test".into(), epoch: Time::default() };
         self.roller.set_links(&self.links);
         self.roller.take(&Record { origin: Arc::new(origin), sequence: 0, at: self.now, input });

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use fabricscope_model::{Signal, Time, Work};
+use fabricscope_model::{BatchWriter, Input, Protocol, Signal, Time, Value, Work};
 
-use super::lab::{Lab, leaf, spine};
+use super::lab::{Lab, STEP, leaf, spine};
 use crate::tuning::HOUR;
 use crate::{FecBin, Span};
 
@@ -49,6 +49,19 @@ fn a_new_serial_cuts_the_day_at_both_ends_and_the_module_is_followed_to_its_next
     let stays = crate::Health { stays, ..Default::default() }.modules_of(&[leaf(0)]);
     let stays: Vec<_> = stays.iter().map(|stay| (&*stay.serial, &*stay.port.port)).collect();
     assert_eq!(stays, [("leaf-p0", "p0"), ("new", "p0"), ("leaf-p0", "p1")]);
+}
+
+#[test]
+fn probes_do_not_make_a_port_look_observed() {
+    let (mut lab, mut prober) = (Lab::new(2), BatchWriter::new("leaf", Protocol::Mesh));
+    lab.hours(2);
+    for sent in 0..60 {
+        lab.now = lab.now + STEP;
+        prober.sample("p0", Signal::MeshSent, None, Value::counter(sent));
+        lab.apply(Input::Batch(prober.take(None))).apply(Input::Tick);
+    }
+    let observed: u32 = lab.rollups(leaf(0))[1..].iter().map(|row| row.observed_seconds).sum();
+    assert_eq!(Duration::from_secs(observed.into()), 2 * HOUR);
 }
 
 #[test]
