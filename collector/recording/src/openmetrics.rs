@@ -7,10 +7,14 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, BufMut};
-use fabricscope_model::{Batch, LayoutMap, Name, Quality, Signal, Time, Value};
+use fabricscope_model::mesh::RTT_BOUNDS;
+use fabricscope_model::{Batch, LayoutMap, Name, Quality, Signal, SignalKind, Time, Value};
 
 const POINT_BYTES: usize = 16;
 const POINTS_IN_MEMORY: usize = 1 << 21;
+
+const HISTOGRAM: &str = "fabric_mesh_rtt_seconds";
+const BUCKETS: usize = RTT_BOUNDS.len() + 1;
 
 /// One series' times and values: the earlier in the temporary file, the later in memory.
 #[derive(Default)]
@@ -84,8 +88,9 @@ impl OpenMetricsWriter {
     /// Writes everything, under the names that `/metrics` uses.
     pub fn finish(self, out: impl Write) -> io::Result<()> {
         let (mut out, mut family) = (BufWriter::with_capacity(64 * 1024, out), None);
-        let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-        for ((signal, device, port, index), &position) in &self.positions {
+        for ((signal, device, port, index), &position) in
+            self.positions.iter().filter(|(key, _)| !is_of_histogram(key.0))
+        {
             let mut points = self.read_back(&self.series[position])?;
             let (kind, suffix) = if signal.is_cumulative() { ("counter", "_total") } else { ("gauge", "") };
             if !points.is_empty() && family.replace(signal) != Some(signal) {
@@ -100,22 +105,86 @@ impl OpenMetricsWriter {
                 .zip(*index)
                 .map(|(label, index)| format!(",{label}=\"{index}\""))
                 .unwrap_or_default();
-            let name = format!(
-                "fabric_{signal}{suffix}{{device=\"{}\",port=\"{}\"{index}}}",
-                escape(device),
-                escape(port)
-            );
-            // Prometheus takes one point a millisecond, so the last of each stands.
-            let millisecond = |time: Time| time.floor(std::time::Duration::from_millis(1));
+            let name = format!("fabric_{signal}{suffix}{{{}{index}}}", labels(device, port));
             points.sort_by_key(|point| point.0);
             for same in points.chunk_by(|a, b| millisecond(a.0) == millisecond(b.0)) {
                 let (at, value) = same[same.len() - 1];
                 writeln!(out, "{name} {} {}", value.display(signal.kind()), millisecond(at).unix())?;
             }
         }
+        self.write_histograms(&mut out)?;
         writeln!(out, "# EOF")?;
         out.flush()
     }
+
+    fn write_histograms(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut ports = BTreeMap::<_, Vec<_>>::new();
+        for ((signal, device, port, index), &position) in &self.positions {
+            let part = match (signal, index.map(usize::from)) {
+                (Signal::MeshRttProbes, Some(bucket @ ..BUCKETS)) => bucket,
+                (Signal::MeshRttSumSeconds, _) => BUCKETS,
+                _ => continue,
+            };
+            ports.entry((device, port)).or_default().push((part, position));
+        }
+        ports.retain(|_, parts| parts.iter().any(|&(part, _)| part < BUCKETS));
+        if !ports.is_empty() {
+            let help = "The round trips of the probes that were answered.";
+            writeln!(out, "# TYPE {HISTOGRAM} histogram\n# HELP {HISTOGRAM} {help}")?;
+        }
+        for ((device, port), parts) in ports {
+            let mut points = Vec::new();
+            for (part, position) in parts {
+                points.extend(
+                    self.read_back(&self.series[position])?.into_iter().map(|(at, value)| (at, part, value)),
+                );
+            }
+            points.sort_by_key(|point| point.0);
+            let (labels, mut latest) = (labels(device, port), [None; BUCKETS + 1]);
+            for same in points.chunk_by(|a, b| millisecond(a.0) == millisecond(b.0)) {
+                same.iter().for_each(|&(_, part, value)| latest[part] = Some(value));
+                write_histogram(out, &labels, &latest, millisecond(same[0].0))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_of_histogram(signal: Signal) -> bool {
+    matches!(signal, Signal::MeshRttProbes | Signal::MeshRttSumSeconds)
+}
+
+/// `parts` are the probes of each bucket alone, and then the sum.
+fn write_histogram(
+    out: &mut impl Write,
+    labels: &str,
+    parts: &[Option<Value>; BUCKETS + 1],
+    at: Time,
+) -> io::Result<()> {
+    let (mut count, at) = (0_u64, at.unix());
+    for (bound, probes) in RTT_BOUNDS.iter().map(f64::to_string).chain(["+Inf".into()]).zip(parts) {
+        count = count.saturating_add(probes.unwrap_or_default().as_counter());
+        writeln!(out, "{HISTOGRAM}_bucket{{{labels},le=\"{bound}\"}} {count} {at}")?;
+    }
+    // The format allows a count only beside a sum.
+    if let Some(sum) = parts[BUCKETS] {
+        writeln!(out, "{HISTOGRAM}_count{{{labels}}} {count} {at}")?;
+        writeln!(out, "{HISTOGRAM}_sum{{{labels}}} {} {at}", sum.display(SignalKind::Duration))?;
+    }
+    Ok(())
+}
+
+fn escape(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}
+
+fn labels(device: &str, port: &str) -> String {
+    format!("device=\"{}\",port=\"{}\"", escape(device), escape(port))
+}
+
+/// Prometheus takes one point a millisecond, so the last of each stands.
+fn millisecond(time: Time) -> Time {
+    time.floor(std::time::Duration::from_millis(1))
 }
 
 #[cfg(test)]

@@ -100,7 +100,7 @@ impl Export<'_> {
                         };
                         begun = true;
                     }
-                    (true, false) if !begun && output.replays() => output.in_force.observe(&record),
+                    (true, false) if !begun => output.precede(&record),
                     _ => {}
                 }
             }

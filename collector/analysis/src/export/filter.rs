@@ -1,12 +1,16 @@
 //! Chooses series by device, port and signal.
 
 use anyhow::{Context, Result};
-use fabricscope_model::{Input, LayoutMap, PortFilter, Record, Signal, matches_any_glob, matches_glob};
+use fabricscope_model::{
+    Dimension, Input, LayoutMap, PortFilter, Record, Signal, matches_any_glob, matches_glob,
+};
 
 /// The series to export.
 pub struct Filter {
     ports: PortFilter,
     signals: Vec<String>,
+    /// Whether results by path are chosen, which the mesh's facts explain.
+    has_paths: bool,
     chosen: LayoutMap<bool>,
 }
 
@@ -18,7 +22,9 @@ impl Filter {
                 pattern.parse::<Signal>().context("--signal")?;
             }
         }
-        Ok(Self { ports, signals, chosen: LayoutMap::default() })
+        let mut by_path = Signal::ALL.iter().filter(|signal| signal.dimension() == Some(Dimension::Path));
+        let has_paths = by_path.any(|signal| matches_any_glob(&signals, signal.name()));
+        Ok(Self { ports, signals, has_paths, chosen: LayoutMap::default() })
     }
 
     pub(super) fn keeps_all(&self) -> bool {
@@ -36,6 +42,7 @@ impl Filter {
                 });
                 batch.samples.retain(|sample| chosen[sample.series.position()]);
                 batch.facts.retain(|fact| self.ports.chooses(&batch.device, fact.port.as_deref()));
+                batch.facts.retain(|fact| self.has_paths || !fact.key.is_of_mesh());
                 true
             }
             Input::Batch(_) => false,

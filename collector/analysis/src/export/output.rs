@@ -106,7 +106,7 @@ pub(super) struct Output {
     writer: Writer,
     started: bool,
     /// What held before the first record.
-    pub(super) in_force: InForce,
+    in_force: InForce,
 }
 
 impl Output {
@@ -136,6 +136,14 @@ impl Output {
         matches!(self.writer, Writer::Parquet(_) | Writer::Recording(..))
     }
 
+    /// Takes a record from before the first that is written.
+    pub(super) fn precede(&mut self, record: &Record) {
+        let has_facts = matches!(&record.input, Input::Batch(batch) if !batch.facts.is_empty());
+        if self.replays() || has_facts {
+            self.in_force.observe(record);
+        }
+    }
+
     /// `checkpoint` gives the engine's state before this record, if that state belongs in the output.
     pub(super) fn record(
         &mut self,
@@ -143,6 +151,13 @@ impl Output {
         checkpoint: impl FnOnce() -> Option<Vec<u8>>,
     ) -> Result<()> {
         let first = !std::mem::replace(&mut self.started, true);
+        if let (true, Writer::Csv(writer)) = (first, &mut self.writer) {
+            for input in self.in_force.inputs() {
+                if let Input::Batch(batch) = input {
+                    writer.write_facts(record.at, &batch)?;
+                }
+            }
+        }
         match (&mut self.writer, &record.input) {
             (Writer::Csv(writer), Input::Batch(batch)) => writer.write(record.at, batch)?,
             (Writer::OpenMetrics(writer, _), Input::Batch(batch)) => writer.add(record.at, batch)?,

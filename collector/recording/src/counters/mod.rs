@@ -86,6 +86,17 @@ mod tests {
     }
 
     #[test]
+    fn the_facts_of_the_mesh_survive_and_paths_without_them_are_reported() {
+        let facts = "1,a,eth0,mesh_peer=b eth0,15,1\n1,a,eth0,\"mesh_route=s,1 *\",15,1\n";
+        let samples = "1,a,eth0,mesh_path_lost,15,4\n1,a,eth0,mesh_rtt_probes,11,9\n";
+        let text = format!("{HEADER}{facts}{samples}2,a,eth0,mesh_route=,15,1\n");
+        assert_eq!(rewrite(&text, Writer::new(Vec::new()).unwrap()), text);
+        assert_eq!(load(&text).unwrap().notes, []);
+        let notes = load(&format!("{HEADER}{samples}")).unwrap().notes;
+        assert!(notes[0].to_string().starts_with("in.csv, line 2: no mesh_peer row"), "{notes:?}");
+    }
+
+    #[test]
     fn what_is_left_out_is_reported_once() {
         let text =
             format!("{CLEAN}5,a,1,rx_byte,,1\n6,a,1,rx_byte,,2\n7,a,1,rx_bytes,,#DIV/0!\nTotal,,,,,9\n");
@@ -114,6 +125,11 @@ mod tests {
             ("1,a,1,rx_bytes,,about 5", "line 2: the value \"about 5\" of rx_bytes is not a number"),
             ("1,a,1,rx_bytes,,-5", "line 2: the value \"-5\" of rx_bytes is not a whole number"),
             ("1,a,1,pfc_rx_frames,8,5", "line 2: priority 8 is not from 0 to 7"),
+            ("1,a,1,mesh_path_lost,16,5", "line 2: path 16 is not from 0 to 15"),
+            ("1,a,1,mesh_rtt_probes,12,5", "line 2: bucket 12 is not from 0 to 11"),
+            ("1,a,1,mesh_peer=b 1,,1", "line 2: mesh_peer needs its path as the index"),
+            ("1,a,1,mesh_name=a 1,,1", "holds no samples"),
+            ("1,a,1,mesh_peer,3,b 1", "write the signal as mesh_peer=TEXT"),
             ("1,,1,rx_bytes,,5", "line 2: device is empty"),
             ("1,a,1,ifInOctets,,5", "holds no samples\nin.csv, line 2: unknown signal"),
         ] {

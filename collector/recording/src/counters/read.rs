@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use fabricscope_model::{Dimension, Quality, Signal, SignalKind, Time, Value};
+use fabricscope_model::mesh::{PATHS, RTT_BOUNDS};
+use fabricscope_model::{Dimension, Fact, FactKey, Quality, Signal, SignalKind, Time, Value};
 
 use super::sort::Sorter;
 use crate::table::{Numbers, Row, Table, is_unknown, shift};
@@ -38,6 +39,13 @@ impl Notes {
     }
 }
 
+/// What a row is about.
+enum Subject<'a> {
+    Signal(Signal),
+    /// One of the mesh's facts, with its text.
+    Fact(FactKey, &'a str),
+}
+
 struct Parser {
     columns: [Option<usize>; 6],
     quality: Option<usize>,
@@ -46,6 +54,9 @@ struct Parser {
     /// Rows come in stretches of one time, so the last is kept.
     last_time: (String, Option<Time>),
     notes: Notes,
+    /// The first row of a probed path, and whether any row says where a path leads.
+    first_path_line: Option<u64>,
+    has_peers: bool,
 }
 
 /// Adds every sample of the table to `sorter`, and returns the notes.
@@ -57,11 +68,50 @@ pub(super) fn parse(path: &Path, mut table: Table, sorter: &mut Sorter) -> Resul
         values: table.numbers(),
         last_time: (String::new(), None),
         notes: Notes::default(),
+        first_path_line: None,
+        has_peers: false,
     };
     while let Some(row) = table.next_row()? {
         parser.row(&row, sorter)?;
     }
-    Ok(parser.notes.into_errors(path))
+    let mut notes = parser.notes.into_errors(path);
+    let no_peers =
+        "no mesh_peer row says where the probed paths lead, so their loss and delay cannot be located";
+    notes.extend(
+        parser.first_path_line.filter(|_| !parser.has_peers).map(|line| Error::on_line(path, line, no_peers)),
+    );
+    Ok(notes)
+}
+
+/// An index, which must be one that its dimension has.
+fn index_number(row: &Row, dimension: Option<Dimension>, text: &str) -> Result<Option<u8>> {
+    let number = text.parse::<u8>().ok().or_else(|| {
+        let float = text.replace(',', ".").parse::<f64>().ok()?;
+        (f64::from(float as u8) == float).then_some(float as u8)
+    });
+    let highest = match dimension {
+        Some(Dimension::Priority) => 7,
+        Some(Dimension::Path) => PATHS - 1,
+        Some(Dimension::Bucket) => RTT_BOUNDS.len(),
+        _ => usize::MAX,
+    };
+    match (number, dimension) {
+        (None, _) if is_unknown(text) => Ok(None),
+        (None, _) => Err(row.error(format_args!("index {text:?} is not a whole number from 0 to 255"))),
+        (Some(number), Some(dimension)) if usize::from(number) > highest => {
+            Err(row.error(format_args!("{dimension} {text} is not from 0 to {highest}")))
+        }
+        _ => Ok(number),
+    }
+}
+
+fn fact_index(row: &Row, key: FactKey, text: &str) -> Result<Option<u8>> {
+    let is_by_path = matches!(key, FactKey::MeshPeer | FactKey::MeshRoute);
+    match index_number(row, Some(Dimension::Path), text)? {
+        None if is_by_path => Err(row.error(format_args!("{key} needs its path as the index"))),
+        Some(_) if !is_by_path => Err(row.error(format_args!("{key} takes no index"))),
+        index => Ok(index),
+    }
 }
 
 impl Parser {
@@ -70,28 +120,29 @@ impl Parser {
         if time != self.last_time.0 {
             self.last_time = (time.to_owned(), self.time(row, time)?);
         }
-        let known = Signal::ALL.iter().copied().find(|known| known.name().eq_ignore_ascii_case(signal));
-        let (at, signal) = match (self.last_time.1, known) {
-            (Some(at), Some(signal)) => (at, signal),
-            (None, Some(_)) => {
-                return Err(row.error(format_args!(
-                    "{time:?} is not a time; write Unix seconds or 2026-09-21T14:13:52Z"
-                )));
-            }
-            (_, None) if !signal.is_empty() => {
-                let topic = format!("unknown signal {signal:?}");
-                let hint =
-                    || signal.parse::<Signal>().err().map(|error| error.to_string()).unwrap_or_default();
-                self.notes.add(row, &topic, || format!(" is left out{}", hint().trim_start_matches(&topic)));
-                return Ok(());
-            }
-            _ => {
-                self.notes.add(row, "a row with no signal is left out", String::new);
-                return Ok(());
-            }
+        let Some(subject) = self.subject(row, signal) else { return Ok(()) };
+        let Some(at) = self.last_time.1 else {
+            return Err(
+                row.error(format_args!("{time:?} is not a time; write Unix seconds or 2026-09-21T14:13:52Z"))
+            );
         };
         if device.is_empty() || port.is_empty() {
             return Err(row.error(if device.is_empty() { "device is empty" } else { "port is empty" }));
+        }
+        let signal = match subject {
+            Subject::Signal(signal) => signal,
+            Subject::Fact(key, text) => {
+                let index = fact_index(row, key, index)?;
+                self.has_peers |= key == FactKey::MeshPeer;
+                return sorter.push_fact(
+                    at,
+                    device,
+                    Fact { port: Some(port.into()), key, index, value: text.into() },
+                );
+            }
+        };
+        if signal.dimension() == Some(Dimension::Path) {
+            self.first_path_line.get_or_insert(row.line());
         }
         let quality = match row.get(self.quality) {
             "" => Quality::Good,
@@ -103,6 +154,30 @@ impl Parser {
         let Some(value) = value else { return Ok(()) };
         let series = sorter.series(device, port, signal, index);
         sorter.push(at, series, value, quality)
+    }
+
+    /// What a row's `signal` names, or `None` if the row is left out.
+    fn subject<'a>(&mut self, row: &Row, text: &'a str) -> Option<Subject<'a>> {
+        if let Some(&signal) = Signal::ALL.iter().find(|known| known.name().eq_ignore_ascii_case(text)) {
+            return Some(Subject::Signal(signal));
+        }
+        let (key, fact) = text.split_once('=').unzip();
+        let is_named = |known: &&FactKey| known.name().eq_ignore_ascii_case(key.unwrap_or(text).trim());
+        match (FactKey::ALL.iter().filter(|key| key.is_of_mesh()).find(is_named), fact) {
+            (Some(&key), Some(fact)) => return Some(Subject::Fact(key, fact.trim())),
+            (Some(key), None) => self.notes.add(
+                row,
+                &format!("{key} is left out; write the signal as {key}=TEXT"),
+                String::new,
+            ),
+            _ if text.is_empty() => self.notes.add(row, "a row with no signal is left out", String::new),
+            _ => {
+                let topic = format!("unknown signal {text:?}");
+                let hint = || text.parse::<Signal>().err().map(|error| error.to_string()).unwrap_or_default();
+                self.notes.add(row, &topic, || format!(" is left out{}", hint().trim_start_matches(&topic)));
+            }
+        }
+        None
     }
 
     fn time(&mut self, row: &Row, text: &str) -> Result<Option<Time>> {
@@ -132,17 +207,8 @@ impl Parser {
 
     /// The row's index, or `None` if the row is left out.
     fn index(&mut self, row: &Row, signal: Signal, text: &str) -> Result<Option<Option<u8>>> {
-        let number = text.parse::<u8>().ok().or_else(|| {
-            let float = text.replace(',', ".").parse::<f64>().ok()?;
-            (f64::from(float as u8) == float).then_some(float as u8)
-        });
-        match (number, signal.dimension()) {
-            (None, _) if is_unknown(text) => Ok(Some(None)),
-            (None, _) => Err(row.error(format_args!("index {text:?} is not a whole number from 0 to 255"))),
-            (Some(8..), Some(Dimension::Priority)) => {
-                Err(row.error(format_args!("priority {text} is not from 0 to 7")))
-            }
-            (Some(_), Some(_)) => Ok(Some(number)),
+        match (index_number(row, signal.dimension(), text)?, signal.dimension()) {
+            (number @ None, _) | (number, Some(_)) => Ok(Some(number)),
             (Some(_), None) => {
                 self.notes.add(
                     row,

@@ -1,7 +1,7 @@
 //! Samples in any order, to records in time order, in bounded memory.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use fabricscope_model::{
-    BatchWriter, Input, Name, Origin, Protocol, Quality, Record, SeriesId, Signal, Time, Value,
+    BatchWriter, Fact, Input, Name, Origin, Protocol, Quality, Record, SeriesId, Signal, Time, Value,
 };
 use hashbrown::HashMap;
 
@@ -50,6 +50,12 @@ impl Row {
     }
 }
 
+/// What the rows of one key are.
+enum Subject {
+    Series(SeriesId),
+    Fact(Box<Fact>),
+}
+
 /// A stretch of rows in time order.
 struct Run {
     /// The next rows, the earliest last.
@@ -64,7 +70,9 @@ pub struct Sorter {
     devices: HashMap<Name, usize>,
     /// Each device's writer, and the key of each of its series.
     writers: Vec<(BatchWriter, Vec<SeriesKey>)>,
-    series: Vec<(usize, SeriesId)>,
+    /// By key, each with its device.
+    series: Vec<(usize, Subject)>,
+    facts: BTreeMap<(usize, Fact), SeriesKey>,
     rows: Vec<Row>,
     runs: Vec<Run>,
     spill: Option<File>,
@@ -72,20 +80,34 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Names a series.
-    pub fn series(&mut self, device: &str, port: &str, signal: Signal, index: Option<u8>) -> SeriesKey {
-        let position = self.devices.get(device).copied().unwrap_or_else(|| {
+    fn device(&mut self, device: &str) -> usize {
+        self.devices.get(device).copied().unwrap_or_else(|| {
             self.devices.insert(device.into(), self.writers.len());
             self.writers.push((BatchWriter::new(device, Protocol::File), Vec::new()));
             self.writers.len() - 1
-        });
+        })
+    }
+
+    /// Names a series.
+    pub fn series(&mut self, device: &str, port: &str, signal: Signal, index: Option<u8>) -> SeriesKey {
+        let position = self.device(device);
         let (writer, keys) = &mut self.writers[position];
         let id = writer.series(port, signal, index);
         if id.position() == keys.len() {
             keys.push(SeriesKey(self.series.len() as u32));
-            self.series.push((position, id));
+            self.series.push((position, Subject::Series(id)));
         }
         keys[id.position()]
+    }
+
+    /// Adds a fact that is stated `at` a time.
+    pub(super) fn push_fact(&mut self, at: Time, device: &str, fact: Fact) -> Result<()> {
+        let position = self.device(device);
+        let key = *self.facts.entry((position, fact)).or_insert_with_key(|(_, fact)| {
+            self.series.push((position, Subject::Fact(Box::new(fact.clone()))));
+            SeriesKey(self.series.len() as u32 - 1)
+        });
+        self.push(at, key, Value::default(), Quality::Good)
     }
 
     /// Adds a sample. Those of one time keep their order.
@@ -110,7 +132,7 @@ impl Sorter {
 
     /// The samples as records of `fabric`; `None` if there are none.
     pub fn finish(mut self, fabric: &str) -> Option<Sorted> {
-        let span = self.span?;
+        let span = self.span.filter(|_| self.series.len() > self.facts.len())?;
         let mut loaded = std::mem::take(&mut self.rows);
         loaded.sort_by_key(|row| row.at);
         loaded.reverse();
@@ -153,12 +175,15 @@ impl Sorted {
         let run = &mut runs[position];
         loop {
             while let Some(row) = run.loaded.pop_if(|row| row.at == at) {
-                let (device, id) = series[row.series as usize];
+                let (device, ref subject) = series[row.series as usize];
                 let writer = &mut writers[device].0;
                 if writer.pending() == 0 {
                     self.due.push(device);
                 }
-                writer.push_with(id, row.value, row.quality);
+                match subject {
+                    Subject::Series(id) => writer.push_with(*id, row.value, row.quality),
+                    Subject::Fact(fact) => writer.relay_fact(Fact::clone(fact)),
+                }
             }
             if let Some(row) = run.loaded.last() {
                 self.heads.push(Reverse((row.at, position)));

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use fabricscope_model::{Batch, LayoutMap, Quality, Time};
+use fabricscope_model::{Batch, Fact, LayoutMap, Quality, Time};
 
 use crate::table::cell;
 
@@ -31,8 +31,23 @@ impl<W: Write> Writer<W> {
         Ok(Self { out, with_quality, names: LayoutMap::default() })
     }
 
-    /// Writes the samples of a batch that arrived at `at`.
+    /// Writes the mesh's facts of a batch, without which its paths lead nowhere. The text goes beside the key, so
+    /// that `value` holds only numbers.
+    pub fn write_facts(&mut self, at: Time, batch: &Batch) -> io::Result<()> {
+        for Fact { port, key, index, value } in batch.facts.iter().filter(|fact| fact.key.is_of_mesh()) {
+            let Some(port) = port else { continue };
+            let (fact, index) =
+                (format!("{key}={value}"), index.map(|index| index.to_string()).unwrap_or_default());
+            let [device, port, fact] = [&*batch.device, port, &fact].map(cell);
+            let quality = if self.with_quality { ",good" } else { "" };
+            writeln!(self.out, "{},{device},{port},{fact},{index},1{quality}", at.unix())?;
+        }
+        Ok(())
+    }
+
+    /// Writes those facts and the samples of a batch that arrived at `at`.
     pub fn write(&mut self, at: Time, batch: &Batch) -> io::Result<()> {
+        self.write_facts(at, batch)?;
         let start = format!("{},{},", at.unix(), cell(&batch.device));
         let names = self.names.resolve(&batch.layout, |series| {
             let index = series.index.map(|index| index.to_string()).unwrap_or_default();

@@ -16,7 +16,7 @@ const CLOCK_AGREEMENT_MILLIS: i64 = 2000;
 /// What is kept besides a step's last reading.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rule {
-    /// Nothing, for a counter whose peak another shows.
+    /// Nothing, for a counter whose peak another shows, or that grows at a fixed rate.
     Total,
     /// The readings on either side of the fastest growth.
     Burst,
@@ -30,7 +30,7 @@ impl Rule {
     fn of(signal: Signal) -> Self {
         use Signal::*;
         match signal {
-            RxPackets | TxPackets => Self::Total,
+            RxPackets | TxPackets | MeshSent | MeshPathAnswered => Self::Total,
             LinkDowns | PfcWatchdogTrips | LinkUp | AdminUp | SpeedBps | NicMissing | IbPortState
             | PcieSpeedBps => Self::Changes,
             _ if signal.is_cumulative() => Self::Burst,
