@@ -3,8 +3,10 @@
 //! Texts that the engine takes for the same keep one stand-in, and devices keep their order, which settles ties.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
+use fabricscope_model::mesh::{SILENT_HOP, parse_name};
 use fabricscope_model::{Labels, Name, host_key, is_placeholder_name, port_key, short_host_name};
 use hashbrown::HashMap;
 use regex::Regex;
@@ -66,6 +68,11 @@ impl Aliases {
         if let Some(address) = self.address(name) {
             return address.into();
         }
+        // The engine tells a switch that nothing names by its address. These are of one length, so they keep the order.
+        if self.census.hops.contains(name) && name.parse::<IpAddr>().is_ok() {
+            let number = self.number("device", &host_key(name));
+            return format!("2001:db8::1{:03x}:1{:03x}", number >> 12, number & 0xfff).into();
+        }
         let short = match short_host_name(name) {
             short if short.is_empty() || is_placeholder_name(short) => short.to_owned(),
             _ => format!("device{:05}", self.number("device", &host_key(name))),
@@ -88,11 +95,25 @@ impl Aliases {
     /// What a neighbour says of its port, which may be a name or any text.
     pub(super) fn announced_port(&mut self, text: &str) -> Name {
         let key = port_key(text.strip_suffix(".0").unwrap_or(text));
-        let is_address = text.parse::<std::net::IpAddr>().is_ok();
+        let is_address = text.parse::<IpAddr>().is_ok();
         let is_port = self.census.ports.contains(&key)
             || (USUAL_PORT.is_match(&key) && !is_address)
             || MAC.is_match(text);
         if is_port { self.port(text) } else { self.text("description", text).into() }
+    }
+
+    /// A NIC as the mesh's list names it.
+    pub(super) fn listed_nic(&mut self, text: &str) -> Name {
+        match parse_name(text) {
+            Some(nic) => format!("{} {}", self.device(&nic.device), self.port(&nic.port)).into(),
+            None => self.device(text),
+        }
+    }
+
+    /// The switches of a route, by name or by address.
+    pub(super) fn route(&mut self, text: &str) -> Name {
+        let hop = |hop: &str| if hop == SILENT_HOP { hop.into() } else { self.device(hop) };
+        text.split_whitespace().map(hop).collect::<Vec<_>>().join(" ").into()
     }
 
     /// The engine reads the label `rack`, so that name stays.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use fabricscope_model::mesh::{SILENT_HOP, parse_name};
 use fabricscope_model::{Fact, FactKey, Input, Job, Name, Record, port_key};
 use hashbrown::HashSet;
 
@@ -17,6 +18,8 @@ pub(in crate::export) struct Census {
     /// The engine may name a device after one.
     pub(super) chassis_ids: BTreeSet<Name>,
     pub(super) descriptions: BTreeSet<Name>,
+    /// The switches that probes met, by name or by address.
+    pub(super) hops: HashSet<Name>,
     /// How many series each layout had when it was last looked at.
     layouts: hashbrown::HashMap<u64, usize>,
 }
@@ -48,11 +51,30 @@ impl Census {
         }
     }
 
+    fn count_hop(&mut self, name: &str) {
+        if name != SILENT_HOP && !self.hops.contains(name) {
+            self.hops.insert(name.into());
+            self.devices.insert(name.into());
+        }
+    }
+
+    fn count_listed_nic(&mut self, text: &str) {
+        if let Some(nic) = parse_name(text) {
+            self.count_port(&nic.port);
+            self.devices.insert(nic.device);
+        }
+    }
+
     fn count_fact(&mut self, Fact { port, key, value, .. }: &Fact) {
         port.iter().for_each(|port| self.count_port(port));
         let names = match key {
             _ if value.is_empty() => return,
             FactKey::Alias | FactKey::RdmaDevice => return self.ports.extend([port_key(value)]),
+            FactKey::MeshName | FactKey::MeshPeer => return self.count_listed_nic(value),
+            FactKey::MeshRoute => {
+                return value.split_whitespace().for_each(|hop| self.count_hop(hop));
+            }
+            FactKey::MeshGateway => return self.count_hop(value),
             FactKey::NeighborName => &mut self.devices,
             FactKey::NeighborChassisId => &mut self.chassis_ids,
             FactKey::NeighborPort | FactKey::NeighborPortDescription => &mut self.announced_ports,

@@ -91,7 +91,9 @@ fn fact(key: FactKey, value: &Name, aliases: &mut Aliases) -> Name {
     use FactKey::*;
     match key {
         _ if value.is_empty() => value.clone(),
-        ChassisId | NeighborName | NeighborChassisId | Mac | Guid => aliases.device(value),
+        ChassisId | NeighborName | NeighborChassisId | Mac | Guid | MeshGateway => aliases.device(value),
+        MeshName | MeshPeer => aliases.listed_nic(value),
+        MeshRoute => aliases.route(value),
         NeighborPort | NeighborPortDescription => aliases.announced_port(value),
         Alias | RdmaDevice => aliases.port(value),
         Description => aliases.text("description", value).into(),
@@ -99,7 +101,6 @@ fn fact(key: FactKey, value: &Name, aliases: &mut Aliases) -> Name {
         Software => aliases.text("software", value).into(),
         BootId => aliases.text("boot", value).into(),
         Gids => aliases.text("gids", value).into(),
-        MeshName | MeshPeer | MeshGateway | MeshRoute => aliases.text("mesh", value).into(),
         ModuleSerial => {
             module_serial(value).map_or(value.clone(), |serial| aliases.text("serial", serial).into())
         }
