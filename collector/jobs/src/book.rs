@@ -8,7 +8,7 @@ use fabricscope_model::{HostList, HurtJob, Incident, JOBS_LISTED, Job, Member, S
 use hashbrown::HashSet;
 use parking_lot::Mutex;
 
-use crate::{DeviceId, Effect, Footprint, Seat, Way, Wiring};
+use crate::{DeviceId, Effect, Footprint, Seat, Way, Wiring, is_found_by_probes};
 
 /// The most runs that are kept once they have ended. Those on one host go first.
 const MOST_ENDED: usize = 50_000;
@@ -117,7 +117,14 @@ impl Jobs {
         let roots = incident.roots();
         let victims = incident.affected.iter().map(|victim| &victim.device);
         let names = roots.iter().flat_map(Member::ends).map(|end| end.0).chain(victims);
-        let devices: HashSet<_> = names.map(|name| first.footprint.wiring.device(name)).collect();
+        let wiring = &first.footprint.wiring;
+        let mut devices: HashSet<_> = names.map(|name| wiring.device(name)).collect();
+        if is_found_by_probes(incident) {
+            // Probes take few of the paths, so a job may cross the fault though none of its own NICs suffered.
+            let links =
+                incident.affected.iter().filter_map(|victim| wiring.link(&victim.device, &victim.port));
+            devices.extend(links.flat_map(|link| wiring.ends(link)).map(|(device, _)| Some(device)));
+        }
         let is_named = |job: &Job| incident.jobs.iter().any(|named| named.id == job.id);
         let near = placed.iter().filter(|one| !is_named(&one.job) && one.has_any(&devices));
         let hurt = near.filter(|one| one.is_hurt_by(incident)).take(JOBS_LISTED);

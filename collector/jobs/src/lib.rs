@@ -9,11 +9,13 @@ mod effect;
 mod fixture;
 mod footprint;
 mod paths;
+mod probed;
 mod touch;
 mod wiring;
 
 pub use book::{Jobs, Placed, find_run};
 pub use effect::Effect;
 pub use footprint::{Footprint, Host, Nic, Seat};
+pub use probed::{is_found_by_probes, is_unlocated};
 pub use touch::{Part, Touch, Way};
 pub use wiring::{DeviceId, LinkId, Wiring};

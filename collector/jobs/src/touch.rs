@@ -7,6 +7,7 @@ use fabricscope_model::{
 };
 
 use crate::Footprint;
+use crate::probed::{Bearing, is_found_by_probes};
 use crate::wiring::{DeviceId, LinkId};
 
 fabricscope_model::words! {
@@ -59,10 +60,12 @@ impl Footprint {
             }
         }
         let (mut way, root) = closest?;
-        for victim in &incident.affected {
+        let only_probed_it = is_found_by_probes(incident) && way == Way::Elsewhere;
+        for victim in incident.affected.iter().filter(|_| !only_probed_it) {
             if let Some(host) = self.host_at(&victim.device, Some(&victim.port)) {
                 hosts.entry(host).or_insert(Part::Victim);
-                way = way.max(Way::Spread);
+                // Such a fault stays where it is, and only probes went to it.
+                way = if is_found_by_probes(incident) { way } else { way.max(Way::Spread) };
             } else if self.is_on_path(self.wiring.link(&victim.device, &victim.port)) {
                 way = way.max(Way::Path);
             }
@@ -81,6 +84,9 @@ impl Footprint {
     }
 
     fn meet_root(&self, incident: &Incident, root: &Member, hosts: &mut BTreeMap<usize, Part>) -> Way {
+        if is_found_by_probes(incident) && !self.places(incident, root) {
+            return self.meet_unplaced_root(incident, root, hosts);
+        }
         let mut way = Way::Elsewhere;
         for (device, port) in root.ends() {
             if let Some(host) = self.host_at(device, port.map(|port| &**port)) {
@@ -104,6 +110,22 @@ impl Footprint {
         way
     }
 
+    fn meet_unplaced_root(
+        &self,
+        incident: &Incident,
+        root: &Member,
+        hosts: &mut BTreeMap<usize, Part>,
+    ) -> Way {
+        match self.bearing(incident, root) {
+            Bearing::Under(under) => {
+                under.into_iter().for_each(|host| _ = hosts.entry(host).or_insert(Part::Victim));
+                Way::Own
+            }
+            Bearing::Across => Way::Path,
+            Bearing::Apart => Way::Elsewhere,
+        }
+    }
+
     fn is_on_path(&self, link: Option<LinkId>) -> bool {
         link.is_some_and(|link| self.path_links.contains(&link))
     }
@@ -113,7 +135,7 @@ impl Footprint {
     }
 
     /// The host that has this port, or faces it. An incident may name a host that the wiring has since lost.
-    fn host_at(&self, device: &str, port: Option<&str>) -> Option<usize> {
+    pub(crate) fn host_at(&self, device: &str, port: Option<&str>) -> Option<usize> {
         let by_link = port.and_then(|port| self.host_by_link.get(&self.wiring.link(device, port)?));
         let by_name = || {
             let &position = self.host_by_key.get(&host_key(device))?;

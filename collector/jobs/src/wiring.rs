@@ -1,8 +1,8 @@
 //! The fabric as a graph, in which devices and ports are found however they are spelled.
 
 use fabricscope_engine::{LinkView, PortView};
-use fabricscope_model::{Name, PortRef, Role, host_key, port_key};
-use hashbrown::HashMap;
+use fabricscope_model::{Member, Name, PortRef, Role, host_key, port_key};
+use hashbrown::{HashMap, HashSet};
 
 /// A device's place in one [`Wiring`].
 pub type DeviceId = usize;
@@ -25,6 +25,10 @@ pub struct Wiring {
     /// `None` where two devices share a key, as `gpu1.east` and `gpu1.west` do.
     by_key: HashMap<String, Option<DeviceId>>,
     by_port: HashMap<(DeviceId, String), LinkId>,
+    /// The first switch that each probing NIC meets.
+    first_hops: HashMap<LinkId, Name>,
+    /// Their host keys.
+    first_hop_keys: HashSet<String>,
 }
 
 impl Wiring {
@@ -47,6 +51,10 @@ impl Wiring {
         });
         self.devices[device].links.push(link);
         self.by_port.insert((device, port_key(&end.port)), link);
+        if let Some(hop) = end.probes.as_ref().and_then(|paths| paths.first()?.leaf.as_ref()) {
+            self.first_hop_keys.insert(host_key(hop));
+            self.first_hops.insert(link, hop.clone());
+        }
         (device, end.port.clone())
     }
 
@@ -78,6 +86,26 @@ impl Wiring {
     /// Whether the device forwards traffic.
     pub fn is_switch(&self, device: DeviceId) -> bool {
         self.devices[device].role == Role::Switch
+    }
+
+    /// Whether a root is in a host, or on a host's link.
+    pub fn is_at_a_host(&self, root: &Member) -> bool {
+        root.ends().filter_map(|(name, _)| self.device(name)).any(|device| !self.is_switch(device))
+    }
+
+    /// The switch of a host's link: by the cabling, or else by its probes.
+    pub(crate) fn leaf_of(&self, link: LinkId) -> Option<&Name> {
+        let cabled = self.links[link].iter().flatten().find(|end| self.is_switch(end.0));
+        cabled.map(|end| self.name(end.0)).or_else(|| self.first_hops.get(&link))
+    }
+
+    /// Whether this is the switch of some host's link.
+    pub(crate) fn is_leaf(&self, name: &str) -> bool {
+        let has_hosts = |switch| {
+            let mut neighbors = self.links_of(switch).iter().filter_map(|&link| self.beyond(link, switch));
+            neighbors.any(|neighbor| !self.is_switch(neighbor))
+        };
+        self.first_hop_keys.contains(&host_key(name)) || self.device(name).is_some_and(has_hosts)
     }
 
     /// The link on this port.
