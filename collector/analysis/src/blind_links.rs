@@ -1,30 +1,36 @@
 //! The common faults that would leave no trace on some of a fabric's links, so that no verdict passes them over.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use fabricscope_model::Signal::{self, *};
+use fabricscope_engine::{Sight, visibility};
+use fabricscope_model::{Kind, Role, Signal};
 use fabricscope_pipeline::{DeviceSnapshot, LinkView};
 
-/// A family of faults, and the signals of which one end of a link must have one.
+/// A family of faults, of which one end of a link must be able to show some kind.
 struct Need {
     faults: &'static str,
     counters: &'static str,
-    signals: &'static [Signal],
+    kinds: &'static [Kind],
 }
 
 const NEEDS: [Need; 3] = [
     Need {
         faults: "pause storms",
         counters: "PFC counters or credit waits",
-        signals: &[PfcRxFrames, PfcTxFrames, PfcRxPauseSeconds, PfcTxPauseSeconds, IbXmitWaitTicks],
+        kinds: &[Kind::PauseStorm, Kind::CreditStall],
     },
-    Need { faults: "link flaps", counters: "the link's state", signals: &[LinkUp, LinkDowns, IbPortState] },
-    Need {
-        faults: "link errors",
-        counters: "error counters",
-        signals: &[CrcErrors, SymbolErrors, FecUncorrectedCodewords],
-    },
+    Need { faults: "link flaps", counters: "the link's state", kinds: &[Kind::LinkFlap, Kind::LinkDown] },
+    Need { faults: "link errors", counters: "error counters", kinds: &[Kind::LinkErrors] },
 ];
+
+/// The signals of which each is enough for the engine to see one of these kinds.
+fn signals_that_show(kinds: &[Kind]) -> Vec<Signal> {
+    let is_enough = |&signal: &Signal| {
+        let faults = visibility(&[signal].into(), &BTreeSet::new(), Role::Switch);
+        faults.iter().any(|fault| fault.sight > Sight::None && kinds.contains(&fault.kind))
+    };
+    Signal::ALL.iter().copied().filter(is_enough).collect()
+}
 
 /// A family of faults that some links would not show.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,7 +48,8 @@ pub fn blind_links<'a>(
     devices: &[DeviceSnapshot],
     links: impl Iterator<Item = &'a LinkView> + Clone,
 ) -> Vec<BlindLinks> {
-    let judge = |&Need { faults, counters, signals }: &Need| {
+    let judge = |&Need { faults, counters, kinds }: &Need| {
+        let signals = signals_that_show(kinds);
         let sees =
             |device: &&DeviceSnapshot| device.readings().any(|one| signals.contains(&one.series().signal));
         let seeing: HashSet<_> = devices.iter().filter(sees).map(|device| &device.name).collect();
@@ -51,4 +58,15 @@ pub fn blind_links<'a>(
         (count > 0).then_some(BlindLinks { faults, counters, count })
     };
     NEEDS.iter().filter_map(judge).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_or_a_count_of_downs_shows_a_flap() {
+        let signals = signals_that_show(NEEDS[1].kinds);
+        assert_eq!(signals, [Signal::LinkDowns, Signal::LinkUp, Signal::IbPortState]);
+    }
 }
