@@ -197,6 +197,11 @@ impl Window {
         self.to.is_some_and(|to| at > to)
     }
 
+    /// Whether any of the time after one reading, up to the next, lies in the window.
+    pub(crate) fn overlaps(&self, since: Time, at: Time) -> bool {
+        self.from.is_none_or(|from| at > from) && self.to.is_none_or(|to| since < to)
+    }
+
     /// Whether any of the incident's fault lies in the window.
     pub fn touches(&self, incident: &Incident) -> bool {
         !self.is_over(incident.started_at) && incident.ended_at.is_none_or(|end| self.has_begun(end))

@@ -4,8 +4,11 @@ mod cabling;
 mod check;
 mod physical;
 mod pod;
+mod probes;
 mod result;
 mod settings;
+
+use std::collections::HashSet;
 
 use fabricscope_engine::LinkView;
 use fabricscope_history::Digests;
@@ -34,8 +37,10 @@ pub fn audit(
 ) -> Audit {
     let mut pod = Pod::new(links, devices, question);
     let mut checks = Vec::from(cabling::checks(&mut pod));
-    checks.extend(physical::checks(&pod, digests));
+    let mut blamed = HashSet::new();
+    checks.extend(physical::checks(&pod, digests, &mut blamed));
     checks.extend(settings::checks(&pod));
+    checks.extend(probes::checks(&pod, &blamed));
     let checks: Vec<_> = checks.into_iter().filter_map(check::Checking::finish).collect();
     let result = checks.iter().map(|check| check.result).max().unwrap_or(Grade::NotVerifiable);
     Audit { at, result, links: pod.links.len(), checks }

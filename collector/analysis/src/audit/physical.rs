@@ -28,16 +28,10 @@ const MOST_DOWNS: RangeInclusive<f64> = 5.0..=20.0;
 /// Within those bounds, a port may have counted this many times the pod's median.
 const USUAL_FACTOR: f64 = 4.0;
 
-pub(super) fn checks(pod: &Pod<'_>, digests: &Digests) -> [Checking; 5] {
+/// Adds the links that have a defect to `blamed`.
+pub(super) fn checks(pod: &Pod<'_>, digests: &Digests, blamed: &mut HashSet<usize>) -> [Checking; 5] {
     // Poor light raises the error ratio, and that makes errors: only the first is a finding.
-    let mut blamed = HashSet::new();
-    [
-        speed(pod),
-        pcie(pod),
-        light(pod, &mut blamed),
-        ber(pod, digests, &mut blamed),
-        errors(pod, digests, &mut blamed),
-    ]
+    [speed(pod), pcie(pod), light(pod, blamed), ber(pod, digests, blamed), errors(pod, digests, blamed)]
 }
 
 fn fail_once(check: &mut Checking, blamed: &mut HashSet<usize>, failures: Vec<(usize, &'static str, Place)>) {

@@ -83,6 +83,12 @@ impl<'a> Pod<'a> {
         ends
     }
 
+    /// A signal's readings on every port, in the pod or not.
+    pub fn in_all_the_fabric(&self, signal: Signal) -> impl Iterator<Item = f64> {
+        let readings = self.said.values().flat_map(|said| &said.readings);
+        readings.filter(move |reading| reading.0 == signal).map(|reading| reading.2)
+    }
+
     /// Each link's ends.
     pub fn all_links(&self) -> impl Iterator<Item = Vec<End<'_>>> {
         (0..self.links.len()).map(|link| self.ends(link))

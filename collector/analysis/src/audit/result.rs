@@ -31,6 +31,9 @@ fabricscope_model::words! {
         Mtu = "mtu", "The MTU is alike.";
         Firmware = "firmware", "The NICs' firmware is alike.";
         Software = "software", "The switches' software is alike.";
+        Reach = "reach", "Every NIC's probes reach its peers.";
+        ProbeLoss = "probe_loss", "No NIC loses more than a stray probe.";
+        Latency = "latency", "No NIC's round trips are long beside its like.";
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fabricscope_model::{FactKey, Name, PortRef, Severity, Signal};
 
 use super::measure::{Growth, Histogram, Port, Rate};
+use super::probing;
 use super::result::{FactChange, Findings, Judgement, Overview, Pair, PortChange};
 use super::side::{Facts, Side};
 
@@ -28,10 +29,14 @@ fn per_second(growth: Growth) -> f64 {
     growth.amount / growth.seconds
 }
 
+/// The most events that are no worse than the `expected` number.
+pub(super) fn chance_bound(expected: f64) -> f64 {
+    2.0 * expected + 3.0 * expected.sqrt()
+}
+
 /// Whether the step from `a` to `b` is for the worse by more than chance explains.
 fn rate_is_worse(rate: Rate, a: Growth, b: Growth) -> bool {
-    let expected = per_second(a) * b.seconds;
-    let bound = 2.0 * expected + 3.0 * expected.sqrt();
+    let bound = chance_bound(per_second(a) * b.seconds);
     match rate {
         Rate::Errors | Rate::LinkDowns => b.amount > bound,
         Rate::Drops => b.amount > bound + STRAY_DROPS,
@@ -58,7 +63,7 @@ fn worse_measures(a: &Port, b: &Port) -> Vec<(&'static str, f64, f64)> {
         let (a, b) = a.lowest(signal).zip(b.lowest(signal))?;
         (b < a - step && !shut_down).then_some((signal.name(), a, b))
     });
-    rates.chain(gauges).collect()
+    rates.chain(gauges).chain(a.probing.worse_in(&b.probing)).collect()
 }
 
 /// Thinning keeps peaks and drops ordinary readings, so only a side that `is_full` has percentiles.
@@ -88,16 +93,20 @@ fn fabric_measures(common: &[(&PortRef, [&Port; 2])], is_full: [bool; 2]) -> Vec
     };
     percentiles("utilisation", |port| &port.utilisation);
     percentiles("queue_depth_bytes", |port| &port.queue_depth);
+    let nics: Vec<_> = common.iter().map(|(_, ports)| ports.map(|port| &port.probing)).collect();
+    pairs.extend(probing::fabric_measures(&nics));
     pairs
 }
 
-/// Only devices that state facts on both sides are compared, since silence is not a change.
+/// Only devices that state facts on both sides are compared, since silence is not a change. The mesh's count
+/// apart, as a counter file holds no others.
 fn fact_changes(before: &Facts, after: &Facts) -> Vec<FactChange> {
-    let [earlier, later] =
-        [before, after].map(|facts| facts.keys().map(|key| &key.0).collect::<BTreeSet<_>>());
+    let [earlier, later] = [before, after]
+        .map(|facts| facts.keys().map(|key| (&key.0, key.2.is_of_mesh())).collect::<BTreeSet<_>>());
     let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = keys.into_iter().filter(|&key| {
-        earlier.contains(&key.0) && later.contains(&key.0) && before.get(key) != after.get(key)
+        let source = (&key.0, key.2.is_of_mesh());
+        earlier.contains(&source) && later.contains(&source) && before.get(key) != after.get(key)
     });
     let change = |key: &(Name, Option<Name>, FactKey, Option<u8>)| {
         let (device, port, fact, index) = key.clone();
@@ -136,10 +145,10 @@ pub fn compare(before: &Side, after: &Side) -> Findings {
     }
     let has = |port: &Port, rate| port.growth(rate).is_some();
     let lost = |(name, earlier): &(&PortRef, &Port)| {
-        after
-            .ports
-            .get(*name)
-            .is_none_or(|later| RATES.iter().any(|&(rate, _)| has(earlier, rate) && !has(later, rate)))
+        after.ports.get(*name).is_none_or(|later| {
+            RATES.iter().any(|&(rate, _)| has(earlier, rate) && !has(later, rate))
+                || earlier.probing.is_lost_in(&later.probing)
+        })
     };
     let unobserved: Vec<PortRef> = before.ports.iter().filter(lost).map(|(name, _)| name.clone()).collect();
     let [earlier, later] = [before, after].map(|side| Overview {

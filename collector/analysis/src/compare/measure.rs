@@ -6,6 +6,7 @@ use fabricscope_model::{Batch, LayoutMap, PortFilter, PortRef, Quality, Sample, 
 use fabricscope_rates::Stamp;
 use hashbrown::HashMap;
 
+use super::probing::Probing;
 use crate::{Meter, Step};
 
 /// The groups of counters that are compared as rates.
@@ -43,7 +44,7 @@ impl Rate {
 pub(super) struct Histogram(BTreeMap<i32, (u64, f64)>);
 
 impl Histogram {
-    fn add(&mut self, value: f64, times: u64) {
+    pub(super) fn add(&mut self, value: f64, times: u64) {
         let bucket = self.0.entry((value.max(0.0).ln() * 200.0).floor() as i32).or_insert((0, value));
         *bucket = (bucket.0 + times, bucket.1.max(value));
     }
@@ -90,6 +91,7 @@ pub(super) struct Port {
     repeats: u64,
     pub(super) utilisation: Histogram,
     pub(super) queue_depth: Histogram,
+    pub(super) probing: Probing,
     /// Whether it had a sample in the window.
     pub(super) seen: bool,
 }
@@ -201,7 +203,9 @@ impl Ports {
                 let Some(position) = positions[sample.series.position()] else { continue };
                 let (port, key) = (&mut self.ports[position], (series.signal, series.index));
                 port.seen |= inside && sample.quality != Quality::Gone;
-                if !cumulative {
+                if series.signal.is_of_mesh() {
+                    port.probing.add(key, sample, Stamp::new(at, batch.device_time), inside);
+                } else if !cumulative {
                     port.add_gauge(key, sample, inside);
                 } else if inside && (series.signal == Signal::TxBytes || Rate::of(series.signal).is_some()) {
                     port.add_counter(key, sample, Stamp::new(at, batch.device_time));

@@ -2,6 +2,7 @@
 
 mod findings;
 mod measure;
+mod probing;
 mod result;
 mod side;
 

@@ -40,8 +40,10 @@ impl Side {
                 !matches!(entry, Entry::InForce(_)) && window.has_begun(record.at),
                 chosen,
             );
-            for fact in batch.facts.iter().filter(|fact| chosen.chooses(&batch.device, fact.port.as_deref()))
-            {
+            // Peers and routes change with the mesh's list and with hashing, and would hide the rest.
+            let lasting =
+                batch.facts.iter().filter(|fact| !matches!(fact.key, FactKey::MeshPeer | FactKey::MeshRoute));
+            for fact in lasting.filter(|fact| chosen.chooses(&batch.device, fact.port.as_deref())) {
                 let key = (batch.device.clone(), fact.port.clone(), fact.key, fact.index);
                 if fact.value.is_empty() {
                     facts.remove(&key);
@@ -58,6 +60,8 @@ impl Side {
                 || ends.any(|(device, port)| chosen.chooses(device, port.map(|port| &**port)))
         };
         let incidents = player.finish().into_iter().filter(concerns_chosen).collect();
-        Ok(Some(Self { span, ports: ports.into_seen(), facts, incidents, thinned: player.contents.thinned }))
+        let (mut ports, thinned) = (ports.into_seen(), player.contents.thinned);
+        ports.values_mut().for_each(|port| port.probing.finish(thinned.is_some()));
+        Ok(Some(Self { span, ports, facts, incidents, thinned }))
     }
 }

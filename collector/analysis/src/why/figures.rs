@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::amounts::{amount, number};
 use super::nics::{NicCounts, Nics};
+use super::outsiders::Outsiders;
+use super::probe_figures::ProbeFigures;
 use super::tally::{Counts, DOWNS, DROPS, ERRORS, Grid, Measure, Tally};
 use crate::window::date_time;
 
@@ -49,6 +51,9 @@ pub struct Figures {
     pub slowest_host: Option<Laggard>,
     /// The rail that sent least. A rail is the NICs of one name.
     pub slowest_rail: Option<Laggard>,
+    /// What the NICs' probes showed, if they send any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probes: Option<ProbeFigures>,
     /// The NICs' counts step by step, for charts.
     #[serde(skip)]
     pub course: Course,
@@ -82,6 +87,10 @@ pub struct Course {
     pub retransmissions: Vec<Option<f64>>,
     /// Bytes sent a second.
     pub sent_bytes: Vec<Option<f64>>,
+    /// Probes lost a second.
+    pub lost_probes: Vec<Option<f64>>,
+    /// The highest 99th percentile of any NIC's round trips, in seconds.
+    pub tail_seconds: Vec<Option<f64>>,
 }
 
 type Pick = fn(&NicCounts) -> &Option<Counts>;
@@ -95,7 +104,7 @@ fn sum(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Figures {
-    pub(super) fn new(footprint: &Footprint, tally: &Tally, nics: &Nics) -> Self {
+    pub(super) fn new(footprint: &Footprint, tally: &Tally, nics: &Nics, outsiders: &Outsiders<'_>) -> Self {
         let each = |pick: Pick| nics.all.iter().filter_map(move |nic| pick(nic).as_ref());
         let of_nics = |pick| sum(each(pick).map(Counts::total));
         let own_links = footprint.hosts.iter().flat_map(|host| &host.links);
@@ -126,6 +135,7 @@ impl Figures {
             slowest_host: laggard(nics, |nic| &footprint.hosts[nic.nic.host].seat.host),
             slowest_rail: laggard(nics, |nic| &nic.nic.port.port)
                 .filter(|_| nics.all.len() > footprint.hosts.len()),
+            probes: ProbeFigures::new(footprint, &tally.soundings, outsiders),
             course: Course::new(nics),
         }
     }
@@ -163,6 +173,7 @@ impl Figures {
                 (heading, format!("{name} sent {sent} Gb/s a NIC, and the median {median}"))
             }));
         }
+        lines.extend(self.probes.iter().flat_map(ProbeFigures::lines));
         lines
     }
 }
@@ -193,6 +204,10 @@ impl Course {
                 .map(|counts| rates(&counts, &nics.grid))
                 .unwrap_or_default()
         };
+        let highest = |pick| {
+            let undivided = |rate: Option<f64>| Some(rate? * nics.grid.step.as_secs_f64());
+            line(pick, f64::max).into_iter().map(undivided).collect()
+        };
         let together = |one, other| one + other;
         let paused = line(|nic| &nic.paused_seconds, f64::max);
         Self {
@@ -203,6 +218,8 @@ impl Course {
             marks: line(|nic| &nic.marks, together),
             retransmissions: line(|nic| &nic.retransmissions, together),
             sent_bytes: line(|nic| &nic.sent_bytes, together),
+            lost_probes: line(|nic| &nic.lost_probes, together),
+            tail_seconds: highest(|nic| &nic.tail_seconds),
         }
     }
 }

@@ -9,6 +9,7 @@ use fabricscope_model::{Name, Severity, Time, natural_order};
 use super::amounts::amount;
 use super::felt::Counters;
 use super::nics::Nics;
+use super::outsiders::Outsiders;
 use super::summary::{advice, reason, summary};
 use super::timeline::timeline;
 use super::weigh::{Scales, Weighed};
@@ -46,7 +47,9 @@ impl Observed<'_> {
             verdict.unobserved = unseen(&footprint, |_| true, why);
             verdict.summary = format!("Cannot tell. {why}.");
         } else {
-            let causes = self.examine(&subject, &footprint, count(&footprint.devices()), &mut verdict);
+            let outsiders = Outsiders::new(&footprint, &self.fabric.table.snapshot());
+            let counted = count(&[footprint.devices(), outsiders.sample()].concat());
+            let causes = self.examine(&subject, &footprint, outsiders, counted, &mut verdict);
             conclude(&subject, &footprint, causes, &mut verdict);
         }
         Ok((verdict, footprint))
@@ -57,11 +60,17 @@ impl Observed<'_> {
         &self,
         subject: &Subject,
         footprint: &Footprint,
+        mut outsiders: Outsiders<'_>,
         counted: Counted,
         verdict: &mut Verdict,
     ) -> Vec<Weighed> {
         let (window, tally) = ((verdict.from, verdict.to), counted.as_ref().ok());
-        let nics = tally.and_then(|tally| Nics::new(footprint, tally));
+        // An incident that is open at the end of a replay says nothing of the time after it.
+        let incidents = if window.0 > self.now { Vec::new() } else { self.fabric.incidents() };
+        if tally.is_some_and(|tally| tally.soundings.iter().next().is_some()) {
+            outsiders.excuse(&incidents, window);
+        }
+        let nics = tally.and_then(|tally| Nics::new(footprint, tally, &outsiders));
         let counters = tally.zip(nics.as_ref());
         let paces = footprint.devices().into_iter().filter_map(|device| self.coverage.pace(&device));
         let pace = paces.max().unwrap_or_default().min(SLOWEST_PACE);
@@ -70,11 +79,12 @@ impl Observed<'_> {
         if let Some((tally, nics)) = counters {
             sight = sight.with_recording(&tally.heard, nics.see_loss(footprint.hosts.len()));
             verdict.suffering = nics.pains.iter().take(MOST_LISTED).map(|pain| pain.told.clone()).collect();
-            let figures = Figures::new(footprint, tally, nics);
+            let figures = Figures::new(footprint, tally, nics, &outsiders);
             verdict.notes.extend(limits(&figures, window.0 + pace));
             verdict.figures = Some(figures);
         }
         verdict.unobserved = sight.unobserved();
+        verdict.unobserved.extend(tally.into_iter().flat_map(|tally| unanswered(footprint, tally)));
         if let Some(thinned) = tally.and_then(|tally| tally.thinned) {
             add_unseen(footprint, verdict, "only thinned readings are left, which cannot clear it");
             verdict.notes.push(format!("The totals are right and the timing is coarse: {thinned}."));
@@ -83,8 +93,6 @@ impl Observed<'_> {
             add_unseen(footprint, verdict, &format!("the counters could not be read: {why}"));
         }
 
-        // An incident that is open at the end of a replay says nothing of the time after it.
-        let incidents = if window.0 > self.now { Vec::new() } else { self.fabric.incidents() };
         for incident in incidents.iter().filter(|incident| incident.severity > Severity::Info) {
             let is_during =
                 incident.started_at <= window.1 && incident.ended_at.unwrap_or(self.now) >= window.0;
@@ -126,6 +134,16 @@ fn blank(subject: &Subject, from: Time, to: Time) -> Verdict {
 fn unseen(footprint: &Footprint, wanted: impl Fn(&str) -> bool, text: &str) -> Vec<Unseen> {
     let hosts = footprint.hosts.iter().map(|host| &host.seat.host).filter(|host| wanted(host));
     hosts.map(|host| Unseen { host: host.clone(), text: text.into() }).collect()
+}
+
+/// The NICs that had no probe answered for a while. From there, a black hole looks like peers that have all stopped.
+fn unanswered(footprint: &Footprint, tally: &Tally) -> impl Iterator<Item = Unseen> {
+    footprint.nics().filter_map(|nic| {
+        let silence = tally.soundings.of(&nic.port)?.silence.as_ref()?;
+        let (from, to) = (date_time(silence.from), date_time(silence.to));
+        let text = format!("no probe of {} was answered from {from} to {to} UTC", nic.port.port);
+        Some(Unseen { host: footprint.hosts[nic.host].seat.host.clone(), text })
+    })
 }
 
 /// Gives this reason to each host that has none yet.

@@ -9,6 +9,8 @@ use fabricscope_model::Time;
 
 use super::Suffering;
 use super::amounts::amount;
+use super::outsiders::Outsiders;
+use super::probe_pains::ProbeJudge;
 use super::tally::*;
 
 /// Retransmissions are suffering from this many in this time, and this many for each byte sent: one in ten million
@@ -35,6 +37,17 @@ pub(super) struct NicCounts {
     pub timeouts: Option<Counts>,
     pub retries_exceeded: Option<Counts>,
     pub downs: Option<Counts>,
+    pub lost_probes: Option<Counts>,
+    pub tail_seconds: Option<Counts>,
+}
+
+/// One way in which a NIC suffered.
+pub(super) struct Ache {
+    pub effect: Effect,
+    /// When it did, in order.
+    pub steps: Vec<usize>,
+    pub amount: f64,
+    pub text: String,
 }
 
 /// One NIC's suffering.
@@ -73,6 +86,8 @@ impl NicCounts {
                 .into_iter()
                 .chain(far(DOWNS))
                 .max_by(|one, other| one.total().total_cmp(&other.total())),
+            lost_probes: own(PROBES_LOST),
+            tail_seconds: own(TAIL_SECONDS),
             nic,
         }
     }
@@ -82,17 +97,19 @@ impl NicCounts {
         self.retransmissions.is_some() || self.timeouts.is_some()
     }
 
-    fn pains(&self, grid: &Grid, host: &str) -> Vec<Pain> {
+    fn pains(&self, grid: &Grid, host: &str, probes: &ProbeJudge<'_>) -> Vec<Pain> {
         let grew = |counts: &Counts| grid.steps().filter(|&step| counts.steps[step] > TRACE).collect();
         let lossy =
             |counts: &Counts| grid.steps().filter(|&step| self.is_lossy(counts, grid, step)).collect();
         let held = |counts: &Counts| held_steps(counts, grid);
+        let tell = |Ache { effect, steps, amount, text }| {
+            let started_at = grid.time_of(*steps.first()?);
+            let told = Suffering { host: host.into(), port: self.nic.port.port.clone(), started_at, text };
+            Some(Pain { host: self.nic.host, effect, steps, amount, told })
+        };
         let pain = |counts: Option<&Counts>, effect, (verb, noun), when: &dyn Fn(&Counts) -> Vec<usize>| {
             let (steps, total) = (when(counts?), counts?.total());
-            let (started_at, text) =
-                (grid.time_of(*steps.first()?), format!("{verb} {}", amount(total, noun)));
-            let told = Suffering { host: host.into(), port: self.nic.port.port.clone(), started_at, text };
-            Some(Pain { host: self.nic.host, effect, steps, amount: total, told })
+            tell(Ache { effect, steps, amount: total, text: format!("{verb} {}", amount(total, noun)) })
         };
         let timeouts = self.timeouts.as_ref().filter(|timeouts| timeouts.total().round() >= FEWEST_TIMEOUTS);
         let pains = [
@@ -102,7 +119,7 @@ impl NicCounts {
             pain(self.retransmissions.as_ref(), Effect::Loss, ("counted", "retransmission"), &lossy),
             pain(self.paused_seconds.as_ref(), Effect::Stall, ("was paused for", "second"), &held),
         ];
-        pains.into_iter().flatten().collect()
+        pains.into_iter().chain(probes.aches(&self.nic.port).into_iter().map(tell)).flatten().collect()
     }
 
     /// Judged over the step and the time just before it, so that a short window's steps do not hide a steady loss.
@@ -134,11 +151,13 @@ fn held_steps(paused: &Counts, grid: &Grid) -> Vec<usize> {
 
 impl Nics {
     /// `None` if the tally counted nothing.
-    pub fn new(footprint: &Footprint, tally: &Tally) -> Option<Self> {
+    pub fn new(footprint: &Footprint, tally: &Tally, outsiders: &Outsiders<'_>) -> Option<Self> {
         let grid = tally.grid()?;
+        let probes = ProbeJudge { tally, grid, outsiders, usual: tally.soundings.usual() };
         let all: Vec<_> = footprint.nics().map(|nic| NicCounts::new(nic, tally)).collect();
         let host = |counts: &NicCounts| &footprint.hosts[counts.nic.host].seat.host;
-        let mut pains: Vec<_> = all.iter().flat_map(|counts| counts.pains(&grid, host(counts))).collect();
+        let mut pains: Vec<_> =
+            all.iter().flat_map(|counts| counts.pains(&grid, host(counts), &probes)).collect();
         pains.sort_by(|one, other| other.effect.cmp(&one.effect).then(other.amount.total_cmp(&one.amount)));
         Some(Self { grid, all, pains })
     }
@@ -201,7 +220,7 @@ impl Nics {
 fn is_sign_of(pain: Effect, fault: Effect) -> bool {
     match fault {
         Effect::Stall => true,
-        Effect::Slowdown => pain == Effect::Stall,
-        Effect::Risk | Effect::Loss | Effect::Outage => pain != Effect::Stall,
+        Effect::Slowdown => matches!(pain, Effect::Stall | Effect::Slowdown),
+        Effect::Risk | Effect::Loss | Effect::Outage => matches!(pain, Effect::Loss | Effect::Outage),
     }
 }

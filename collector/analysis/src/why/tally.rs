@@ -9,9 +9,10 @@ use fabricscope_model::{
     port_key,
 };
 use fabricscope_pipeline::Outlet;
-use fabricscope_rates::Stamp;
+use fabricscope_rates::{Stamp, is_possible_reading};
 use fabricscope_recording::{Entry, Thinned};
 
+use super::soundings::Soundings;
 use crate::window::Window;
 use crate::{Coverage, Meter};
 
@@ -42,7 +43,12 @@ pub(super) const DROPS: Measure =
 /// `link_up` counts its falls.
 pub(super) const DOWNS: Measure = &[Signal::LinkDowns, Signal::LinkUp];
 
-const MEASURES: [Measure; 15] = [
+pub(super) const PROBES_SENT: Measure = &[Signal::MeshSent];
+pub(super) const PROBES_LOST: Measure = &[Signal::MeshLost];
+/// A gauge, of which each step holds the highest reading.
+pub(super) const TAIL_SECONDS: Measure = &[Signal::MeshRttP99Seconds];
+
+const MEASURES: [Measure; 18] = [
     SENT_BYTES,
     RECEIVED_BYTES,
     PAUSED_SECONDS,
@@ -58,6 +64,9 @@ const MEASURES: [Measure; 15] = [
     ERRORS,
     DROPS,
     DOWNS,
+    PROBES_SENT,
+    PROBES_LOST,
+    TAIL_SECONDS,
 ];
 
 /// The steps of a tally.
@@ -141,6 +150,7 @@ pub struct Tally {
     tracks: Vec<(Signal, Track)>,
     /// The bytes of each port's wait tick, by device and port key.
     tick_bytes: HashMap<(Name, String), f64>,
+    pub(super) soundings: Soundings,
     pub(super) heard: Coverage,
     pub(super) thinned: Option<Thinned>,
 }
@@ -166,6 +176,7 @@ impl Tally {
     pub fn take(&mut self, record: &Record) {
         let Input::Batch(batch) = &record.input else { return };
         self.heard.record(record);
+        self.soundings.take(record.at, batch, self.window);
         for fact in batch.facts.iter().filter(|fact| fact.key == FactKey::XmitWaitTickBytes) {
             let port = fact.port.as_deref().map(|port| (batch.device.clone(), port_key(port)));
             self.tick_bytes.extend(port.zip(fact.value.parse().ok()));
@@ -203,20 +214,22 @@ impl Tally {
             track.speed_bps = speed.or(track.speed_bps);
             return;
         }
-        let growth = if *signal == Signal::LinkUp {
+        let signal = *signal;
+        let growth = if TAIL_SECONDS.contains(&signal) {
+            let seconds = sample.value.as_gauge();
+            (sample.quality != Quality::Gone && is_possible_reading(signal, seconds)).then_some((at, seconds))
+        } else if signal == Signal::LinkUp {
             let is_up = (sample.quality != Quality::Gone).then(|| sample.value.as_gauge() > 0.0);
             let was_up = std::mem::replace(&mut track.is_up, is_up);
             Some((at, f64::from(was_up == Some(true) && is_up == Some(false))))
         } else {
-            track.meter.read(*signal, sample, stamp).map(|step| (step.since, step.amount))
+            track.meter.read(signal, sample, stamp).map(|step| (step.since, step.amount))
         };
         // A reading that straddles an end of the window counts whole: what killed a job is often read after its end.
-        let overlaps = |(since, _): &(Time, f64)| {
-            self.window.from.is_none_or(|from| at > from) && self.window.to.is_none_or(|to| *since < to)
-        };
+        let overlaps = |(since, _): &(Time, f64)| self.window.overlaps(*since, at);
         let Some((since, amount)) = growth.filter(overlaps) else { return };
         let grid = self.grid_until(since, at);
-        self.tracks[position].1.add(&grid, since, at, amount);
+        self.tracks[position].1.add(&grid, (since, at), amount, within_a_step(signal));
     }
 
     /// Makes room for a reading.
@@ -227,7 +240,7 @@ impl Tally {
         grid.to = grid.to.max(at);
         while grid.position(at) > STEPS as f64 {
             grid.step *= 2;
-            self.tracks.iter_mut().for_each(|(_, track)| track.halve());
+            self.tracks.iter_mut().for_each(|(signal, track)| track.halve(within_a_step(*signal)));
         }
         *grid
     }
@@ -264,9 +277,14 @@ impl Tally {
     }
 }
 
+/// How two values of a signal that fall into one step are joined.
+fn within_a_step(signal: Signal) -> fn(f32, f32) -> f32 {
+    if TAIL_SECONDS.contains(&signal) { f32::max } else { |one, other| one + other }
+}
+
 impl Track {
     /// Spreads growth evenly over the time in which it happened.
-    fn add(&mut self, grid: &Grid, since: Time, at: Time, amount: f64) {
+    fn add(&mut self, grid: &Grid, (since, at): (Time, Time), amount: f64, join: fn(f32, f32) -> f32) {
         let (start, end) = (grid.position(since), grid.position(at));
         self.seconds += at.since(since).as_secs_f64();
         for step in grid.steps_in(since, at) {
@@ -274,16 +292,18 @@ impl Track {
             if amount > 0.0 {
                 let overlap = end.min(step as f64 + 1.0) - start.max(step as f64);
                 let share = if end > start { overlap / (end - start) } else { 1.0 };
-                self.growth.get_or_insert_with(|| Box::new([0.0; STEPS]))[step] += (amount * share) as f32;
+                let growth = self.growth.get_or_insert_with(|| Box::new([0.0; STEPS]));
+                growth[step] = join(growth[step], (amount * share) as f32);
             }
         }
     }
 
-    fn halve(&mut self) {
+    fn halve(&mut self, join: fn(f32, f32) -> f32) {
         self.known =
             (0..STEPS / 2).filter(|step| self.known >> (2 * step) & 3 != 0).map(|step| 1 << step).sum();
         if let Some(growth) = &mut self.growth {
-            **growth = std::array::from_fn(|step| growth.iter().skip(2 * step).take(2).sum());
+            **growth =
+                std::array::from_fn(|step| growth.iter().skip(2 * step).take(2).copied().fold(0.0, join));
         }
     }
 

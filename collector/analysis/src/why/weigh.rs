@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricscope_jobs::{Effect, Footprint, Part, Touch, Way};
+use fabricscope_jobs::{Effect, Footprint, Part, Touch, Way, is_found_by_probes};
 use fabricscope_model::{Culprit, Incident, Kind, Severity, Time};
 
 use super::Weight;
@@ -69,6 +69,10 @@ impl Scales<'_> {
         let mut felt =
             self.counters.as_ref().map_or(Felt::UNKNOWN, |counters| counters.felt(&incident, effect, &touch));
         if self.log_shows_loss && near_death && effect >= Effect::Loss {
+            felt.signs = Signs::Suffering;
+        }
+        // A path that is wholly dead counts no loss, and only the engine sees both its ends.
+        if is_found_by_probes(&incident) && !touch.hosts.is_empty() {
             felt.signs = Signs::Suffering;
         }
         if touch.way == Way::Path {

@@ -80,12 +80,15 @@ fn charts(verdict: &Verdict, course: &Course) -> Charts {
         ),
     };
     let sent_bits = course.sent_bytes.iter().map(|bytes| bytes.map(|bytes| 8.0 * bytes)).collect();
-    let lines = [
+    let mut lines = vec![
         pause,
         ("ECN marks, all NICs", Unit::Rate, course.marks.clone()),
         ("Retransmissions, all NICs", Unit::Rate, course.retransmissions.clone()),
         ("Traffic sent, all NICs", Unit::Bits, sent_bits),
     ];
+    if !course.lost_probes.is_empty() {
+        lines.push(("Probes lost, all NICs", Unit::Rate, course.lost_probes.clone()));
+    }
     let steps = lines.iter().map(|line| line.2.len()).max().unwrap_or_default().max(1);
     let cause = verdict
         .incidents

@@ -1,6 +1,7 @@
 //! The findings, for a person.
 
 use fabricscope_analysis::compare::{Findings, Judgement, Overview, Pair, PortChange};
+use fabricscope_analysis::round_trip;
 
 use crate::render::{clock, columns, counted, headline};
 
@@ -10,7 +11,10 @@ const ROWS_SHOWN: usize = 20;
 /// Three significant digits, with a prefix for large numbers and an exponent for tiny ones.
 fn number(measure: &str, value: Option<f64>) -> String {
     let Some(value) = value else { return "not seen".to_owned() };
-    let is_share = measure == "paused_ratio" || measure.starts_with("utilisation");
+    if measure.starts_with("probe_rtt") {
+        return round_trip(value);
+    }
+    let is_share = measure.ends_with("_ratio") || measure.starts_with("utilisation");
     let prefix =
         [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|&(step, _)| value >= step);
     let (step, unit) = if is_share { (0.01, "%") } else { prefix.unwrap_or((1.0, "")) };
