@@ -20,6 +20,7 @@ mod repairs;
 mod replay;
 mod secrets;
 mod state_files;
+mod stuck_host;
 mod targets;
 mod thinned;
 mod windows;

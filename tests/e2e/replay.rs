@@ -1,42 +1,16 @@
 //! `replay`, `export` and `compare`.
 
-use std::fmt::Write;
-
 use serde_json::{Value, json};
 
 use crate::process::Scratch;
+use crate::stuck_host::stuck_host;
 
 const START: u64 = 1_790_000_000;
 const FILE: [&str; 3] = ["counters.csv", "--links", "links.csv"];
 
 /// A folder with ten minutes of two hosts on a leaf. From 300 s to 330 s gpu1 holds its link shut.
 fn storm() -> Scratch {
-    let mut rows = "time,device,port,signal,index,value\n".to_owned();
-    for second in 0..600 {
-        let stuck = second.clamp(300, 330) - 300;
-        for (device, port, paused, pausing) in [
-            ("gpu1", "eth0", 0, stuck),
-            ("gpu2", "eth0", stuck, 0),
-            ("leaf1", "Et1", stuck, 0),
-            ("leaf1", "Et2", 0, stuck),
-        ] {
-            let bytes = (1 << 60) + 1 + (second - stuck) * 6_000_000_000;
-            let speed = (second == 0).then_some(("speed_bps,", 100_000_000_000));
-            let counters = [
-                ("rx_bytes,", bytes),
-                ("tx_bytes,", bytes),
-                ("pfc_rx_pause_seconds,3", paused),
-                ("pfc_tx_pause_seconds,3", pausing),
-            ];
-            for (signal, value) in speed.into_iter().chain(counters) {
-                let _infallible = writeln!(rows, "{},{device},{port},{signal},{value}", START + second);
-            }
-        }
-    }
-    let scratch = Scratch::new();
-    scratch.write("counters.csv", &rows);
-    scratch.write("links.csv", "device,port,role,peer_device,peer_port,peer_role\nleaf1,Et1,switch,gpu1,eth0,host\nleaf1,Et2,switch,gpu2,eth0,host\n");
-    scratch
+    stuck_host(START..START + 600, &[300], |_, _| Vec::new())
 }
 
 fn succeed(scratch: &Scratch, command: &str, input: &[&str], flags: &[&str]) -> String {

@@ -6,6 +6,7 @@ use fabricscope_recording::{Step, thin_folder};
 use serde_json::Value;
 
 use crate::process::{Finished, Scratch, wait_for};
+use crate::stuck_host::stuck_host;
 
 /// Ten minutes begin here.
 const START: u64 = 1_790_000_400;
@@ -13,33 +14,9 @@ const START: u64 = 1_790_000_400;
 /// Half an hour of two hosts on a leaf, as the folders `full` and `data`, of which the second is thinned. gpu1 holds
 /// its link shut for 30 s from 300 s and from 1500 s, and at 915 s gpu2's port drops 5 packets.
 fn recordings(step: Step) -> Scratch {
-    let mut rows = "time,device,port,signal,index,value\n".to_owned();
-    for second in 0..1800 {
-        let stuck = second.clamp(300, 330) - 300 + second.clamp(1500, 1530) - 1500;
-        for (device, port, paused, pausing) in [
-            ("gpu1", "eth0", 0, stuck),
-            ("gpu2", "eth0", stuck, 0),
-            ("leaf1", "Et1", stuck, 0),
-            ("leaf1", "Et2", 0, stuck),
-        ] {
-            let bytes = (second - stuck) * 6_000_000_000;
-            let speed = (second == 0).then_some(("speed_bps,", 100_000_000_000));
-            let counters = [
-                ("rx_bytes,", bytes),
-                ("tx_bytes,", bytes),
-                ("crc_errors,", 0),
-                ("tx_discards,", if port == "Et2" && second >= 915 { 5 } else { 0 }),
-                ("pfc_rx_pause_seconds,3", paused),
-                ("pfc_tx_pause_seconds,3", pausing),
-            ];
-            for (signal, value) in speed.into_iter().chain(counters) {
-                let _infallible = writeln!(rows, "{},{device},{port},{signal},{value}", START + second);
-            }
-        }
-    }
-    let scratch = Scratch::new();
-    scratch.write("counters.csv", &rows);
-    scratch.write("links.csv", "device,port,role,peer_device,peer_port,peer_role\nleaf1,Et1,switch,gpu1,eth0,host\nleaf1,Et2,switch,gpu2,eth0,host\n");
+    let scratch = stuck_host(START..START + 1800, &[300, 1500], |port, second| {
+        vec![("crc_errors,", 0), ("tx_discards,", if port == "Et2" && second >= 915 { 5 } else { 0 })]
+    });
     for folder in ["full", "data"] {
         run(&scratch, 0, &format!("export counters.csv --links links.csv --format recording -o {folder}"));
     }
