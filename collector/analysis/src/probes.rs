@@ -16,8 +16,10 @@ pub(crate) struct Slower {
 impl Slower {
     /// For the median of all a NIC's probes.
     pub const MEDIAN: Self = Self { factor: 1.5, by_seconds: 100e-6 };
-    /// For its slowest probes, or one of its paths, which vary more.
-    pub const TAIL: Self = Self { factor: 2.0, by_seconds: 500e-6 };
+    /// For its slowest probes, or one look at one path. The queues of a healthy job add up to a millisecond or so.
+    pub const TAIL: Self = Self { factor: 2.0, by_seconds: 2e-3 };
+    /// For a tail that has grown by less than that, but met no queue before.
+    pub const QUIET_TAIL: Self = Self { factor: 10.0, by_seconds: 500e-6 };
 
     pub fn holds(self, usual_seconds: f64, seconds: f64) -> bool {
         seconds >= (self.factor * usual_seconds).max(usual_seconds + self.by_seconds)
@@ -110,6 +112,14 @@ mod tests {
     #[test]
     fn neither_timing_noise_nor_a_small_share_of_a_long_trip_is_slower() {
         assert!(!Slower::MEDIAN.holds(10e-6, 90e-6) && !Slower::MEDIAN.holds(2e-3, 2.3e-3));
-        assert!(Slower::MEDIAN.holds(10e-6, 150e-6) && !Slower::TAIL.holds(10e-6, 150e-6));
+        assert!(Slower::MEDIAN.holds(10e-6, 150e-6) && !Slower::QUIET_TAIL.holds(10e-6, 150e-6));
+    }
+
+    #[test]
+    fn a_tail_may_vary_under_load_and_may_not_appear_from_nothing() {
+        let is_slower =
+            |usual, seconds| [Slower::TAIL, Slower::QUIET_TAIL].map(|rule| rule.holds(usual, seconds));
+        assert_eq!(is_slower(260e-6, 1.7e-3), [false, false]);
+        assert_eq!([is_slower(50e-6, 1e-3), is_slower(1e-3, 4e-3)], [[false, true], [true, false]]);
     }
 }

@@ -127,15 +127,15 @@ fn loss(nic: &End<'_>, dead: &HashSet<PortRef>) -> Outcome {
     let of_path = |path: &PathView| Loss { lost: path.lost.into(), probes: path.probes.into() };
     let (lately, whole) = (Loss::together(to_live.into_iter().map(of_path)), loss_since_start(nic));
     let is_lossy = |loss: &Loss| is_more_than_stray(loss.lost, loss.probes);
-    let failed = |complaint, loss: Loss| Outcome::Failed {
-        complaint,
-        detail: format!("{:.0} of {:.0}", loss.lost, loss.probes),
+    let failed = |when, loss: Loss| Outcome::Failed {
+        complaint: "probes are lost",
+        detail: format!("{:.0} of {:.0} {when}", loss.lost, loss.probes),
         extent: loss.ratio(),
     };
     match (lately.filter(is_lossy), whole.filter(|loss| is_lossy(loss) && loss.ratio() > MOST_LOST_RATIO)) {
-        (Some(loss), _) => failed("probes are being lost", loss),
+        (Some(loss), _) => failed("lately", loss),
         (None, Some(_)) if !to_dead.is_empty() => Outcome::Obscured,
-        (None, Some(loss)) => failed("probes have been lost since the agent started", loss),
+        (None, Some(loss)) => failed("since its agent started", loss),
         _ if whole.is_some_and(|loss| loss.probes >= FEWEST_PROBES) => Outcome::Passed,
         _ => Outcome::Unknown("too few probes have been answered or lost"),
     }

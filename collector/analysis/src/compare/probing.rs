@@ -18,7 +18,8 @@ struct RoundTrip {
     name: &'static str,
     signal: Signal,
     percent: u64,
-    worse: Slower,
+    /// It is worse by any of these.
+    worse: &'static [Slower],
 }
 
 const ROUND_TRIPS: [RoundTrip; 2] = [
@@ -26,14 +27,14 @@ const ROUND_TRIPS: [RoundTrip; 2] = [
         name: "probe_rtt_p50_seconds",
         signal: Signal::MeshRttP50Seconds,
         percent: 50,
-        worse: Slower::MEDIAN,
+        worse: &[Slower::MEDIAN],
     },
     // A tail that is long for a tenth of the window counts, and one hiccup in a long window does not.
     RoundTrip {
         name: "probe_rtt_p99_seconds",
         signal: Signal::MeshRttP99Seconds,
         percent: 90,
-        worse: Slower::TAIL,
+        worse: &[Slower::TAIL, Slower::QUIET_TAIL],
     },
 ];
 
@@ -85,7 +86,7 @@ impl Probing {
         let loss = self.fates.loss().zip(other.fates.loss()).filter(is_worse);
         let round_trips = ROUND_TRIPS.iter().enumerate().filter_map(move |(gauge, measure)| {
             let (a, b) = self.round_trip(gauge).zip(other.round_trip(gauge))?;
-            measure.worse.holds(a, b).then_some((measure.name, a, b))
+            measure.worse.iter().any(|rule| rule.holds(a, b)).then_some((measure.name, a, b))
         });
         loss.map(|(a, b)| (LOSS, a.ratio(), b.ratio())).into_iter().chain(round_trips)
     }
