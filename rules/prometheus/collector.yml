@@ -55,7 +55,9 @@ groups:
           severity: warning
         annotations:
           summary: "No samples from {{ $labels.device }}"
-          description: "Run `fabricscope probe {{ $labels.target }}` to see why."
+          description: >-
+            {{ if eq $labels.target "mesh:" }}The agent's log says why it cannot probe.{{ else }}Run
+            `fabricscope probe {{ $labels.target }}` to see why.{{ end }}
 
       - alert: FabricscopeDroppingSamples
         expr: increase(fabricscope_dropped_samples_total[10m]) > 0

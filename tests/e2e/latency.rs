@@ -74,7 +74,7 @@ fn without_probes_no_answer_speaks_of_them() {
     run(&scratch, 0, "export counters.csv --signal tx_*,link_up,crc_*,pfc_*,rdma_* -o plain.csv");
     std::fs::rename(scratch.path("plain.csv"), scratch.path("counters.csv")).unwrap();
     for answer in [why(&scratch, 0, "gpu[1,5]"), compare(&scratch, 0), json!(probe_checks(&scratch, 4))] {
-        assert!(!answer.to_string().contains("probe"), "{answer}");
+        assert!(!answer.to_string().replace(r#""probes":null"#, "").contains("probe"), "{answer}");
     }
 }
 

@@ -25,7 +25,7 @@ fabricscope_model::words! {
         Pcie = "pcie", "Every NIC has its full PCIe link.";
         Light = "light", "Light and heat are sound.";
         Ber = "ber", "The bit error ratio before FEC is sound.";
-        Errors = "errors", "No port has counted errors or flaps since boot.";
+        Errors = "errors", "No port has counted more than a few errors or flaps since boot.";
         Pfc = "pfc", "PFC is set alike.";
         Ecn = "ecn", "ECN is set alike.";
         Mtu = "mtu", "The MTU is alike.";

@@ -52,7 +52,6 @@ pub struct Figures {
     /// The rail that sent least. A rail is the NICs of one name.
     pub slowest_rail: Option<Laggard>,
     /// What the NICs' probes showed, if they send any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probes: Option<ProbeFigures>,
     /// The NICs' counts step by step, for charts.
     #[serde(skip)]

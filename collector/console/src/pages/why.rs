@@ -88,6 +88,11 @@ fn charts(verdict: &Verdict, course: &Course) -> Charts {
     ];
     if !course.lost_probes.is_empty() {
         lines.push(("Probes lost, all NICs", Unit::Rate, course.lost_probes.clone()));
+        lines.push((
+            "Round trip at the slowest NIC, 99th percentile",
+            Unit::RoundTrip,
+            course.tail_seconds.clone(),
+        ));
     }
     let steps = lines.iter().map(|line| line.2.len()).max().unwrap_or_default().max(1);
     let cause = verdict

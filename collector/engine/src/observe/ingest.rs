@@ -4,7 +4,7 @@ use fabricscope_model::{
     Batch, Cable, Fact, FactKey, Name, PortSlot, Protocol, Quality, Sample, Series, Signal, Time,
     module_serial,
 };
-use fabricscope_rates::{Leads, Stamp};
+use fabricscope_rates::{Leads, Stamp, is_only_probes};
 
 use super::fabric::{Device, DeviceId, Fabric, Port, PortId};
 use super::series::{Status, Track};
@@ -17,7 +17,7 @@ impl Fabric {
         let id = self.device_named(&batch.device);
         // Probes go on when a host's counters have stopped, and must not make those look current.
         let has_counters = || self.ports_of(id).any(|(_, port)| !port.series.is_empty());
-        if !(holds_only_probes(batch) && has_counters()) {
+        if !(is_only_probes(batch) && has_counters()) {
             self.hear(id, at, batch.protocol);
         }
         let beat = self[id].cadence.beat().filter(|_| batch.device_time.is_none());
@@ -206,9 +206,4 @@ impl Fabric {
         self.must_rewire |= !std::mem::replace(&mut self[id].reported, true);
         id
     }
-}
-
-fn holds_only_probes(batch: &Batch) -> bool {
-    let are_probes = || batch.named().all(|(series, _)| series.signal.is_of_mesh());
-    batch.protocol == Protocol::Mesh || (!batch.samples.is_empty() && are_probes())
 }

@@ -89,6 +89,9 @@ pub fn run(Args { action, json, client }: Args) -> Outcome {
             .iter()
             .for_each(|warning| tracing::warn!("window {}: {}", printable(&window.id), printable(warning)));
     }
+    if has_ended {
+        tracing::info!("this window has been ended, and holds back no more pages");
+    }
     let mut out = std::io::stdout().lock();
     if json {
         windows.iter().try_for_each(|window| writeln!(out, "{}", serde_json::to_string(window)?))?;
