@@ -157,7 +157,7 @@ impl Detector {
     pub fn view(&self, fabric: &Fabric, nic: PortId) -> Option<Arc<[PathView]>> {
         fabric.probing(nic).filter(|probing| probing.is_current(fabric.now))?;
         let view = |trip: Trip<'_>| {
-            let silent = trip.own.unanswered.min(WINDOW.seconds).max(SILENT_PROBES);
+            let silent = trip.own.unanswered.clamp(SILENT_PROBES, WINDOW.seconds);
             let Counts { probes, lost } = match trip.life() {
                 Life::Answering => trip.own.window,
                 Life::Dead => Counts { probes: silent, lost: silent },
