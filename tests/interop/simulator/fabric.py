@@ -12,12 +12,17 @@ SNMP = [*BOTH, "onyx", "dell-os10", "standard"]
 
 
 class Fabric(Simulator):
-    """Two leaves, two spines and eight hosts. The same seed puts the fault in the same place every time."""
+    """Two spines, and four hosts a leaf. The same seed puts the fault in the same place every time."""
 
     def __init__(
-        self, dialects: str, scenario: str = "stuck_nic", *flags: object, fault_start: str = "6s"
+        self,
+        dialects: str,
+        scenario: str = "stuck_nic",
+        *flags: object,
+        fault_start: str = "6s",
+        hosts: int = 8,
     ) -> None:
-        shape = ["--hosts", 8, "--hosts-per-leaf", 4, "--spines", 2, "--transport", "dcqcn", "--seed", 1]
+        shape = ["--hosts", hosts, "--hosts-per-leaf", 4, "--spines", 2, "--transport", "dcqcn", "--seed", 1]
         fault = ["--scenario", scenario, "--fault-start", fault_start, "--fault-length", "10m"]
         files = ["--links", "links.csv", "--truth", "truth.json"]
         super().__init__("--dialect", dialects, *shape, *fault, *flags, *files)

@@ -1,4 +1,4 @@
-"""The simulated agents' probe results: Prometheus accepts their pages, and a collector places a loss by them."""
+"""Simulated probe results: Prometheus accepts the pages, and a collector places a loss by them."""
 
 import subprocess
 
@@ -11,7 +11,8 @@ from simulator.fabric import Fabric
 
 @pytest.fixture(scope="module")
 def fabric():
-    with Fabric("arista-eos", "lossy_spine", "--mesh", "--loss", 0.1) as served:
+    # With only two leaves, a spine and its links carry the same paths, and no probe can tell them apart.
+    with Fabric("arista-eos", "lossy_spine", "--mesh", "--loss", 0.1, hosts=16) as served:
         yield served
 
 
