@@ -33,9 +33,11 @@ pub enum Harm {
     Silences,
 }
 
+type Fault = dyn Fn(&Trip) -> Option<Harm>;
+
 /// What happens in the file.
 pub struct Story {
-    pub harm: Box<dyn Fn(&Trip) -> Option<Harm>>,
+    pub harm: Box<Fault>,
     /// The seconds in which it does.
     pub during: Range<u64>,
     /// A host that has counters and no probes.

@@ -495,8 +495,11 @@ pub(crate) mod explain {
     pub const SURE_TRIPS: f32 = 4.0;
     /// Sequence errors are recorded once they span this long and this many samples; a reroute makes fewer.
     pub const LOSS_RECORD: Wait = Wait::new(6.0, 3.0);
-    /// Where NICs probe, their ticket waits this much longer, so that probes can locate even rare loss first.
-    pub const PROBES_LOCATE: Wait = Wait::new(30.0, 4.0);
+    /// If their probes are being lost too, the ticket waits this much longer for those to locate the loss.
+    pub const PROBES_LOCATE: Wait = Wait::new(45.0, 4.0);
+    pub const PROBES_LOSE: Wait = Wait::new(25.0, 2.0);
+    /// Shorter than sequence errors are recalled, so that loss which ends meanwhile still gets its ticket.
+    pub const GAPS_GO_ON: Wait = Wait::new(12.0, 1.0);
 
     /// Trouble this soon after a module was fitted puts it under suspicion.
     pub const NEW_MODULE_SECONDS: f32 = 3600.0;

@@ -8,7 +8,7 @@ use super::forest::Forest;
 use super::sign::Sign;
 use super::table::Effect;
 use crate::cause::Cause;
-use crate::observe::{DeviceId, Fabric, PortId};
+use crate::observe::{DeviceId, Fabric, PortId, Probing};
 use crate::symptom::{Detail, Symptom};
 use crate::time::{apart, seconds};
 use crate::tuning::explain::*;
@@ -147,7 +147,11 @@ fn unexplained_loss(fabric: &Fabric, gaps: &[&Symptom]) -> Option<(Symptom, Vec<
         (None, Some(switch)) => Symptom::at_device(fabric, kind, Cause::SharedSwitch, switch, detail),
         (None, None) => Symptom::at_port(fabric, kind, Cause::Unknown, worst, detail),
     };
-    let for_probes = fabric.probing(worst).map_or(0.0, |probing| PROBES_LOCATE.at(probing.pace));
+    let probing = nics.iter().filter_map(|gaps| fabric.probing(gaps.port?));
+    let mut losing =
+        probing.filter(|nic| nic.lost_at.is_some_and(|at| fabric.age(at) <= PROBES_LOSE.at(nic.pace)));
+    let goes_on = |nic: &&Probing| nics.iter().any(|gaps| fabric.age(gaps.last) <= GAPS_GO_ON.at(nic.pace));
+    let for_probes = losing.next().filter(goes_on).map_or(0.0, |nic| PROBES_LOCATE.at(nic.pace));
     let wait = fabric.settings(worst).drops.unexplained_seconds + for_probes;
     let lasting = nics.iter().any(|gaps| has_lasted(gaps, LOSS_RECORD.samples + 1.0, wait));
     spanning(fault.graded(lasting, false), &nics)

@@ -19,7 +19,7 @@ enum Role {
     Effect(Time),
 }
 
-/// The role of each trouble that has been grave enough for a ticket.
+/// The role of each trouble that has had one.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct ProbedTroubles(BTreeMap<u32, Role>);
 
@@ -30,7 +30,7 @@ impl ProbedTroubles {
         let mut held = forest.of(&[Sign::LostProbes, Sign::SlowProbes]);
         held.retain(|&position| {
             let symptom = &forest.symptoms[position];
-            let (Detail::Probes(id, _), true) = (&symptom.detail, symptom.notifies()) else { return false };
+            let Detail::Probes(id, _) = &symptom.detail else { return false };
             let cause = forest.parents[position].map(|(parent, _)| &forest.symptoms[parent]);
             let role = match (cause, before.get(id).copied()) {
                 // Only a ticket takes over from a ticket.
@@ -41,7 +41,8 @@ impl ProbedTroubles {
                 {
                     Role::Effect(at)
                 }
-                (None, _) => Role::Root,
+                (None, _) if symptom.notifies() => Role::Root,
+                (None, _) => return false,
             };
             self.0.insert(*id, role);
             cause.is_none() && matches!(role, Role::Effect(_))

@@ -62,6 +62,8 @@ pub(crate) struct Probing {
     pub pace: f32,
     /// When any of its probes was last answered.
     pub answered_at: Option<Time>,
+    /// When one was last lost.
+    pub lost_at: Option<Time>,
     /// When it began to send.
     pub since: Time,
     sent_at: Option<Time>,
@@ -111,8 +113,9 @@ impl Probing {
         let span = self.span.clamp(1.0, LONGEST_INTERVAL_SECONDS);
         self.pace = if self.sent_at.is_some() { self.pace + PACE_WEIGHT * (span - self.pace) } else { span };
         self.sent_at = Some(now);
-        if self.paths.iter().filter_map(|path| path.outcome).any(|outcome| outcome.answered > 0.0) {
-            self.answered_at = Some(now);
+        for Outcome { answered, lost, .. } in self.paths.iter().filter_map(|path| path.outcome) {
+            self.answered_at = (answered > 0.0).then_some(now).or(self.answered_at);
+            self.lost_at = (lost > 0.0).then_some(now).or(self.lost_at);
         }
     }
 
