@@ -115,10 +115,10 @@ pub(crate) struct Located {
 }
 
 impl Located {
-    /// Whether one's site is the other's, or one of its rivals.
+    /// Whether the other's site is this one's, or one of this one's rivals.
     pub fn may_be_at(&self, fabric: &Fabric, other: &Self) -> bool {
-        let [own, theirs] = [self, other].map(|located| located.site.place(fabric));
-        own == theirs || self.rivals.contains(&theirs) || other.rivals.contains(&own)
+        let place = other.site.place(fabric);
+        self.site.place(fabric) == place || self.rivals.contains(&place)
     }
 
     /// The names by which it is the same fault as an earlier one.

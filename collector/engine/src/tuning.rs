@@ -427,6 +427,9 @@ pub(crate) mod probes {
     pub const NICS_SEARCHED_A_SECOND: f32 = 10_000.0;
     /// Stray loss of one in 10,000 puts this many at one NIC once in ten million windows.
     pub const FEWEST_LOST: f64 = 5.0;
+    /// Loss is searched for down to this share of the rule's ratio. Otherwise a switch that is just below the ratio
+    /// would show as those of its links that chance puts above it.
+    pub const SEARCHED_SHARE: f32 = 0.25;
     /// Chance gives this contrast at one site in 100,000 or so.
     pub const SURE_CONTRAST: f64 = 12.0;
     /// A pair of NICs has two to eight paths, which may all hash badly.
@@ -459,7 +462,7 @@ pub(crate) mod probes {
     /// detectors that could explain it do.
     pub const FEWEST_SIGNS: u32 = 3;
     pub const WAIT_SAMPLES: f32 = 3.0;
-    /// Trouble at no one place waits this many times as long, since more probes may yet locate it.
+    /// Trouble at no one place, and delay at no sure one, waits this many times as long, since more probes may yet locate it.
     pub const UNLOCATED_PATIENCE: f32 = 2.5;
     /// Trouble is over after this long without a sign; rare loss after up to the second.
     pub const QUIET: Wait = Wait::new(8.0, 2.0);

@@ -219,7 +219,7 @@ impl<'a> Forest<'a> {
                     && matches!(&symptom.detail, Detail::Probes(_, located) if !located.site.is_located())
             }
             Test::SamePlace => match (&cause.detail, &symptom.detail) {
-                (Detail::Probes(_, one), Detail::Probes(_, other)) => one.may_be_at(fabric, other),
+                (Detail::Probes(_, one), Detail::Probes(_, other)) => other.may_be_at(fabric, one),
                 _ => false,
             },
             Test::RecordedAndSuffers => is_recorded() && self.hurts_its_host(cause),

@@ -219,3 +219,10 @@ fn a_restored_engine_goes_on_as_the_saved_one_would() {
     assert_eq!(kept.run(50).changes, restored.run(50).changes);
     assert_eq!(kept.story.raised().len(), 1);
 }
+
+#[test]
+fn a_spine_near_the_threshold_is_not_taken_for_some_of_its_links() {
+    let mut fabric = Probed::new(LARGER, 0, Routes::Named);
+    let raised = fabric.suffer(&[Loss("spine2", 0.004)], 150).raised();
+    assert!(raised.iter().all(|incident| incident.cause == "shared_switch"), "{raised:#?}");
+}

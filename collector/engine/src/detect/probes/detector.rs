@@ -115,7 +115,8 @@ impl Detector {
         };
 
         let lost = of_the_living(|trip| Tally::of_path(trip.window().lost, trip.window().probes));
-        let bar = Bar { bad: FEWEST_LOST, ratio: fabric.base_settings().mesh.loss_ratio.into() };
+        let ratio = SEARCHED_SHARE * fabric.base_settings().mesh.loss_ratio;
+        let bar = Bar { bad: FEWEST_LOST, ratio: ratio.into() };
         let mut lossy: Vec<_> = search(Kind::SilentLoss, &lost, bar).collect();
         let mut dead: Vec<_> = is_dead.iter().map(|&dead| Tally::of_path(dead.into(), 1.0)).collect();
         for (_, verdict) in &mut lossy {

@@ -29,6 +29,7 @@ pub(super) struct Trouble {
     /// The time without a sign that shows it to be over.
     quiet_seconds: f32,
     has_been_answered: bool,
+    has_been_notable: bool,
 }
 
 impl Trouble {
@@ -43,6 +44,7 @@ impl Trouble {
         Self {
             id,
             kind,
+            has_been_notable: is_notable(fabric, &located),
             located,
             paths,
             since,
@@ -66,10 +68,11 @@ impl Trouble {
             let place =
                 |address: &DeviceId| earlier.iter().position(|known| known == address).unwrap_or(usize::MAX);
             sighting.located.addresses.sort_by_cached_key(place);
-            let Self { since, found_at, signs, has_been_answered, .. } = *self;
+            let Self { since, found_at, signs, .. } = *self;
             let latest = Self::new(fabric, self.id, sighting);
-            let has_been_answered = has_been_answered || latest.has_been_answered;
-            *self = Self { since, found_at, signs: signs + 1, has_been_answered, ..latest };
+            let has_been_answered = self.has_been_answered || latest.has_been_answered;
+            let has_been_notable = self.has_been_notable || latest.has_been_notable;
+            *self = Self { since, found_at, signs: signs + 1, has_been_answered, has_been_notable, ..latest };
         }
     }
 
@@ -92,25 +95,38 @@ impl Trouble {
     pub fn symptom(&self, fabric: &Fabric) -> Option<Symptom> {
         let located = &self.located;
         let (cause, device, port) = root(fabric, located)?;
-        let settings: &Settings = port.map_or(fabric.device_settings(device), |port| fabric.settings(port));
-        let limits = &settings.mesh;
-        let (intensity, is_notable, is_grave) = match located.ordeal {
-            Ordeal::Loss { ratio, dead_paths } => {
-                let is_overridden = limits.loss_ratio > fabric.base_settings().mesh.loss_ratio;
-                let is_notable = !is_overridden || dead_paths > 0 || ratio >= limits.loss_ratio;
-                (ratio, is_notable, ratio >= limits.page_loss_ratio && self.has_been_answered)
+        let limits = &settings(fabric, device, port).mesh;
+        let (intensity, is_placed, is_grave) = match located.ordeal {
+            Ordeal::Loss { ratio, .. } => {
+                (ratio, located.site.is_located(), ratio >= limits.page_loss_ratio && self.has_been_answered)
             }
-            Ordeal::Delay { rtt_seconds, usual_seconds } => {
-                (rtt_seconds, rtt_seconds - usual_seconds >= limits.delay_seconds, false)
-            }
+            Ordeal::Delay { rtt_seconds, .. } => (rtt_seconds, located.confidence >= SURE, false),
         };
-        let patience = if located.site.is_located() { 1.0 } else { UNLOCATED_PATIENCE };
+        let patience = if is_placed { 1.0 } else { UNLOCATED_PATIENCE };
         let wait = patience * limits.warn_seconds + WAIT_SAMPLES * slowest_pace(fabric, located);
         let has_lasted = self.signs >= FEWEST_SIGNS && seconds(self.found_at, self.last) >= wait;
         let symptom =
             Symptom::at_device(fabric, self.kind, cause, device, Detail::Probes(self.id, located.clone()));
         let symptom = Symptom { port, since: self.since, last: self.last, intensity, ..symptom };
-        Some(symptom.graded(true, is_grave && located.confidence >= SURE).shown_if(has_lasted && is_notable))
+        Some(
+            symptom
+                .graded(true, is_grave && located.confidence >= SURE)
+                .shown_if(has_lasted && self.has_been_notable),
+        )
+    }
+}
+
+fn settings(fabric: &Fabric, device: DeviceId, port: Option<PortId>) -> &Settings {
+    port.map_or(fabric.device_settings(device), |port| fabric.settings(port))
+}
+
+/// Whether it reaches the thresholds that apply at its root.
+fn is_notable(fabric: &Fabric, located: &Located) -> bool {
+    let Some((_, device, port)) = root(fabric, located) else { return false };
+    let limits = &settings(fabric, device, port).mesh;
+    match located.ordeal {
+        Ordeal::Loss { ratio, dead_paths } => dead_paths > 0 || ratio >= limits.loss_ratio,
+        Ordeal::Delay { rtt_seconds, usual_seconds } => rtt_seconds - usual_seconds >= limits.delay_seconds,
     }
 }
 
