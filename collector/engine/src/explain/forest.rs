@@ -218,6 +218,10 @@ impl<'a> Forest<'a> {
                 is_recorded()
                     && matches!(&symptom.detail, Detail::Probes(_, located) if !located.site.is_located())
             }
+            Test::WasPaused => {
+                let was_held = |end: PortId| fabric.is_within(fabric[end].recent.held_at, HELD_LATELY, end);
+                is_recorded() && self.map.ports(symptom).flat_map(|port| fabric.ends(port)).any(was_held)
+            }
             Test::SamePlace => match (&cause.detail, &symptom.detail) {
                 (Detail::Probes(_, one), Detail::Probes(_, other)) => other.may_be_at(fabric, one),
                 _ => false,

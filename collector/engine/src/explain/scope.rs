@@ -55,7 +55,7 @@ impl<'a> Map<'a> {
     }
 
     /// A symptom's ports, or all its device's if it has none.
-    fn ports<'s>(&'s self, symptom: &'s Symptom) -> impl Iterator<Item = PortId> + 's {
+    pub fn ports<'s>(&'s self, symptom: &'s Symptom) -> impl Iterator<Item = PortId> + 's {
         let whole_device = symptom.ports().next().is_none().then_some(symptom.device);
         let all = whole_device.into_iter().flat_map(|device| self.fabric.ports_of(device)).map(|(id, _)| id);
         symptom.ports().chain(all)

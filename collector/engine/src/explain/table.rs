@@ -38,6 +38,7 @@ fabricscope_model::words! {
         OnALink = "the cause is an incident, and the probes point to links", "One bad link does not explain loss all across its switch.";
         AtASwitch = "the probes point to no one port", "A switch's fault shows on many of its paths.";
         Unlocated = "the cause is an incident, and the probes point to no one place", "Pause spreads over a whole fabric.";
+        WasPaused = "the cause is an incident, and the slow place was paused lately", "Where congestion control fails, pause does its work and spreads.";
         SamePlace = "the probes point to the same place", "A queue that overflows both delays and drops.";
         RecordedAndSuffers = "the cause is an incident, and a NIC behind it suffers too", "Probes may be lost where RDMA is not.";
     }
@@ -110,6 +111,7 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Flap, Outage, DeviceDown] => [LostProbes, SlowProbes], Link, Until, Quiets if OnALink;
     [Damage, Drops] => [LostProbes], Device, Until, Raises if AtASwitch;
     [DeviceDown] => [LostProbes, SlowProbes], Device, Until, Quiets;
+    [Unmarked, EcnSetting, Cnps] => [SlowProbes], Path, Until, Quiets if WasPaused;
     STORMS => [LostProbes], Path, Until, Raises if Unlocated;
     [Storm, Deadlock, UnseenPause, Queue, Unmarked, Cnps] => [SlowProbes], Path, Until, Quiets if Unlocated;
     [SlowProbes] => [LostProbes], Path, Until, Raises if SamePlace;
