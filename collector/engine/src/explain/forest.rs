@@ -222,6 +222,10 @@ impl<'a> Forest<'a> {
                 let was_held = |end: PortId| fabric.is_within(fabric[end].recent.held_at, HELD_LATELY, end);
                 is_recorded() && self.map.ports(symptom).flat_map(|port| fabric.ends(port)).any(was_held)
             }
+            Test::StalledThere => {
+                let mut ends = self.map.ports(symptom).flat_map(|port| fabric.ends(port)).peekable();
+                is_recorded() && (ends.peek().is_none() || ends.any(|end| may_have_stalled(fabric, end)))
+            }
             Test::SamePlace => match (&cause.detail, &symptom.detail) {
                 (Detail::Probes(_, one), Detail::Probes(_, other)) => other.may_be_at(fabric, one),
                 _ => false,
