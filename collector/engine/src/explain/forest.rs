@@ -224,7 +224,8 @@ impl<'a> Forest<'a> {
             }
             Test::StalledThere => {
                 let mut ends = self.map.ports(symptom).flat_map(|port| fabric.ends(port)).peekable();
-                is_recorded() && (ends.peek().is_none() || ends.any(|end| may_have_stalled(fabric, end)))
+                let is_sure = if symptom.notifies() { cause.notifies() } else { is_recorded() };
+                is_sure && (ends.peek().is_none() || ends.any(|end| may_have_stalled(fabric, end)))
             }
             Test::SamePlace => match (&cause.detail, &symptom.detail) {
                 (Detail::Probes(_, one), Detail::Probes(_, other)) => other.may_be_at(fabric, one),

@@ -39,7 +39,7 @@ fabricscope_model::words! {
         AtASwitch = "the probes point to no one port", "A switch's fault shows on many of its paths.";
         Unlocated = "the cause is an incident, and the probes point to no one place", "Pause spreads over a whole fabric.";
         WasPaused = "the cause is an incident, and the slow place was paused lately", "Where congestion control fails, pause does its work and spreads.";
-        StalledThere = "the cause is an incident, and the lossy place was stalled lately", "Pause that only slows a link loses nothing.";
+        StalledThere = "the cause is at least a ticket, and the lossy place was stalled lately", "Pause that only slows a link loses nothing.";
         SamePlace = "the probes point to the same place", "A queue that overflows both delays and drops.";
         RecordedAndSuffers = "the cause is an incident, and a NIC behind it suffers too", "Probes may be lost where RDMA is not.";
     }
@@ -107,7 +107,7 @@ pub(super) const CAUSES: &[Row] = rows! {
     [Errors, Damage] => [PassedOn], Path, During, Quiets if CameThrough;
 
     [Storm, Deadlock, UnseenPause, Queue, SlowLink] => [SlowProbes], Upstream, Until, Quiets if Recorded;
-    [Storm, Deadlock, UnseenPause, Trips] => [LostProbes], Upstream, Until, Raises if StalledThere;
+    [Storm, Deadlock, UnseenPause, Trips] => [LostProbes], Upstream, Until, Quiets if StalledThere;
     [Errors, PassedOn, Drops, Optic, BitErrors, PauseSetting, Queue] => [LostProbes], Link, Until, Raises if OnALink;
     [Flap, Outage, DeviceDown] => [LostProbes, SlowProbes], Link, Until, Quiets if OnALink;
     [Damage, Drops] => [LostProbes], Device, Until, Raises if AtASwitch;
