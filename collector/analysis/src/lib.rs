@@ -25,5 +25,4 @@ pub use coverage::Coverage;
 pub use error::{BadInput, Error};
 pub use meter::{LONGEST_SPREAD, Meter, Step};
 pub use observed::Observed;
-pub use probes::round_trip;
 pub use ranking::ranked;

@@ -80,21 +80,6 @@ impl Loss {
     }
 }
 
-/// The lower of the two middle values, so that of two the slow one is not taken as usual.
-pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len().checked_sub(1)? / 2).copied()
-}
-
-/// A round trip as `23 µs` or `4.1 ms`.
-pub fn round_trip(seconds: f64) -> String {
-    match seconds * 1e6 {
-        micros @ ..999.5 => format!("{micros:.0} µs"),
-        micros => format!("{:.1} ms", micros / 1e3),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -39,6 +39,14 @@ pub fn parse_name(text: &str) -> Option<PortRef> {
     text.split_once(' ').map(|(device, port)| PortRef::new(device, port))
 }
 
+/// A round trip as `23 µs` or `4.1 ms`.
+pub fn round_trip(seconds: f64) -> String {
+    match seconds * 1e6 {
+        micros @ ..999.5 => format!("{micros:.0} µs"),
+        micros => format!("{:.1} ms", micros / 1e3),
+    }
+}
+
 /// A NIC in the list that every agent shares.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Member {

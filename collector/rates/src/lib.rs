@@ -6,12 +6,14 @@
 
 mod counter;
 mod limits;
+mod median;
 mod port_series;
 mod probes;
 mod refresh;
 
 pub use counter::{Belief, Counter, Increment, Stamp};
 pub use limits::{SLOWEST_REFRESH_SECONDS, is_possible_reading};
+pub use median::median;
 pub use port_series::{Leads, PortSeries, Series, SeriesState};
 pub use probes::is_only_probes;
 pub use refresh::{Refresh, timer_period};

@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use fabricscope_engine::PathView;
+use fabricscope_model::mesh::round_trip;
 use fabricscope_model::{FactKey, PortRef, Signal};
+use fabricscope_rates::median;
 
 use super::check::Checking;
 use super::pod::{End, Pod};
 use super::result::{CheckName, Grade};
-use crate::probes::{Fates, Loss, Slower, is_more_than_stray, median, round_trip};
+use crate::probes::{Fates, Loss, Slower, is_more_than_stray};
 
 /// Fewer probes than this show too little for a pass.
 const FEWEST_PROBES: f64 = 100.0;

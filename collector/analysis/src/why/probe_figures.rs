@@ -2,12 +2,14 @@
 
 use fabricscope_jobs::Footprint;
 use fabricscope_model::Name;
+use fabricscope_model::mesh::round_trip;
+use fabricscope_rates::median;
 use serde::{Deserialize, Serialize};
 
 use super::amounts::{amount, number};
 use super::outsiders::Outsiders;
 use super::soundings::{Soundings, Totals};
-use crate::probes::{Loss, median, round_trip};
+use crate::probes::Loss;
 
 /// The probes of the hosts' NICs. They include those to peers outside the hosts.
 #[derive(Debug, Serialize, Deserialize)]

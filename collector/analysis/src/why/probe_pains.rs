@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fabricscope_jobs::Effect;
 use fabricscope_model::PortRef;
+use fabricscope_model::mesh::round_trip;
 
 use super::amounts::amount;
 use super::nics::Ache;
@@ -12,7 +13,7 @@ use super::outsiders::Outsiders;
 use super::soundings::{Sounding, Usual};
 use super::spells::Spell;
 use super::tally::{Grid, PROBES_SENT, Tally};
-use crate::probes::{is_more_than_stray, round_trip};
+use crate::probes::is_more_than_stray;
 
 /// The time within which lost probes add up.
 const LOSS_TIME: Duration = Duration::from_secs(300);

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use fabricscope_model::{Batch, FactKey, LayoutMap, Name, PortRef, Quality, Sample, Signal, Time, port_key};
-use fabricscope_rates::{Stamp, is_possible_reading};
+use fabricscope_rates::{Stamp, is_possible_reading, median};
 
 use super::spells::{Delay, Level, Spell, Spells};
 use crate::Meter;
-use crate::probes::{Fates, median};
+use crate::probes::Fates;
 use crate::window::Window;
 
 /// How much of the time before a window it is set against.

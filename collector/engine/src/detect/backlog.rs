@@ -4,6 +4,7 @@
 //! empty. What survives averaging is the share of its bytes that it marks, and its load against its siblings'.
 //! Healthy collectives mark too, but all over a switch and not at one fixed place.
 
+use fabricscope_rates::median;
 use serde::{Deserialize, Serialize};
 
 use crate::observe::{DeviceId, Fabric, PortId, Window};
@@ -34,15 +35,13 @@ impl Usual {
         let in_use = windows.filter(|(_, window)| window.utilisation >= IN_USE_UTILISATION);
         let (shares, loads) =
             in_use.map(|(id, window)| (window.marked_share.unwrap_or(0.0), load(id))).unzip();
-        Self { marked_share: median(shares), load: median(loads) }
+        Self { marked_share: usual(shares), load: usual(loads) }
     }
 }
 
-fn median(mut values: Vec<f32>) -> f32 {
-    match values.len() {
-        count if count < FEWEST_SIBLINGS => 0.0,
-        count => *values.select_nth_unstable_by((count - 1) / 2, f32::total_cmp).1,
-    }
+fn usual(values: Vec<f32>) -> f32 {
+    let has_enough = values.len() >= FEWEST_SIBLINGS;
+    median(values).filter(|_| has_enough).unwrap_or(0.0)
 }
 
 pub(super) struct Evidence<'a> {

@@ -55,8 +55,8 @@ impl Detector {
     pub fn judge(&mut self, fabric: &Fabric, symptoms: &mut Vec<Symptom>) {
         for (id, _) in fabric.ports() {
             let Some(module) = &mut self.ports[id] else { continue };
-            let shut = fabric.ends(id).any(|end| fabric[end].reading.shut);
-            module.link_was_up = !shut && (module.link_was_up || fabric.link_up(id) != Some(false));
+            module.link_was_up =
+                !fabric.is_shut(id) && (module.link_was_up || fabric.link_up(id) != Some(false));
             // A module that is fitted but not in use may read anything.
             if !fabric.leads_link(id) || !module.link_was_up {
                 module.case = None;

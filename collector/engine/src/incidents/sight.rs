@@ -48,8 +48,8 @@ pub(super) fn sight(fabric: &Fabric, kind: Kind, watched: &[Watched]) -> Sight {
 
 /// `None` unless the NIC's probes are being answered, or its port has been shut.
 fn probes_pace(fabric: &Fabric, nic: PortId) -> Option<f32> {
-    let is_shut = fabric.ends(nic).any(|end| fabric[end].reading.shut);
-    let probing = fabric.probing(nic).filter(|probing| is_shut || probing.is_answered(fabric.now))?;
+    let probing =
+        fabric.probing(nic).filter(|probing| fabric.is_shut(nic) || probing.is_answered(fabric.now))?;
     Some(probing.pace)
 }
 
@@ -76,7 +76,7 @@ fn port_shows(fabric: &Fabric, kind: Kind, id: PortId) -> bool {
     let moving = !fabric.ends(id).all(stuck);
     let counts = |counts: &[Count]| counts.iter().any(|&count| port.reading[count].is_some());
     match kind {
-        _ if fabric.ends(id).any(|end| fabric[end].reading.shut) => true,
+        _ if fabric.is_shut(id) => true,
         Kind::PauseStorm | Kind::CreditStall | Kind::PfcDeadlock => {
             moving && port.flow.hold.or(fabric.inflow(id).hold).is_some()
         }

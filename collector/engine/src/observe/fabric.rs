@@ -376,6 +376,11 @@ impl Fabric {
         self.ends(port).filter_map(|end| self[end].reading.up).reduce(|a, b| a && b)
     }
 
+    /// Whether someone has shut either end of the link down.
+    pub fn is_shut(&self, port: PortId) -> bool {
+        self.ends(port).any(|end| self[end].reading.shut)
+    }
+
     /// The slower pace of a link's ends, and at least a second.
     pub fn link_pace(&self, port: PortId) -> f32 {
         self.devices_at(port).map(|device| device.pace).into_iter().fold(1.0, f32::max)

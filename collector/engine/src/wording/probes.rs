@@ -1,6 +1,7 @@
 //! Lost and delayed probes in words.
 
 use fabricscope_model::Unobserved;
+use fabricscope_model::mesh::round_trip;
 
 use super::page::Page;
 use super::words::{counted, evidence, link_name, percent};
@@ -22,7 +23,9 @@ impl Page<'_> {
                 format!("A black hole {at} swallows {dead_paths} of {}", counted(*paths, "probed path"))
             }
             Ordeal::Loss { ratio, .. } => format!("{} of probes are lost {at}", fine_percent(ratio)),
-            Ordeal::Delay { rtt_seconds, .. } => format!("Probes take {} {at}", interval(rtt_seconds)),
+            Ordeal::Delay { rtt_seconds, .. } => {
+                format!("Probes take {} {at}", round_trip(rtt_seconds.into()))
+            }
         };
         let rivals: Vec<_> = located.rivals.iter().map(|&rival| at_site(fabric, rival, located)).collect();
         let doubt = rivals.first().filter(|_| *confidence < SURE).map(|rival| format!(" (or {rival})"));
@@ -83,7 +86,7 @@ impl Page<'_> {
                 )
             }
             Ordeal::Delay { rtt_seconds, usual_seconds } => {
-                let [rtt, usual] = [rtt_seconds, usual_seconds].map(interval);
+                let [rtt, usual] = [rtt_seconds, usual_seconds].map(f64::from).map(round_trip);
                 (
                     "probe_rtt_seconds",
                     rtt_seconds,
@@ -171,8 +174,4 @@ fn chance(ratio: f32) -> String {
 
 fn fine_percent(ratio: f32) -> String {
     format!("{:.1}%", ratio * 100.0)
-}
-
-fn interval(seconds: f32) -> String {
-    if seconds < 1e-3 { format!("{:.0} µs", seconds * 1e6) } else { format!("{:.1} ms", seconds * 1e3) }
 }

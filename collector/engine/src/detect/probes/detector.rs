@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use fabricscope_model::{Kind, Time};
+use fabricscope_rates::median;
 use serde::{Deserialize, Serialize};
 
 use super::memory::{Counts, Memory};
 use super::search::search;
-use super::summary::{Sighting, median, summarise};
+use super::summary::{Sighting, summarise};
 use super::tally::{Bar, Tally};
 use super::trip::{Life, Memories, Trip};
 use super::trouble::Trouble;
@@ -178,6 +179,7 @@ fn is_in_use(fabric: &Fabric, nic: PortId) -> bool {
         probing.answered_at < Some(probing.since)
             && fabric.age(probing.since) < fabric.settings(nic).link.reboot_seconds
     };
-    let is_shut = fabric.ends(nic).any(|end| fabric[end].reading.shut);
-    fabric.link_up(nic) != Some(false) && !is_shut && !fabric.probing(nic).is_some_and(is_starting)
+    fabric.link_up(nic) != Some(false)
+        && !fabric.is_shut(nic)
+        && !fabric.probing(nic).is_some_and(is_starting)
 }

@@ -1,6 +1,7 @@
 //! A verdict in numbers, with the ports that it concerns.
 
 use fabricscope_model::{Kind, Time};
+use fabricscope_rates::median;
 use hashbrown::{HashMap, HashSet};
 
 use super::memory::Counts;
@@ -86,12 +87,6 @@ fn delay(slow: &[Trip<'_>]) -> Ordeal {
     let rtts = slow.iter().filter_map(|trip| trip.fabric.path(trip.path)?.rtt_seconds);
     let usual = slow.iter().filter_map(|trip| trip.own.least_rtt_seconds);
     Ordeal::Delay { rtt_seconds: median(rtts).unwrap_or(0.0), usual_seconds: median(usual).unwrap_or(0.0) }
-}
-
-pub(super) fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f32::total_cmp).1)
 }
 
 /// A burst of loss stays in the window for a while, and stray losses must not make it seem to go on.

@@ -1,7 +1,7 @@
 //! The findings, for a person.
 
 use fabricscope_analysis::compare::{Findings, Judgement, Overview, Pair, PortChange};
-use fabricscope_analysis::round_trip;
+use fabricscope_model::mesh::round_trip;
 
 use crate::render::{clock, columns, counted, headline};
 
