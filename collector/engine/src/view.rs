@@ -86,6 +86,10 @@ pub struct PathView {
     pub lost: f32,
     /// Its median round trip.
     pub rtt_seconds: Option<f32>,
+    /// The rule `mesh.loss_ratio`, from whichever of its two NICs has the lower.
+    pub lossy_ratio: f32,
+    /// The rule `mesh.delay_seconds`, from whichever has the higher.
+    pub slow_seconds: f32,
 }
 
 /// The share of time for which one direction of a link was held.

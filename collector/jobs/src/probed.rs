@@ -174,6 +174,8 @@ mod tests {
                     probes: 30.0,
                     lost: 0.0,
                     rtt_seconds: None,
+                    lossy_ratio: 0.005,
+                    slow_seconds: 0.0005,
                 };
                 LinkView::new(PortView { probes: Some([path].into()), ..PortView::new(port, 0) }, None)
             };

@@ -10,11 +10,7 @@ use serde::Serialize;
 /// Stands for the leaf of a NIC that neither the cabling nor a first hop places.
 pub const UNKNOWN_LEAF: &str = "(unknown)";
 
-/// A round trip of this many seconds is slow.
-pub const SLOW_SECONDS: f32 = 0.0005;
-/// Paths that together lose this share of their probes are lossy.
-const LOSSY_RATIO: f32 = 0.005;
-/// So are paths of which one loses this share, however many good ones stand beside it.
+/// Paths are lossy if together they lose what the rules call loss, or if one of them loses this share.
 const LOSSY_PATH_RATIO: f32 = 0.2;
 /// One lost probe proves nothing. Counts fade with age, so they are not whole numbers.
 const FEWEST_LOST: f32 = 1.5;
@@ -55,19 +51,22 @@ pub struct ProbeFigures {
 impl ProbeFigures {
     /// The figures of these paths together.
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a PathView>) -> Self {
-        let loses = |lost: f32, probes: f32, ratio: f32| lost >= FEWEST_LOST && lost >= ratio * probes;
-        let (mut count, mut probes, mut lost, mut has_lossy_path) = (0, 0.0, 0.0, false);
+        let loses = |lost: f32, allowed: f32| lost >= FEWEST_LOST.max(allowed);
+        let (mut count, mut probes, mut lost, mut allowed) = (0, 0.0, 0.0, 0.0);
+        let (mut has_lossy_path, mut has_slow_path) = (false, false);
         let mut round_trips = Vec::new();
         for path in paths {
             (count, probes, lost) = (count + 1, probes + path.probes, lost + path.lost);
-            has_lossy_path |= loses(path.lost, path.probes, LOSSY_PATH_RATIO);
+            allowed += path.lossy_ratio * path.probes;
+            has_lossy_path |= loses(path.lost, LOSSY_PATH_RATIO * path.probes);
+            has_slow_path |= path.rtt_seconds >= Some(path.slow_seconds);
             round_trips.extend(path.rtt_seconds);
         }
         round_trips.sort_unstable_by(f32::total_cmp);
         let worst_rtt_seconds = round_trips.last().copied();
         let state = match worst_rtt_seconds {
-            _ if has_lossy_path || loses(lost, probes, LOSSY_RATIO) => ProbeState::Lossy,
-            Some(SLOW_SECONDS..) => ProbeState::Slow,
+            _ if has_lossy_path || loses(lost, allowed) => ProbeState::Lossy,
+            _ if has_slow_path => ProbeState::Slow,
             Some(_) => ProbeState::Fine,
             None => ProbeState::Unknown,
         };
@@ -190,6 +189,8 @@ mod tests {
             probes: 30.0,
             lost,
             rtt_seconds: Some(microseconds / 1e6),
+            lossy_ratio: 0.005,
+            slow_seconds: 0.0005,
         }
     }
 
@@ -228,6 +229,18 @@ mod tests {
         };
         assert_eq!([state(9.0, 20.0), state(0.0, 800.0)], [ProbeState::Lossy, ProbeState::Slow]);
         assert_eq!(ProbeFigures::of([&path("a", Some("b"), 1.0, 20.0)]).state, ProbeState::Fine);
+    }
+
+    #[test]
+    fn paths_are_marked_by_their_own_rules() {
+        let state = |lossy_ratio, slow_seconds| {
+            let one = PathView { lossy_ratio, slow_seconds, ..path("a", Some("b"), 0.1, 300.0) };
+            ProbeFigures::of(&vec![one; 100]).state
+        };
+        assert_eq!(
+            [state(0.005, 0.0005), state(0.005, 0.0002), state(0.002, 0.0005)],
+            [ProbeState::Fine, ProbeState::Slow, ProbeState::Lossy]
+        );
     }
 
     #[test]

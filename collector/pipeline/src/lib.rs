@@ -37,7 +37,7 @@ pub use fabric::{Fabric, PipelineCounts};
 pub use history::HistoryKeeper;
 pub use inlet::Inlet;
 pub use job_keeper::JobKeeper;
-pub use leaf_map::{LeafMap, LeafPair, ProbeFigures, ProbeState, ProbedPath, SLOW_SECONDS, UNKNOWN_LEAF};
+pub use leaf_map::{LeafMap, LeafPair, ProbeFigures, ProbeState, ProbedPath, UNKNOWN_LEAF};
 pub use live::Pipeline;
 pub use memory::Memory;
 pub use notes::Notes;

@@ -16,6 +16,8 @@ fn probed(leaves: usize, name: fn(usize) -> String) -> Console {
             probes: 30.0,
             lost: if (leaf, peer) == (leaves, 1) { 3.0 } else { 0.0 },
             rtt_seconds: ((leaf, peer) != (2, 3)).then_some(20e-6),
+            lossy_ratio: 0.005,
+            slow_seconds: 0.0005,
         };
         let probes = Some((0..3).map(|step| path((leaf - 1 + step) % leaves + 1)).collect());
         let nic = PortView { probes, ..PortView::new(PortRef::new(format!("gpu{leaf}"), "eth0"), 0) };

@@ -1,4 +1,6 @@
-use fabricscope_model::{Culprit, Incident, Kind, Resolution, Severity, Signal, State};
+use std::collections::BTreeSet;
+
+use fabricscope_model::{Culprit, Incident, Input, Kind, Resolution, Severity, Signal, State};
 
 use super::probed::Harm::{self, *};
 use super::probed::{Probed, Routes};
@@ -225,4 +227,25 @@ fn a_spine_near_the_threshold_is_not_taken_for_some_of_its_links() {
     let mut fabric = Probed::new(LARGER, 0, Routes::Named);
     let raised = fabric.suffer(&[Loss("spine2", 0.004)], 150).raised();
     assert!(raised.iter().all(|incident| incident.cause == "shared_switch"), "{raised:#?}");
+}
+
+#[test]
+fn a_host_on_a_long_cable_is_excused_by_its_override_from_both_ends_of_its_paths() {
+    let mut fabric = Probed::small(0, Routes::Named);
+    let rules = "[[override]]\ndevice = 'gpu5'\nmesh.delay_seconds = 0.004\nmesh.loss_ratio = 0.002";
+    fabric.story.apply(Input::Rules(rules.into()));
+    fabric.suffer(&[Delay("leaf2>gpu5", 0.002)], 90).exactly(&[]);
+
+    let links = fabric.story.engine.links();
+    let nics = links.iter().flat_map(|link| link.ends()).filter(|end| end.probes.is_some());
+    let limits = nics.flat_map(|nic| {
+        nic.probes.iter().flat_map(|paths| paths.iter()).map(move |path| {
+            let is_excused = [&nic.device, &path.peer.device].iter().any(|device| &***device == "gpu5");
+            (is_excused, path.slow_seconds.to_string(), path.lossy_ratio.to_string())
+        })
+    });
+    let expected = [(false, "0.0005".into(), "0.005".into()), (true, "0.004".into(), "0.002".into())];
+    assert_eq!(BTreeSet::from_iter(limits), expected.into());
+
+    fabric.suffer(&[Delay("leaf2>gpu5", 0.006)], 90).only(Kind::HighLatency, "gpu5 eth0");
 }

@@ -343,6 +343,8 @@ fn probing(leaves: u8, lossy: u8) -> Ports {
         probes: 100.0,
         lost: if leaf <= lossy { f32::from(leaf + 2) } else { 0.0 },
         rtt_seconds: Some(20e-6),
+        lossy_ratio: 0.005,
+        slow_seconds: 0.0005,
     };
     let nic = PortView::new(PortRef::new("gpu001", "eth2"), 0);
     let nic = PortView { probes: Some((1..=leaves).map(path).collect()), ..nic };

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use fabricscope_model::{FactKey, Name, PortRef};
-use fabricscope_pipeline::SLOW_SECONDS;
 
 use crate::draw::catalogue::LINK_STATE;
 use crate::draw::chart::Readout;
@@ -16,6 +15,8 @@ use crate::scene::{Href, Mark, Scene};
 pub(super) const BOX_CHARACTERS: usize = 18;
 /// A count of frames says that there is pause, not for how long, so a victim's peak is taken for this share of time.
 const VICTIMS_PEAK_SHARE: f64 = 0.25;
+/// A victim's round trip is coloured from this length, which no idle fabric has.
+const SLOW_SECONDS: f64 = 0.0005;
 
 /// How a box is coloured in one step. The page holds each as its digit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -140,7 +141,7 @@ impl Node {
             Unit::Rate | Unit::ProbeLoss | Unit::DeadPaths if value <= 0.0 => Level::Calm,
             _ if self.is_root => Level::Bad,
             Unit::Rate | Unit::ProbeLoss | Unit::DeadPaths => Level::Troubled,
-            Unit::RoundTrip if value >= SLOW_SECONDS.into() => Level::Troubled,
+            Unit::RoundTrip if value >= SLOW_SECONDS => Level::Troubled,
             _ => Level::Calm,
         };
         let levels = cells

@@ -65,8 +65,12 @@ impl Detector {
             let Some((peer, outcome)) = peer.zip(path.outcome) else { continue };
             memory.take(fabric.now, probing, outcome);
             if let Some(rtt) = path.rtt_seconds.filter(|_| outcome.answered > 0.0) {
-                let [own, far] = [nic, peer].map(|end| fabric.settings(end).mesh.delay_seconds);
-                memory.take_rtt(rtt, probing.span, self.quick_rtt_seconds, own.max(far));
+                memory.take_rtt(
+                    rtt,
+                    probing.span,
+                    self.quick_rtt_seconds,
+                    delay_allowed(fabric, [nic, peer]),
+                );
             }
             let since = memory.troubled_since.unwrap_or(fabric.now - crate::time::duration(probing.span));
             memory.troubled_since = memory.is_troubled().then_some(since);
@@ -166,11 +170,26 @@ impl Detector {
                 Life::Unknown => Counts::default(),
             };
             let [leaf, peer_leaf] = trip.leaves().map(|leaf| Some(fabric[leaf?].name.clone()));
-            let rtt_seconds = fabric.path(trip.path).and_then(|path| path.rtt_seconds);
-            PathView { peer: fabric.name(trip.peer), leaf, peer_leaf, probes, lost, rtt_seconds }
+            let [own_ratio, far_ratio] = trip.nics().map(|end| fabric.settings(end).mesh.loss_ratio);
+            PathView {
+                peer: fabric.name(trip.peer),
+                leaf,
+                peer_leaf,
+                probes,
+                lost,
+                rtt_seconds: fabric.path(trip.path).and_then(|path| path.rtt_seconds),
+                lossy_ratio: own_ratio.min(far_ratio),
+                slow_seconds: delay_allowed(fabric, trip.nics()),
+            }
         };
         Some(self.trips_of(fabric, nic).map(view).collect())
     }
+}
+
+/// A long cable at either end delays the whole path.
+fn delay_allowed(fabric: &Fabric, nics: [PortId; 2]) -> f32 {
+    let [own, far] = nics.map(|end| fabric.settings(end).mesh.delay_seconds);
+    own.max(far)
 }
 
 /// False for a NIC whose link is down, or whose host has just started and has not reached the network yet.
