@@ -102,7 +102,9 @@ fn opened_by_resets(scenario: &str, seed: u64) -> Vec<(Kind, Severity)> {
 
 #[test]
 fn a_switch_whose_counters_are_cleared_is_not_taken_to_mark_nothing() {
-    assert_eq!(opened_by_resets("healthy_pfc_only", 8_058_138_127_998_132_333), []);
+    for seed in [59, 66, 1141, 8_058_138_127_998_132_333, 12_703_747_813_548_183_795] {
+        assert_eq!(opened_by_resets("healthy_pfc_only", seed), [], "{seed}");
+    }
 }
 
 proptest! {

@@ -72,21 +72,35 @@ impl Detector {
                 any_deep = true;
             }
         }
-        if let Some((id, span)) = pausing_unmarked(fabric, switch).filter(|_| !any_deep) {
+        if let Some((id, span)) = pausing_unmarked(fabric, switch)
+            && !any_deep
+            && !self.marked_during_pause(fabric, switch)
+        {
             self.ports[id].unmarked.hit(fabric.now, span, 0.0);
         }
+    }
+
+    fn marked_at(&self, fabric: &Fabric, switch: DeviceId) -> Option<Time> {
+        fabric.ports_of(switch).filter_map(|(id, _)| self.ports[id].marked_at).max()
+    }
+
+    /// Pause that is refreshed less often than marks still shows after the queue behind it has marked and drained.
+    fn marked_during_pause(&self, fabric: &Fabric, switch: DeviceId) -> bool {
+        let Some(marked_at) = self.marked_at(fabric, switch) else { return false };
+        let senders = fabric.ports_of(switch).filter_map(|(id, _)| Some(&fabric.peer_of(id)?.outward));
+        let mut passages = fabric.ports_of(switch).map(|(_, port)| &port.inward).chain(senders);
+        passages.any(|passage| passage.pause_reach() > Some(fabric.age(marked_at)))
     }
 
     /// Where no port of a switch marks, all its queues count as evidence together. Else each stands alone, since
     /// a queue that is deep for an instant at a sample may mark nothing.
     fn worst(&self, fabric: &Fabric, switch: DeviceId) -> Option<(PortId, bool, Episode)> {
-        let ports = || fabric.ports_of(switch).map(|(id, _)| (id, &self.ports[id]));
-        let deep =
-            || ports().map(|(id, marking)| (id, &marking.unmarked)).filter(|(_, unmarked)| unmarked.is_on());
+        let ports = || fabric.ports_of(switch).map(|(id, _)| (id, &self.ports[id].unmarked));
+        let deep = || ports().filter(|(_, unmarked)| unmarked.is_on());
         let weight = |unmarked: &Episode| unmarked.amount + unmarked.seconds;
         let (root, worst) =
             deep().reduce(|best, other| if weight(other.1) > weight(best.1) { other } else { best })?;
-        let marked_at = ports().filter_map(|(_, marking)| marking.marked_at).max();
+        let marked_at = self.marked_at(fabric, switch);
         let pace = fabric[switch].queue_pace.unwrap_or(fabric[switch].pace);
         let whole_switch = marked_at.is_none_or(|at| at <= worst.since + duration(pace));
         let mut episode = worst.clone();

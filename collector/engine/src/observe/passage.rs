@@ -103,6 +103,11 @@ impl Passage {
         self.paused_ratio > Some(0.0) || self.frames_per_second > Some(0.0)
     }
 
+    /// How many seconds ago the last window began, if it had pause. Its rates stand until the next one ends.
+    pub fn pause_reach(&self) -> Option<f32> {
+        self.has_pause().then_some(self.last_span + self.bytes.seconds)
+    }
+
     /// Whether this end counts pause.
     pub fn counts_pause(&self) -> bool {
         self.paused_ratio.is_some() || self.frames_per_second.is_some()
