@@ -89,7 +89,8 @@ impl Detector {
         let Some(marked_at) = self.marked_at(fabric, switch) else { return false };
         let senders = fabric.ports_of(switch).filter_map(|(id, _)| Some(&fabric.peer_of(id)?.outward));
         let mut passages = fabric.ports_of(switch).map(|(_, port)| &port.inward).chain(senders);
-        passages.any(|passage| passage.pause_reach() > Some(fabric.age(marked_at)))
+        let unmarked_for = fabric.age(marked_at) + OVERLAP_SAMPLES * fabric[switch].pace;
+        passages.any(|passage| passage.pause_reach() > Some(unmarked_for))
     }
 
     /// Where no port of a switch marks, all its queues count as evidence together. Else each stands alone, since

@@ -15,6 +15,8 @@ pub const UNPROVEN_REFRESH_SECONDS: f32 = 12.0;
 pub const MOVING_SHARE: f32 = 0.1;
 /// With no depth, only a port at this share of duty is taken to be the one with the queue.
 pub const BUSY_SHARE: f32 = 0.5;
+/// Late samples make a window of pause seem to overlap the marks before it by up to this many samples.
+pub const OVERLAP_SAMPLES: f32 = 0.5;
 /// NICs coalesce CNPs, but not so far that fewer than this share arrive.
 pub const ARRIVING_SHARE: f32 = 0.1;
 /// NICs are read at different moments, so a shortfall must last this many samples, and fades this quickly.
