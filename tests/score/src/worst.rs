@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabricscope_engine::Engine;
-use fabricscope_model::{Evidence, Incident, Input, Kind, Origin, Record, State, Time};
+use fabricscope_model::{Evidence, FactKey, Incident, Input, Kind, Origin, Record, State, Time};
 use fabricscope_sim::{Scenario, Settings};
 
 use crate::case::Case;
@@ -16,6 +16,9 @@ const TOLERANCE: f64 = 0.1;
 const LIGHT_STEP_DB: f64 = 1.0;
 /// One scenario for each kind that only probes show.
 const PROBED: [&str; 2] = ["black_hole", "standing_queue"];
+/// Where switches report their ECN settings, this is a `config_mismatch`, so it runs without them.
+const ECN_UNREPORTED: &str = "ecn_off";
+const ECN_SETTINGS: [FactKey; 3] = [FactKey::EcnEnabled, FactKey::EcnMinBytes, FactKey::EcnMaxBytes];
 
 /// A measure of the fault itself, signed so that more is worse.
 fn badness(kind: Kind, line: &Evidence) -> Option<f64> {
@@ -64,7 +67,10 @@ fn lives(scenario: &str, seed: u64) -> Vec<(Incident, Vec<Evidence>)> {
     let (mut engine, mut said) = (Engine::new("default".into()), BTreeMap::<_, Vec<_>>::new());
     let rules = "link.quiet_seconds = 30\nerrors.quiet_seconds = 30\ndrops.quiet_seconds = 20";
     let inputs = Case::simulate(scenario, &settings, Duration::from_secs(1)).unwrap().inputs;
-    for (at, input) in std::iter::once((Time::default(), Input::Rules(rules.into()))).chain(inputs) {
+    for (at, mut input) in std::iter::once((Time::default(), Input::Rules(rules.into()))).chain(inputs) {
+        if let (ECN_UNREPORTED, Input::Batch(batch)) = (scenario, &mut input) {
+            batch.facts.retain(|fact| !ECN_SETTINGS.contains(&fact.key));
+        }
         let is_tick = matches!(input, Input::Tick);
         engine.apply(&Record { origin: origin.clone(), sequence: 0, at, input });
         for incident in engine.incidents().filter(|incident| is_tick && incident.state == State::Open) {
