@@ -71,9 +71,9 @@ impl History {
 
     pub fn update(&mut self, fabric: &Fabric, id: PortId) {
         let now = fabric.now;
-        let readings = || fabric.ends(id).map(|end| &fabric[end].reading);
-        let shut = readings().any(|reading| reading.shut);
-        let up = fabric.link_up(id).map(|up| up && !readings().any(|reading| reading.initialising));
+        let shut = fabric.is_shut(id);
+        let up =
+            fabric.link_up(id).map(|up| up && !fabric.ends(id).any(|end| fabric[end].reading.initialising));
         match up {
             Some(true) => (self.was_up, self.down_since) = (true, None),
             Some(false) if shut => self.down_since = Some(now),

@@ -72,8 +72,8 @@ impl Detector {
                 any_deep = true;
             }
         }
-        if let Some((id, span)) = pausing_unmarked(fabric, switch)
-            && !any_deep
+        if !any_deep
+            && let Some((id, span)) = pausing_unmarked(fabric, switch)
             && !self.marked_during_pause(fabric, switch)
         {
             self.ports[id].unmarked.hit(fabric.now, span, 0.0);
